@@ -1,0 +1,1 @@
+"""Train and race a simulated camera-driven car."""

@@ -1,0 +1,1 @@
+"""The racecar command, one module per subcommand."""

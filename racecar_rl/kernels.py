@@ -1,0 +1,97 @@
+"""How kernels are compiled and cached, and the random streams that they draw from.
+
+A `@device` function works on one world or car and never allocates, so that its source can also be
+compiled for a GPU. A `@kernel` is the CPU loop that calls such functions over a batch.
+"""
+
+import functools
+import hashlib
+import math
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+Record: TypeAlias = Any
+"""One element of a structured array. Kernels read and write its fields as attributes."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without the run-time, numba neither counts references to array arguments nor allows allocation.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from (racecar_rl[\w.]*) import", re.MULTILINE)
+
+
+def record(**fields: Any) -> np.dtype:
+    """The dtype of a structured array with the given fields."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+def device(function: Function) -> Function:
+    """Make a function callable from kernels. Called from Python, it runs uncompiled."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on its first call, and keep the result in the user's cache folder.
+
+    numba notices edits to a kernel's own file only, so the folder is named after the source of every
+    module that the kernel could call into.
+    """
+    digest = hashlib.sha256()
+    for module in sorted(_reachable(function.__module__)):
+        digest.update(_source(module).encode())
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(Path(users_folder or cache / "racecar_rl") / digest.hexdigest()[:16])
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+@functools.cache
+def _source(module: str) -> str:
+    path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    return path.read_text(encoding="utf-8") if path.is_file() else ""
+
+
+def _reachable(module: str) -> set[str]:
+    return {module}.union(*map(_reachable, _IMPORT.findall(_source(module))))
+
+
+@device
+def _scramble(bits: np.uint64) -> np.uint64:
+    """SplitMix64's output function."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@device
+def seed_stream(owner: Record, seed: int, index: int) -> None:
+    """Start `owner.random` on the stream that belongs to (seed, index), whatever the batch size."""
+    owner.random = _scramble(_scramble(np.uint64(seed) + np.uint64(1)) + np.uint64(index))
+
+
+@device
+def uniform(owner: Record, low: float, high: float) -> float:
+    owner.random += np.uint64(0x9E3779B97F4A7C15)
+    return low + (high - low) * float(_scramble(owner.random) >> np.uint64(11)) * 2.0**-53
+
+
+@device
+def gaussian(owner: Record) -> float:
+    radius = math.sqrt(-2.0 * math.log(1.0 - uniform(owner, 0.0, 1.0)))
+    return radius * math.cos(uniform(owner, 0.0, 2.0 * math.pi))
+
+
+@device
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)

@@ -1,0 +1,1 @@
+"""Learners. They see arrays, never ROS or files."""

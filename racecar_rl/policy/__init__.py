@@ -1,0 +1,1 @@
+"""Networks, their ONNX graphs, and the runner that drives with them."""

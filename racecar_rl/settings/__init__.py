@@ -1,0 +1,1 @@
+"""The option declarations, and the readers of DeepRacer's files."""

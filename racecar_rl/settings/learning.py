@@ -1,0 +1,73 @@
+"""Options for the learner: those of DeepRacer's hyperparameters.json, and ours."""
+
+from typing import Literal
+
+from racecar_rl.settings.option import Options, option
+
+MAX_CARS = 4096
+
+
+class LearningOptions(Options):
+    algorithm: Literal["ppo", "sac"] = option(
+        "ppo", "The learner. By default, the one in the model metadata."
+    )
+    network: Literal["compact", "declared"] = option(
+        "compact", "Our small, fast network, or the one that the model metadata declares."
+    )
+    cars: int = option(128, "How many cars drive at once, each in a world of its own.", ge=1, le=MAX_CARS)
+    segment_steps: int = option(32, "How many steps each car drives between updates.", ge=1, le=4096)
+    episodes_per_iteration: int | None = option(
+        None,
+        "Update after this many whole episodes, one for each car, instead of after --segment-steps.",
+        hyperparameter="num_episodes_between_training",
+        fallback=20,
+        ge=1,
+        le=MAX_CARS,
+    )
+    max_episodes: int | None = option(
+        None, "Stop after this many episodes.", hyperparameter="term_cond_max_episodes", ge=1
+    )
+    max_steps_per_iteration: int | None = option(
+        None,
+        "Learn from at most this many steps of each iteration.",
+        env="DR_TRAIN_MAX_STEPS_PER_ITERATION",
+        ge=2,
+    )
+    batch_size: int = option(
+        512, "Steps in one gradient update.", hyperparameter="batch_size", fallback=64, ge=2, le=65536
+    )
+    lr: float = option(
+        1.5e-3, "Adam's learning rate at the start.", hyperparameter="lr", fallback=3e-4, gt=0, le=1
+    )
+    discount_factor: float = option(
+        0.97,
+        "The weight of the next step's return.",
+        hyperparameter="discount_factor",
+        fallback=0.999,
+        ge=0,
+        le=1,
+    )
+    loss_type: Literal["mean squared error", "huber"] = option(
+        "mean squared error", "The loss on predicted returns.", hyperparameter="loss_type"
+    )
+    epochs: int = option(
+        2, "PPO: passes over each iteration's steps.", hyperparameter="num_epochs", fallback=10, ge=1, le=1000
+    )
+    entropy: float = option(
+        0.01, "PPO: the weight of the entropy bonus at the start.", hyperparameter="beta_entropy", ge=0
+    )
+    exploration_type: Literal["categorical", "e-greedy", "additive_noise"] = option(
+        "categorical",
+        "Discrete PPO: sample the policy, or take its best action and sometimes a random one (e-greedy).",
+        hyperparameter="exploration_type",
+    )
+    e_greedy_value: float = option(
+        0.05, "With e-greedy: the final share of random actions.", hyperparameter="e_greedy_value", ge=0, le=1
+    )
+    epsilon_steps: int = option(
+        10000,
+        "With e-greedy: the steps over which that share falls from 1.",
+        hyperparameter="epsilon_steps",
+        ge=1,
+    )
+    sac_alpha: float = option(0.2, "SAC: the weight of entropy.", hyperparameter="sac_alpha", ge=0)

@@ -1,0 +1,127 @@
+"""The options of `racecar train` and training.launch.py."""
+
+from pathlib import Path
+from typing import Literal
+
+from racecar_rl.settings.learning import MAX_CARS, LearningOptions
+from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.option import Options, option
+
+DEFAULT_TRACK = "harbour"
+MAX_SEED = 2**32 - 1
+
+
+class TrainingFiles(Options):
+    track: tuple[str, ...] = option(
+        (DEFAULT_TRACK,),
+        "A track file, a built-in name, or a name in the folders of RACECAR_TRACKS. Repeat it to train on several.",
+        yaml="WORLD_NAME",
+        env="DR_WORLD_NAME",
+        min_length=1,
+        max_length=256,
+    )
+    reward: str = option("progress", "A reward_function.py, or a built-in reward: progress or centre-line.")
+    model_metadata: Path | None = option(None, "A model_metadata.json: the actions, sensors and car.")
+    hyperparameters: Path | None = option(None, "A hyperparameters.json.")
+    params: Path | None = option(None, "A run.env or training_params.yaml.")
+
+
+class TrainingJob(Options):
+    seconds: float | None = option(
+        None,
+        "Stop after this much training time. With no limit, training stops when it stops improving.",
+        gt=0,
+    )
+    steps: int | None = option(None, "Stop after this many steps.", ge=1)
+    seed: int = option(0, "The seed of every random stream.", ge=0, le=MAX_SEED)
+    parent: str | None = option(None, "Start from this model's weights.", alias="from")
+    parent_checkpoint: str = option(
+        "last",
+        "Which of that model's checkpoints: best, last or a number.",
+        env="DR_LOCAL_S3_PRETRAINED_CHECKPOINT",
+    )
+    name: str | None = option(
+        None,
+        "A name by which later jobs can find this run under ./runs.",
+        yaml="SAGEMAKER_SHARED_S3_PREFIX",
+        env="DR_LOCAL_S3_MODEL_PREFIX",
+    )
+    out: str | None = option(None, "The run's folder. By default, runs/<time>.")
+    overwrite: bool = option(False, "Replace a run that is already in that folder.")
+    trace: Literal["sample", "all"] = option("sample", "Trace a sample of the episodes, or all of them.")
+    video: bool = option(False, "Film evaluation laps during training.")
+    final_video: bool = option(True, "Film a lap of the best checkpoint at the end.")
+    min_eval_trials: int = option(
+        32,
+        "Evaluation episodes for each stored checkpoint.",
+        yaml="MIN_EVAL_TRIALS",
+        env="DR_TRAIN_MIN_EVAL_TRIALS",
+        fallback=5,
+        ge=1,
+        le=MAX_CARS,
+    )
+    best_model_metric: Literal["progress", "reward", "laptime"] = option(
+        "progress",
+        "What makes a checkpoint the best.",
+        yaml="BEST_MODEL_METRIC",
+        env="DR_TRAIN_BEST_MODEL_METRIC",
+    )
+
+
+class StartOptions(Options):
+    change_start: bool = option(
+        True,
+        "Move the start after each episode.",
+        yaml="CHANGE_START_POSITION",
+        env="DR_TRAIN_CHANGE_START_POSITION",
+    )
+    start_advance: float = option(
+        0.381966,  # 1 - 1 / the golden ratio, whose multiples cover a lap most evenly
+        "How far the start moves, as a fraction of the lap.",
+        yaml="ROUND_ROBIN_ADVANCE_DIST",
+        env="DR_TRAIN_ROUND_ROBIN_ADVANCE_DIST",
+        fallback=0.05,
+        ge=0,
+        le=1,
+    )
+    start_offset: float = option(
+        0.0,
+        "The first start, as a fraction of the lap.",
+        yaml="START_POSITION_OFFSET",
+        env="DR_TRAIN_START_POSITION_OFFSET",
+        ge=0,
+        le=1,
+    )
+    reverse: bool = option(
+        False,
+        "Drive against the order of the waypoints.",
+        yaml="REVERSE_DIR",
+        env="DR_TRAIN_REVERSE_DIRECTION",
+    )
+    alternate: bool = option(
+        False,
+        "Change direction after each episode.",
+        yaml="ALTERNATE_DRIVING_DIRECTION",
+        env="DR_TRAIN_ALTERNATE_DRIVING_DIRECTION",
+    )
+
+
+class RewardOptions(Options):
+    first_step: int = option(
+        2,
+        "The value of params['steps'] in an episode's first call. Older reward files wait for 1 or 0.",
+        ge=0,
+        le=2,
+    )
+    waypoints: Literal["file", "unique"] = option(
+        "file", "Number the waypoints as the track file does, or without its repeated rows."
+    )
+    reward_processes: int | None = option(
+        None, "How many processes share a reward function's calls. By default, as many as pays.", ge=1, le=256
+    )
+
+
+class TrainingSettings(
+    ObjectOptions, RewardOptions, StartOptions, LearningOptions, TrainingJob, TrainingFiles
+):
+    """Everything that a training job was asked for."""

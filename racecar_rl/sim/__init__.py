@@ -1,0 +1,1 @@
+"""The Simulator interface, and the built-in simulator behind it."""

@@ -1,0 +1,69 @@
+"""What things look like, as measured on DeepRacer's frames and meshes.
+
+Cameras draw one-byte codes, and a palette turns codes into grey or colour. On the ground, a code is a
+distance to the nearest painted edge, so that interpolating between texels keeps edges sharp and smooth.
+"""
+
+import numpy as np
+
+from racecar_rl.sim.interface import Shape
+
+LINE_WIDTH = 0.076
+"""Edge lines lie inside the borders."""
+DASH_LENGTH, DASH_WIDTH, DASH_PERIOD = 0.051, 0.025, 0.102
+WALL_HEIGHT = 1.0
+
+GRASS_RGB, LINE_RGB, ROAD_RGB, DASH_RGB = (100, 143, 109), (233, 233, 228), (37, 51, 68), (238, 143, 0)
+WALLS_RGB = ((41, 68, 82), (17, 27, 32), (36, 60, 73), (0, 0, 0))
+"""At the lowest x, the lowest y, the highest x and the highest y."""
+SKY_RGB, TYRE_RGB, BOX_RGB = (178, 178, 178), (14, 14, 16), (205, 164, 110)
+CAR_RGB = {
+    "Red": (222, 48, 48),
+    "Blue": (48, 118, 235),
+    "Orange": (250, 140, 30),
+    "Purple": (156, 84, 220),
+    "Green": (52, 190, 96),
+    "Yellow": (245, 212, 48),
+    "Cyan": (48, 202, 220),
+    "Pink": (244, 120, 180),
+    "Grey": (140, 144, 150),
+    "Black": (34, 34, 38),
+    "White": (238, 238, 240),
+}
+BOT_COLOUR = "White"
+
+BOX_SIZES = {Shape.BOX: (0.4, 0.3, 0.25), Shape.SMALL_BOX: (0.36, 0.265, 0.24)}
+"""The visible length, width and height."""
+
+CODE_STEP = 0.001
+"""Metres from one ground code to the next."""
+BORDER_CODE = 40
+"""The code on a border. Lower codes are grass, and higher ones lie further onto the road."""
+ROAD_CODE = 156
+DASH_CODE = 180
+"""The code on a dash's outline. Codes between ROAD_CODE and this approach it, and higher ones are inside."""
+LAST_GROUND_CODE = 195
+SKY_CODE = 196
+WALL_CODE = 197
+SHADES = (1.0, 0.82, 0.64)
+"""A solid's top, its ends and its sides each have a code: its paint's code plus 0, 1 or 2."""
+PAINT_CODES = {name: 201 + len(SHADES) * index for index, name in enumerate(["tyre", "box", *CAR_RGB])}
+
+
+def colour_palette() -> np.ndarray:
+    """(256, 3) bytes: the RGB of each code."""
+    line_end, blur = BORDER_CODE + LINE_WIDTH / CODE_STEP, 1.5
+    stops = [code + side * blur for code in (BORDER_CODE, line_end, DASH_CODE) for side in (-1, 1)]
+    colours = np.array([GRASS_RGB, LINE_RGB, LINE_RGB, ROAD_RGB, ROAD_RGB, DASH_RGB])
+    palette = np.column_stack([np.interp(np.arange(256), stops, channel) for channel in colours.T])
+    palette[SKY_CODE] = SKY_RGB
+    palette[WALL_CODE : WALL_CODE + len(WALLS_RGB)] = WALLS_RGB
+    for name, rgb in {"tyre": TYRE_RGB, "box": BOX_RGB, **CAR_RGB}.items():
+        palette[PAINT_CODES[name] : PAINT_CODES[name] + len(SHADES)] = np.outer(SHADES, rgb)
+    return palette.round().astype(np.uint8)
+
+
+def to_grey(rgb: np.ndarray, stereo: bool = False) -> np.ndarray:
+    """RGB on the last axis, as DeepRacer's grey: truncated for one camera, and rounded for a pair."""
+    grey = (rgb @ (0.299, 0.587, 0.114)).round() if stereo else rgb @ (0.2989, 0.587, 0.114)
+    return grey.astype(np.uint8)

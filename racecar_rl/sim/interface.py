@@ -1,0 +1,134 @@
+"""What every simulator does: move cars and sense. Progress, incidents and rewards are computed above it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from racecar_rl.errors import RacecarError
+from racecar_rl.kernels import record
+from racecar_rl.track.track import Track
+
+STEP_HZ = 15
+"""Steps per simulated second, whatever the machine's load."""
+
+
+class Mode(IntEnum):
+    """What a command does with a car for one step."""
+
+    HOLD = 0
+    """Stand still where it is."""
+    DRIVE = 1
+    """Follow the command's steering and speed."""
+    PLACE = 2
+    """Stand still at the command's pose, on the command's track."""
+    OFF = 3
+    """As HOLD, and nobody needs its sensors."""
+
+
+# Every field is a float64, so that a batch also travels as a flat list of numbers. Units are SI.
+# A car's pose is that of its origin: on the ground, midway between the axles.
+COMMAND = record(mode="f8", steering="f8", speed="f8", track="f8", x="f8", y="f8", yaw="f8")
+CAR_STATE = record(x="f8", y="f8", yaw="f8", speed="f8", steering="f8", yaw_rate="f8")
+POSE = record(x="f8", y="f8", yaw="f8")
+
+
+class Sensor(StrEnum):
+    CAMERA = "camera"
+    STEREO = "stereo"
+    POOLED_CAMERA = "pooled_camera"
+    POOLED_STEREO = "pooled_stereo"
+    COLOUR = "colour"
+    COLOUR_STEREO = "colour_stereo"
+    LIDAR = "lidar"
+
+
+CROP_ROWS, POOL = 32, 4
+"""A pooled image is the frame without its top rows, averaged over square blocks."""
+
+SENSOR_SHAPES = {
+    Sensor.CAMERA: (120, 160, 1),
+    Sensor.STEREO: (120, 160, 2),
+    Sensor.POOLED_CAMERA: (22, 40, 1),
+    Sensor.POOLED_STEREO: (22, 40, 2),
+    Sensor.COLOUR: (480, 640, 3),
+    Sensor.COLOUR_STEREO: (480, 640, 6),
+    Sensor.LIDAR: (64,),
+}
+"""Images are bytes, grey or RGB, the left camera's channels first. Lidar ranges are float32 metres."""
+
+Observation = dict[Sensor, np.ndarray]
+"""One car's sensors in every world; each array's first axis is the world."""
+
+
+class Shape(IntEnum):
+    """What an object looks like."""
+
+    CAR = 0
+    BOX = 1
+    SMALL_BOX = 2
+
+
+@dataclass(frozen=True)
+class CarSpec:
+    version: int = 5
+    """The `version` of model_metadata.json, which chooses the car's generation."""
+    sensors: tuple[Sensor, ...] = ()
+    colour: str = "Red"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A batch of independent worlds, each with the same cars and objects, on any of the tracks."""
+
+    tracks: tuple[Track, ...]
+    worlds: int = 1
+    cars: tuple[CarSpec, ...] = (CarSpec(),)
+    objects: tuple[Shape, ...] = ()
+    seed: int = 0
+
+
+class Reading(NamedTuple):
+    state: np.ndarray
+    """CAR_STATE [world, car]."""
+    observations: list[Observation]
+    """One for each car."""
+
+
+class SimulatorPaused(RacecarError):
+    """A step was sent to a paused simulator."""
+
+
+class Simulator(ABC):
+    """Holds scenes by name, so that training and evaluation each have worlds of their own. Starts paused."""
+
+    max_worlds: int
+    """The largest batch that one scene may have."""
+
+    @abstractmethod
+    def load(self, name: str, scene: Scene) -> None:
+        """Build a scene's worlds, replacing any of that name. Its cars wait to be placed."""
+
+    @abstractmethod
+    def step(self, name: str, commands: np.ndarray, objects: np.ndarray) -> Reading:
+        """Apply COMMAND [world, car] for 1/15 s, move the objects to POSE [world, object], then sense.
+
+        The reading's arrays belong to the caller. Raises SimulatorPaused, and changes nothing, while paused.
+        """
+
+    @abstractmethod
+    def pause(self) -> None: ...
+
+    @abstractmethod
+    def unpause(self) -> None: ...
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Unpause for the length of a block. After an error the simulator may be gone, so it is left alone."""
+        self.unpause()
+        yield
+        self.pause()

@@ -1,0 +1,1 @@
+"""Views of a race, their overlays, and MP4 encoding."""

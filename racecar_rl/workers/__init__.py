@@ -1,0 +1,1 @@
+"""The training, rollout, evaluation and recording loops, free of ROS."""
