@@ -1,0 +1,16 @@
+"""The files of the wheel. Its metadata is in pyproject.toml; colcon uses CMakeLists.txt instead."""
+
+from tempfile import TemporaryDirectory
+
+from setuptools import find_namespace_packages, setup
+
+worlds = ["racecar_rl.worlds", *(f"racecar_rl.worlds.{name}" for name in find_namespace_packages("worlds"))]
+
+# In a lasting build folder, files deleted from the sources would still reach the wheel.
+with TemporaryDirectory() as build_folder:
+    setup(
+        packages=[*find_namespace_packages(include=["racecar_rl", "racecar_rl.*"]), *worlds],
+        package_dir={"racecar_rl.worlds": "worlds"},
+        package_data={"": ["*"]},
+        options={"build": {"build_base": build_folder}},
+    )

@@ -1,0 +1,147 @@
+"""./run, on a checkout that needs no network: it asks for no library and has no compiler."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).resolve().parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+VARIABLES = {"PATH": os.environ["PATH"], "PIP_NO_INDEX": "1", "CXX": "no-such-compiler"}
+ECHO = """
+import json, os, sys
+
+def main():
+    print(json.dumps({"arguments": sys.argv[1:], "folder": os.getcwd()}))
+    sys.exit(2 if "bad" in sys.argv else 0)
+"""
+
+
+def start(checkout, *arguments, cwd=None, **variables):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([checkout / "run", *arguments], cwd=cwd, env=VARIABLES | variables, **pipes)
+
+
+def finish(process):
+    stdout, stderr = process.communicate(timeout=120)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def run(*arguments, **options):
+    return finish(start(*arguments, **options))
+
+
+@pytest.fixture(scope="module")
+def first_runs(tmp_path_factory):
+    checkout = tmp_path_factory.mktemp("a checkout")
+    shutil.copy(ROOT / "run", checkout)
+    shutil.copytree(ROOT / "tools", checkout / "tools")
+    (checkout / "pyproject.toml").write_text('[project]\ndependencies = ["pip"]\n')
+    (checkout / "racecar_rl/cli").mkdir(parents=True)
+    (checkout / "racecar_rl/__init__.py").touch()
+    (checkout / "racecar_rl/cli/main.py").write_text(ECHO)
+    at_once = [start(checkout, "--json"), start(checkout, "--json")]
+    return checkout, [finish(process) for process in at_once]
+
+
+@pytest.fixture
+def checkout(first_runs):
+    return first_runs[0]
+
+
+def test_two_first_runs_set_up_once_and_keep_stdout_clean(first_runs):
+    _, results = first_runs
+    assert [json.loads(result.stdout)["arguments"] for result in results] == [["--json"]] * 2
+    said = "".join(result.stderr for result in results)
+    assert said.count("creating") == said.count("installing") == said.count("without ROS 2") == 1
+
+
+def test_arguments_folder_and_status_pass_through_in_silence(checkout, tmp_path):
+    result = run(checkout, "bad", "two words", "", cwd=tmp_path)
+    assert json.loads(result.stdout) == {"arguments": ["bad", "two words", ""], "folder": str(tmp_path)}
+    assert (result.returncode, result.stderr) == (2, "")
+
+
+def test_the_command_takes_over_the_process_and_its_signals(checkout):
+    process = start(checkout, "shell", "sh", "-c", "echo $$; exec sleep 60")
+    assert int(process.stdout.readline()) == process.pid
+    process.terminate()
+    assert finish(process).returncode == -signal.SIGTERM
+
+
+def test_discovery_stays_on_this_machine_unless_asked(checkout):
+    name = "ROS_AUTOMATIC_DISCOVERY_RANGE"
+    assert run(checkout, "shell", "printenv", name).stdout == "LOCALHOST\n"
+    assert run(checkout, "shell", "printenv", name, **{name: "SUBNET"}).stdout == "SUBNET\n"
+
+
+def test_launch_names_what_is_missing(checkout):
+    result = run(checkout, "launch", "training.launch.py")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "C++ compiler" in result.stderr
+
+
+def test_a_missing_python_is_named(tmp_path):
+    shutil.copy(ROOT / "run", tmp_path)
+    for program in ("dirname", "realpath"):
+        (tmp_path / program).symlink_to(shutil.which(program))
+    result = run(tmp_path, PATH=str(tmp_path))
+    assert result.returncode == 1
+    assert "Python 3.11" in result.stderr
+
+
+def test_an_unknown_program_is_named(checkout):
+    result = run(checkout, "shell", "no-such-program")
+    assert result.returncode == 127
+    assert "cannot run no-such-program" in result.stderr
+
+
+def test_an_install_that_did_not_finish_is_done_again(checkout):
+    project = checkout / "pyproject.toml"
+    working = project.read_text()
+    project.write_text(working.replace("pip", "pip<0"))
+    failed = run(checkout)
+    project.write_text(working)
+    assert failed.returncode == 1
+    assert "pip<0" in failed.stderr
+    assert "installing" in run(checkout).stderr
+    assert run(checkout).stderr == ""
+
+
+def test_a_sourced_ros_keeps_its_python_packages_and_its_numpy(checkout, tmp_path):
+    python = f"python3.{sys.version_info.minor}"
+    site_packages = tmp_path / "lib" / python / "site-packages"
+    (site_packages / "rclpy").mkdir(parents=True)
+    (site_packages / "numpy.py").write_text("__version__ = '1.26.4'")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / python).symlink_to(os.path.realpath(sys.executable))
+
+    result = run(checkout, AMENT_PREFIX_PATH=str(tmp_path), PYTHONPATH=str(site_packages))
+
+    assert result.returncode == 0, result.stderr
+    assert "include-system-site-packages = true" in (checkout / ".venv-ros/pyvenv.cfg").read_text()
+    pins = (checkout / ".venv-ros/constraints.txt").read_text()
+    assert "\nnumpy==1.26.4\n" in pins
+    assert "\nopencv-python-headless==4." in pins
+
+
+@pytest.mark.parametrize("files", [["libraries.txt"], ["libraries.txt", "numpy1.txt"]])
+def test_every_dependency_is_pinned_within_its_range(files):
+    lines = [line for name in files for line in (ROOT / "tools/pins" / name).read_text().splitlines()]
+    pairs = (line.split("==") for line in lines if not line.startswith("#"))
+    pins = {canonicalize_name(name): version for name, version in pairs}
+    for wanted in map(Requirement, PROJECT["dependencies"] + PROJECT["optional-dependencies"]["test"]):
+        assert pins[canonicalize_name(wanted.name)] in wanted.specifier, wanted
+
+
+def test_both_manifests_give_one_version():
+    assert ElementTree.parse(ROOT / "package.xml").findtext("version") == PROJECT["version"]

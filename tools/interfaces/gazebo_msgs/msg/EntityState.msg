@@ -1,0 +1,4 @@
+string name
+geometry_msgs/Pose pose
+geometry_msgs/Twist twist
+string reference_frame

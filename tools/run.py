@@ -1,0 +1,68 @@
+"""The commands of ./run: prepare the environment, then become the program asked for."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from environment import ROOT, Environment, SetupError, say
+
+CHECKS = ["ruff check --quiet", "ruff format --check --quiet", "mypy", "lint-imports --no-logo"]
+
+
+def become(command: list[str], variables: dict[str, str]) -> NoReturn:
+    """Replace this process, so that signals and the exit status need no forwarding."""
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, variables)
+    except OSError as error:
+        say(f"cannot run {command[0]}: {error.strerror}")
+        sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
+
+
+def test(environment: Environment, arguments: list[str]) -> NoReturn:
+    variables = environment.variables()
+    if Path.cwd() != ROOT:  # pytest starts in the checkout, wherever the paths were typed
+        arguments = [str(Path.cwd() / a) if os.path.lexists(a.split("::")[0]) else a for a in arguments]
+        os.chdir(ROOT)
+
+    failed = []
+    for check in CHECKS:
+        say(check)
+        if subprocess.run(check.split(), env=variables).returncode:
+            failed.append(check)
+    if failed:
+        raise SetupError(f"failed: {'; '.join(failed)}")
+
+    variables["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} {shlex.join(arguments)}"
+    if not environment.has_ros:
+        become([environment.python, "-m", "pytest"], variables)
+    colcon_test = environment.colcon("test", environment.workspace, [ROOT])
+    become([*colcon_test, "--return-code-on-test-failure", "--event-handlers", "console_direct+"], variables)
+
+
+def main(arguments: list[str]) -> NoReturn:
+    verb = arguments[0] if arguments else None
+    environment = Environment()
+    environment.prepare(for_tests=verb == "test", needs_ros=verb == "launch")
+    if verb == "test":
+        test(environment, arguments[1:])
+    if verb == "shell":
+        become(arguments[1:] or [os.environ.get("SHELL", "sh")], environment.variables())
+    become([environment.python, str(environment.racecar), *arguments], environment.variables())
+
+
+if __name__ == "__main__":
+    # As an exception, SIGTERM also ends a running pip or colcon.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        main(sys.argv[1:])
+    except SetupError as error:
+        say(str(error))
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
