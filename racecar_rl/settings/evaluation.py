@@ -5,7 +5,7 @@ from typing import Literal
 
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
-from racecar_rl.settings.training import MAX_SEED
+from racecar_rl.settings.training import MAX_SEED, CheckpointChoice
 
 MAX_RACERS = 10
 
@@ -15,9 +15,11 @@ Colour = Literal[
 
 
 class EvaluationJob(Options):
+    """The race."""
+
     models: tuple[str, ...] = option(
         (),
-        "Run folders, run names or checkpoint files, one for each car. By default, the newest run under ./runs.",
+        "Run folders, run names or checkpoint files, one a car. By default, the newest run under ./runs.",
         yaml="MODEL_S3_PREFIX",
         env="DR_LOCAL_S3_MODEL_PREFIX",
     )
@@ -28,7 +30,7 @@ class EvaluationJob(Options):
         env="DR_WORLD_NAME",
     )
     params: Path | None = option(None, "A run.env or evaluation_params.yaml.")
-    checkpoint: str = option(
+    checkpoint: CheckpointChoice = option(
         "best",
         "Which checkpoint of each run: best, last or a number.",
         yaml="EVAL_CHECKPOINT",
@@ -63,6 +65,8 @@ class EvaluationJob(Options):
 
 
 class PenaltyOptions(Options):
+    """Incidents and penalties."""
+
     resets: int = option(
         100,
         "Incidents forgiven in each trial. The next one ends it.",
@@ -113,6 +117,8 @@ class PenaltyOptions(Options):
 
 
 class GridOptions(Options):
+    """Several cars."""
+
     names: tuple[str, ...] = option(
         (),
         "Each car's name. By default, its run's.",

@@ -5,9 +5,16 @@ from typing import Literal
 from racecar_rl.settings.option import Options, option
 
 MAX_CARS = 4096
+MAX_SEGMENT = 2**18
+"""The most steps between updates, of all cars together. Their images must fit in memory."""
+
+SAC_DEFAULTS = {"cars": 16, "segment_steps": 16, "batch_size": 256, "lr": 1e-3}
+"""Where SAC's defaults differ from those declared below, which are PPO's."""
 
 
 class LearningOptions(Options):
+    """Learning."""
+
     algorithm: Literal["ppo", "sac"] = option(
         "ppo", "The learner. By default, the one in the model metadata."
     )

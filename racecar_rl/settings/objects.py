@@ -1,15 +1,24 @@
 """Options for what stands or drives on the track."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from racecar_rl.settings.option import Options, option
 
 MAX_OBJECTS = 50
+DEFAULT_OBJECTS = 3
 
+COUNT_OF = {"OBJECT_AVOIDANCE": "obstacles", "HEAD_TO_BOT": "bots"}
+"""The option that counts what a race type brings."""
+
+LapFraction = Annotated[float, Field(ge=0, le=1)]
 RaceType = Literal["TIME_TRIAL", "OBJECT_AVOIDANCE", "HEAD_TO_BOT", "HEAD_TO_MODEL", "F1"]
 
 
 class ObjectOptions(Options):
+    """Obstacles and bots."""
+
     race_type: RaceType = option(
         "TIME_TRIAL",
         "The kind of race. OBJECT_AVOIDANCE brings 3 boxes and HEAD_TO_BOT 3 bots, placed at random.",
@@ -24,7 +33,7 @@ class ObjectOptions(Options):
         ge=0,
         le=MAX_OBJECTS,
     )
-    obstacle_positions: tuple[tuple[float, int], ...] = option(
+    obstacle_positions: tuple[tuple[LapFraction, int], ...] = option(
         (),
         "Fixed obstacles, as 'fraction,lane;fraction,lane'. Lane -1 is the outer, and any other the inner.",
         yaml="OBJECT_POSITIONS",

@@ -1,4 +1,4 @@
-"""How an option is declared. Its flag, launch argument, ROS parameter, aliases and help all come from here."""
+"""How an option is declared. Its flag, launch argument, ROS parameter, aliases and help come from here."""
 
 from dataclasses import dataclass
 from typing import Any

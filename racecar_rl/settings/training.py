@@ -1,7 +1,10 @@
 """The options of `racecar train` and training.launch.py."""
 
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from racecar_rl.settings.learning import MAX_CARS, LearningOptions
 from racecar_rl.settings.objects import ObjectOptions
@@ -11,10 +14,21 @@ DEFAULT_TRACK = "harbour"
 MAX_SEED = 2**32 - 1
 
 
+def _checkpoint(choice: str) -> str:
+    if not re.fullmatch(r"best|last|[0-9]{1,9}", choice.lower()):
+        raise ValueError("it should be best, last or a number")
+    return choice.lower()
+
+
+CheckpointChoice = Annotated[str, AfterValidator(_checkpoint)]
+
+
 class TrainingFiles(Options):
+    """Files."""
+
     track: tuple[str, ...] = option(
         (DEFAULT_TRACK,),
-        "A track file, a built-in name, or a name in the folders of RACECAR_TRACKS. Repeat it to train on several.",
+        "A file, a built-in name, or a name in RACECAR_TRACKS' folders. Repeat it to train on several.",
         yaml="WORLD_NAME",
         env="DR_WORLD_NAME",
         min_length=1,
@@ -27,6 +41,8 @@ class TrainingFiles(Options):
 
 
 class TrainingJob(Options):
+    """The job."""
+
     seconds: float | None = option(
         None,
         "Stop after this much training time. With no limit, training stops when it stops improving.",
@@ -35,7 +51,7 @@ class TrainingJob(Options):
     steps: int | None = option(None, "Stop after this many steps.", ge=1)
     seed: int = option(0, "The seed of every random stream.", ge=0, le=MAX_SEED)
     parent: str | None = option(None, "Start from this model's weights.", alias="from")
-    parent_checkpoint: str = option(
+    parent_checkpoint: CheckpointChoice = option(
         "last",
         "Which of that model's checkpoints: best, last or a number.",
         env="DR_LOCAL_S3_PRETRAINED_CHECKPOINT",
@@ -69,6 +85,8 @@ class TrainingJob(Options):
 
 
 class StartOptions(Options):
+    """Starts."""
+
     change_start: bool = option(
         True,
         "Move the start after each episode.",
@@ -107,6 +125,8 @@ class StartOptions(Options):
 
 
 class RewardOptions(Options):
+    """Reward functions."""
+
     first_step: int = option(
         2,
         "The value of params['steps'] in an episode's first call. Older reward files wait for 1 or 0.",

@@ -1,0 +1,75 @@
+"""A parsed file that remembers which of its keys were used, so that the rest can be named."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from racecar_rl.errors import InputError, did_you_mean
+from racecar_rl.settings.values import parse_value
+
+MAX_UNKNOWN_NAMED = 20
+
+
+class Given(NamedTuple):
+    """An option's checked value, and where it came from."""
+
+    value: Any
+    origin: str
+
+
+Layer = dict[str, Given]
+"""Options by their fields. Layers are merged with `|`, the later one winning."""
+
+DEFAULT, FALLBACK, FLAG = "default", "DeepRacer's default", "flag"
+
+
+class Document:
+    def __init__(self, data: Mapping[str, Any], source: str) -> None:
+        self.source = source
+        self.data = {key: value for key, value in data.items() if not _is_blank(value)}
+        self.used: set[str] = set()
+
+    def get(self, key: str, kind: Any, default: Any = None) -> Any:
+        """The value of `key` as the type `kind`. An empty value counts as absent."""
+        if key not in self.data:
+            return default
+        self.used.add(key)
+        if isinstance(error := self.data[key], InputError):
+            raise error
+        return parse_value(self.data[key], kind, f"{self.source}: {key}")
+
+    def require(self, key: str, kind: Any) -> Any:
+        if key not in self.data:
+            lookalikes = difflib.get_close_matches(key, self.data.keys() - self.used, n=1, cutoff=0.85)
+            hint = "".join(f" Is {lookalike} a misspelling of it?" for lookalike in lookalikes)
+            raise InputError(f"{self.source}: {key} is missing.{hint}")
+        return self.get(key, kind)
+
+    def given(self, key: str, kind: Any) -> Given:
+        return Given(self.get(key, kind), self.origin(key))
+
+    def origin(self, key: str) -> str:
+        return f"{Path(self.source).name}: {key}"
+
+    def notes(self, known: Iterable[str]) -> list[str]:
+        """Sentences that name the unused keys. A pattern among `known` stands for all that it matches."""
+        patterns = sorted(known, key=lambda pattern: ("*" in pattern, pattern))
+        unused = [key for key in self.data if key not in self.used]
+        matches = {key: next((each for each in patterns if fnmatchcase(key, each)), None) for key in unused}
+        idle = list(dict.fromkeys(filter(None, matches.values())))
+        unknown = [key for key in unused if not matches[key]]
+        name, spellings = Path(self.source).name, [each for each in patterns if "*" not in each]
+        notes = (
+            [f"{name}: {', '.join(idle)} {'has' if len(idle) == 1 else 'have'} no effect."] if idle else []
+        )
+        for key in unknown[:MAX_UNKNOWN_NAMED]:
+            notes.append(f"{name}: {key!r:.80} is unknown, and ignored.{did_you_mean(key[:80], spellings)}")
+        if len(unknown) > MAX_UNKNOWN_NAMED:
+            notes.append(f"{name}: so are {len(unknown) - MAX_UNKNOWN_NAMED} more keys.")
+        return notes
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or value in ([], [""]) or (isinstance(value, str) and not value.strip())

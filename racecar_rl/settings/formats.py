@@ -1,0 +1,123 @@
+"""JSON, YAML and shell variables, each parsed into a plain dictionary."""
+
+import io
+import itertools
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from racecar_rl.errors import InputError, did_you_mean
+
+MAX_YAML_VALUES = 100_000
+MAX_VARIABLE_LENGTH = 10_000
+
+_STRING = r'"(?:\\.|[^"\\])*"?'
+_COMMENT = re.compile(rf"({_STRING})|(?://|#)[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[]}}])", re.DOTALL)
+_SUBSTITUTION = re.compile(r"\\\$|\$(\w+)|\$\{(\w+)(?::?-([^{}$]*))?\}|\$[({]|`")
+
+
+def parse_json(text: str, source: str) -> dict[str, Any]:
+    """An object, in which comments and trailing commas are allowed."""
+    for extra in (_COMMENT, _TRAILING_COMMA):
+        # Blanking keeps the lines and columns of errors true.
+        text = extra.sub(lambda match: match[1] or re.sub(r"\S", " ", match[0]), text)
+    if not text.strip():
+        raise InputError(f"{source} is empty.")
+    try:
+        data = json.loads(text, object_pairs_hook=lambda pairs: _unique(pairs, source))
+    except json.JSONDecodeError as error:
+        place = f"{source}, line {error.lineno}, column {error.colno}"
+        raise InputError(f"{place}: not valid JSON: {error.msg.removesuffix(' at')}.") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{source} is nested too deeply, or holds a number that is too long.") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{source} must hold a JSON object, in braces.")
+    return data
+
+
+def parse_yaml(text: str, source: str) -> dict[str, Any]:
+    """A map whose scalars stay text, so that a car called No or 007 keeps its name."""
+    import yaml
+
+    count = itertools.count()
+
+    def plain(node: yaml.Node | None) -> Any:
+        if next(count) > MAX_YAML_VALUES:
+            raise InputError(f"{source} expands to more than {MAX_YAML_VALUES:,} values.")
+        if isinstance(node, yaml.MappingNode):
+            return _unique(((str(plain(key)), plain(value)) for key, value in node.value), source)
+        if isinstance(node, yaml.SequenceNode):
+            return [plain(item) for item in node.value]
+        return "" if node is None or node.tag.endswith(":null") else node.value
+
+    try:
+        data = plain(yaml.compose(text, yaml.SafeLoader))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{source}, line {line}: not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError, OverflowError):
+        raise InputError(f"{source} holds a character that YAML does not allow.") from None
+    except RecursionError:
+        raise InputError(f"{source} is nested too deeply, or refers to itself.") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{source} must hold lines of KEY: value (YAML) or KEY=value (run.env).")
+    return data
+
+
+def parse_env(text: str, source: str) -> dict[str, str | InputError]:
+    """Shell assignments, never run. A value that only a shell could work out is an error to raise if used."""
+    from dotenv.parser import parse_stream
+
+    variables: dict[str, str | InputError] = {}
+    for key, value, original, failed in parse_stream(io.StringIO(text)):
+        statement = original.string.lstrip()
+        line = original.line + original.string.removesuffix(statement).count("\n")
+        if failed or (key is not None and value is None):
+            raise InputError(f"{source}, line {line}: expected KEY=value, with any quotes closed.")
+        if key is None or value is None:
+            continue
+        written = statement.partition("=")[2]
+        if re.match(r"\s+#", written):
+            value = ""
+        try:
+            literal = written.lstrip().startswith("'")
+            variables[key] = value if literal else _expand(value, variables, f"{source}, line {line}: {key}")
+        except InputError as error:
+            variables[key] = error
+    return variables
+
+
+def _expand(value: str, variables: dict[str, str | InputError], where: str) -> str:
+    length = len(value)
+
+    def substitute(match: re.Match[str]) -> str:
+        nonlocal length
+        if match[0] == r"\$":
+            return "$"
+        name, default = match[1] or match[2], match[3]
+        if name is None:
+            raise InputError(f"{where} needs a shell, and the file is never run. Write the value out.")
+        found = variables.get(name) if default is None else variables.get(name) or default
+        if found is None:
+            hint = did_you_mean(name[:100], itertools.islice(variables, 200))
+            raise InputError(f"{where} uses ${name}, which no earlier line sets.{hint}")
+        if isinstance(found, InputError):
+            raise found
+        length += len(found)
+        if length > MAX_VARIABLE_LENGTH:
+            raise InputError(f"{where} expands to more than {MAX_VARIABLE_LENGTH:,} characters.")
+        return found
+
+    return _SUBSTITUTION.sub(substitute, value)
+
+
+def _unique(pairs: Iterable[tuple[str, Any]], source: str) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for key, value in pairs:
+        key = key.strip()
+        if key in data and data[key] != value:
+            raise InputError(f"{source}: {key} is given twice, with different values.")
+        data[key] = value
+    return data

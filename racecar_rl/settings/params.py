@@ -1,0 +1,159 @@
+"""What a run.env or one of DeepRacer's YAML files means for a job, and the same written back."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from racecar_rl.errors import InputError
+from racecar_rl.settings import params_keys as keys
+from racecar_rl.settings.describe import describe, options_of
+from racecar_rl.settings.document import FALLBACK, Given, Layer
+from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.objects import COUNT_OF, RaceType
+from racecar_rl.settings.params_file import ParamsFile
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.values import spell
+
+Job = type[TrainingSettings | EvaluationSettings]
+
+PER_CAR = ("models", "names", "colours")
+
+_JOB_TYPES = {TrainingSettings: "TRAINING", EvaluationSettings: "EVALUATION"}
+
+
+def read_params(path: Path, job: Job, flags: Layer, notes: list[str]) -> Layer:
+    """The file's options, with DeepRacer's defaults for those that it lacks. `flags` tell which apply."""
+    file = ParamsFile(path)
+    written_type = file.first(("RACE_TYPE", "DR_RACE_TYPE"), RaceType) or Given("TIME_TRIAL", FALLBACK)
+    race_type = flags.get("race_type", written_type).value
+    idle = tuple(prefix for owner, prefix in keys.PREFIX_OF.items() if owner != race_type)
+    if "START_POS_OFFSET" in file.data and job is EvaluationSettings:
+        file.data["START_POS_OFFSET"] = min(max(file.get("START_POS_OFFSET", float), 0.0), 1.0)
+
+    layer = {}
+    for option in describe(job):
+        if given := file.first(
+            (key for key in file.keys_of(option) if not key.startswith(idle)), option.kind
+        ):
+            layer[option.field] = given
+        elif option.aliases.fallback is not None and (option.aliases.yaml or option.aliases.env):
+            layer[option.field] = Given(option.aliases.fallback, FALLBACK)
+    if race_type != written_type.value:
+        _drop_other_objects(layer, race_type)
+    _locate_tracks(file, layer)
+    if job is TrainingSettings:
+        layer |= _parent(file) | _named_files(file, flags, notes)
+    else:
+        layer |= _cars(file, layer, race_type, flags)
+    notes += _unused_keys(file, job, idle)
+    return layer
+
+
+def params_yaml(settings: TrainingSettings | EvaluationSettings) -> dict[str, str | list[str]]:
+    """Settings under the keys of training_params.yaml or evaluation_params.yaml."""
+    values = settings.model_dump()
+    tracks = (settings.track,) if isinstance(settings.track, str) else settings.track or ()
+    worlds = tuple(re.sub(r"\.(npy|csv)$", "", Path(track).name) for track in tracks)
+    values["track"] = worlds[0] if len(worlds) == 1 else worlds
+    cars = max(len(values.get(field, ())) for field in PER_CAR)
+
+    data: dict[str, str | list[str]] = {"JOB_TYPE": _JOB_TYPES[type(settings)]}
+    for option in describe(type(settings)):
+        value = values[option.field]
+        if option.aliases.yaml and spell(value) and (option.field not in PER_CAR or len(value) == cars):
+            data[option.aliases.yaml[0]] = (
+                list(map(spell, value)) if isinstance(value, tuple) else spell(value)
+            )
+    return data
+
+
+def _drop_other_objects(layer: Layer, race_type: str) -> None:
+    """The file was written for another kind of race: keep only the objects that this kind asks for."""
+    for owner, field in COUNT_OF.items():
+        if field in layer and (owner != race_type or not layer[field].value):
+            del layer[field]
+    if race_type != "OBJECT_AVOIDANCE":
+        layer.pop("obstacle_positions", None)
+
+
+def _locate_tracks(file: ParamsFile, layer: Layer) -> None:
+    clockwise = file.get("TRACK_DIRECTION_CLOCKWISE", bool)
+
+    def locate(name: str) -> str:
+        if clockwise is not None:
+            name = re.sub(r"_c?cw$", "", name) + ("_cw" if clockwise else "_ccw")
+        return str(file.find_track(name) or name)
+
+    if "track" in layer and layer["track"].value:
+        names, origin = layer["track"]
+        layer["track"] = Given(locate(names) if isinstance(names, str) else tuple(map(locate, names)), origin)
+
+
+def _parent(file: ParamsFile) -> Layer:
+    key = "DR_LOCAL_S3_PRETRAINED_PREFIX"
+    if not file.get("DR_LOCAL_S3_PRETRAINED", bool):
+        return {}
+    return {"parent": Given(file.require(key, str), file.origin(key))}
+
+
+def _named_files(file: ParamsFile, flags: Layer, notes: list[str]) -> Layer:
+    layer, missing = {}, []
+    for field, names in keys.NAMED_FILES.items():
+        if field in flags:
+            file.used.update(names)
+        elif named := file.first(names, str):
+            if path := file.find_file(named.value):
+                layer[field] = Given(str(path) if field == "reward" else path, named.origin)
+            else:
+                missing.append((named.value, options_of(TrainingSettings)[field].flag))
+    for name, flag in missing:
+        notes.append(
+            f"{Path(file.source).name} names {name}, which is not in {file.folder}, so the default is used. "
+            f"Give yours with {flag}."
+        )
+    return layer
+
+
+def _cars(file: ParamsFile, layer: Layer, race_type: str, flags: Layer) -> Layer:
+    cars = {field: layer[field] for field in PER_CAR if field in layer}
+    if file.is_env and race_type == "HEAD_TO_MODEL":
+        for field, names in keys.OPPONENT.items():
+            if field in cars and (opponent := file.first(names, str)):
+                cars[field] = Given((*cars[field].value, opponent.value), cars[field].origin)
+        cars["colours"] = Given(("Purple", "Orange"), FALLBACK)
+    elif len({len(given.value) for given in cars.values()}) > 1:
+        lengths = ", ".join(
+            f"{origin.rpartition(': ')[2]} has {len(value)}" for value, origin in cars.values()
+        )
+        raise InputError(f"{file.source}: each car needs one item in each list, but {lengths}.")
+    count = len(flags["models"].value) if "models" in flags else None
+    return {field: Given(value[:count], origin) for field, (value, origin) in cars.items()}
+
+
+def _unused_keys(file: ParamsFile, job: Job, idle_prefixes: tuple[str, ...]) -> list[str]:
+    name, notes = Path(file.source).name, []
+    other, foreign = (
+        (EvaluationSettings, keys.OF_EVALUATION)
+        if job is TrainingSettings
+        else (TrainingSettings, keys.OF_TRAINING)
+    )
+    if file.get("JOB_TYPE", Literal["TRAINING", "EVALUATION"]) == _JOB_TYPES[other]:
+        notes.append(f"{name} was written for {_JOB_TYPES[other].lower()}, so only part of it applies.")
+    ours = file.aliases(job)
+    file.used |= file.aliases(other) - ours
+    file.used |= {key for key in file.data if any(fnmatchcase(key, pattern) for pattern in foreign)}
+
+    unused = [key for key in keys.NOT_YET if key in file.data and key not in file.used]
+    if wanted := [key for key in unused if file.get(key, type(keys.NOT_YET[key])) > keys.NOT_YET[key]]:
+        notes.append(
+            f"{name}: {', '.join(wanted)} {'has' if len(wanted) == 1 else 'have'} no effect in this version."
+        )
+    known = {*ours, *keys.OF_TRAINING, *keys.NOT_YET, *keys.WITHOUT_EFFECT, "TRACK_DIRECTION_CLOCKWISE"} - {
+        *foreign,
+        "DR_TRAIN_*",
+    }
+    known = {key for key in known if not key.startswith(idle_prefixes)} | {
+        f"{prefix}*" for prefix in idle_prefixes
+    }
+    return notes + file.notes(known)

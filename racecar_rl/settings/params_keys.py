@@ -1,0 +1,74 @@
+"""The keys of run.env and of DeepRacer's YAML files that are not simply an option's alias."""
+
+NAMED_FILES = {
+    "reward": ("REWARD_FILE_S3_KEY", "DR_LOCAL_S3_REWARD_KEY"),
+    "model_metadata": ("MODEL_METADATA_FILE_S3_KEY", "DR_LOCAL_S3_MODEL_METADATA_KEY"),
+    "hyperparameters": ("DR_LOCAL_S3_HYPERPARAMETERS_KEY",),
+}
+
+OPPONENT = {
+    "models": ("DR_EVAL_OPP_S3_MODEL_PREFIX",),
+    "names": ("DR_EVAL_OPP_DISPLAY_NAME", "DR_EVAL_OPP_RACER_NAME"),
+}
+
+PREFIX_OF = {"OBJECT_AVOIDANCE": "DR_OA_", "HEAD_TO_BOT": "DR_H2B_", "HEAD_TO_MODEL": "DR_EVAL_OPP_"}
+"""The variables of run.env that only one race type uses."""
+
+OF_TRAINING = (
+    "DR_TRAIN_*",
+    "DR_LOCAL_S3_PRETRAINED",
+    "DR_LOCAL_S3_PRETRAINED_PREFIX",
+    "DR_WORKERS",
+    "NUM_WORKERS",
+    *(key for keys in NAMED_FILES.values() for key in keys),
+)
+OF_EVALUATION = ("DR_EVAL_*",)
+
+NOT_YET = {
+    "ENABLE_DOMAIN_RANDOMIZATION": False,
+    "DR_ENABLE_DOMAIN_RANDOMIZATION": False,
+    "DR_TRAIN_MULTI_CONFIG": False,
+    "NUM_WORKERS": 1,
+    "DR_WORKERS": 1,
+}
+"""Features that this version lacks, each with the value that does not ask for it."""
+
+_LOOKS = ("CAR_NAME", "CAMERA_*", "ENABLE_EXTRA_KVS_OVERLAY")
+
+WITHOUT_EFFECT = (
+    *_LOOKS,
+    *(f"DR_{key}" for key in _LOOKS),
+    "*BODY_SHELL_TYPE",
+    "*FIREHOSE*",
+    "*PROFILER*",
+    "*_RTF",
+    "*_S3_BUCKET",
+    "AWS_REGION",
+    "DR_CONTINUE_ON_SPOT_INTERRUPTION",
+    "DR_EVAL_DEBUG_REWARD",
+    "DR_EVAL_OPP_CAR_NAME",
+    "DR_IMPORT_MODEL_*",
+    "DR_LOCAL_S3_CUSTOM_FILES_PREFIX",
+    "DR_LOCAL_S3_EVAL_PARAMS_FILE",
+    "DR_LOCAL_S3_METRICS_PREFIX",
+    "DR_LOCAL_S3_TRAINING_PARAMS_FILE",
+    "DR_REGULAR_*",
+    "DR_RUN_ID",
+    "DR_UPLOAD_*",
+    "KINESIS_*",
+    "LEADERBOARD_*",
+    "METRICS_S3_OBJECT_KEY",
+    "METRIC_NAME",
+    "METRIC_NAMESPACE",
+    "MODEL_NAME",
+    "MP4_S3_OBJECT_PREFIX",
+    "NUMBER_OF_EPISODES",
+    "ROBOMAKER_SIMULATION_JOB_ACCOUNT_ID",
+    "S3_ENDPOINT_URL",
+    "S3_KMS_CMK_ARN",
+    "SIMTRACE_S3_PREFIX",
+    "TARGET_REWARD_SCORE",
+    "TRAINING_JOB_ARN",
+    "VIDEO_JOB_TYPE",
+)
+"""Names and patterns of keys that only AWS's services, or Gazebo's looks, have a use for."""

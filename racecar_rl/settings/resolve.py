@@ -1,0 +1,108 @@
+"""From what the user gave to a job's settings: defaults, then files, then flags."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from racecar_rl.errors import InputError, did_you_mean
+from racecar_rl.settings.actions import DiscreteActions
+from racecar_rl.settings.conflicts import check_evaluation, check_training
+from racecar_rl.settings.describe import describe
+from racecar_rl.settings.document import DEFAULT, FLAG, Given, Layer
+from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.hyperparameters import read_hyperparameters
+from racecar_rl.settings.learning import SAC_DEFAULTS
+from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, ModelMetadata, read_metadata
+from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS
+from racecar_rl.settings.params import Job, read_params
+from racecar_rl.settings.paths import with_absolute_paths
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.values import parse_value
+
+Settings = TypeVar("Settings", TrainingSettings, EvaluationSettings)
+
+
+@dataclass(frozen=True)
+class Resolved(Generic[Settings]):
+    settings: Settings
+    metadata: ModelMetadata
+    """The model to train. In a race each model brings its own, and this is only the default."""
+    notes: tuple[str, ...]
+    """Sentences to show once, at the start."""
+    origins: dict[str, str]
+    """For each option: "default", "DeepRacer's default", a file's name and key, or "flag"."""
+
+
+def resolve_training(flags: Mapping[str, object]) -> Resolved[TrainingSettings]:
+    """`flags` holds only what the user gave, by launch argument, as typed values or as text."""
+    notes: list[str] = []
+    flagged = _read_flags(flags, TrainingSettings)
+    given = _with_params(flagged, TrainingSettings, notes)
+    metadata = _metadata(given, notes)
+    if path := _value(given, "model_metadata"):
+        given.setdefault("algorithm", Given(metadata.algorithm, f"{path.name}: training_algorithm"))
+    if path := _value(given, "hyperparameters"):
+        given = read_hyperparameters(path, metadata, flagged, notes) | given
+    if metadata.algorithm == "sac":
+        given = {field: Given(value, DEFAULT) for field, value in SAC_DEFAULTS.items()} | given
+    resolved = _resolved(TrainingSettings, given, metadata, notes)
+    check_training(resolved.settings, resolved.origins)
+    return resolved
+
+
+def resolve_evaluation(flags: Mapping[str, object]) -> Resolved[EvaluationSettings]:
+    """`flags` are as for training."""
+    notes: list[str] = []
+    given = _with_params(_read_flags(flags, EvaluationSettings), EvaluationSettings, notes)
+    resolved = _resolved(EvaluationSettings, given, DEFAULT_METADATA, notes)
+    check_evaluation(resolved.settings, resolved.origins)
+    return resolved
+
+
+def _read_flags(flags: Mapping[str, object], job: Job) -> Layer:
+    options = {name: option for option in describe(job) for name in (option.field, option.name)}
+    layer = {}
+    for name, value in flags.items():
+        if name not in options:
+            raise InputError(f"There is no option called {name}.{did_you_mean(name, options)}")
+        option = options[name]
+        layer[option.field] = Given(parse_value(value, option.kind, option.flag), FLAG)
+    return with_absolute_paths(layer)
+
+
+def _with_params(flags: Layer, job: Job, notes: list[str]) -> Layer:
+    path = _value(flags, "params")
+    file = with_absolute_paths(read_params(path, job, flags, notes)) if path else {}
+    if "obstacles" in flags or _value(flags, "random_obstacles"):
+        file.pop("obstacle_positions", None)  # they would cancel those flags
+    given = file | flags
+    if count := COUNT_OF.get(_value(given, "race_type")):
+        given.setdefault(count, Given(DEFAULT_OBJECTS, DEFAULT))
+    if positions := _value(given, "obstacle_positions"):
+        origin = given["obstacle_positions"].origin
+        given |= {"obstacles": Given(len(positions), origin), "random_obstacles": Given(False, origin)}
+    return given
+
+
+def _metadata(given: Layer, notes: list[str]) -> ModelMetadata:
+    path, algorithm = _value(given, "model_metadata"), _value(given, "algorithm")
+    if path is None:
+        return DEFAULT_SAC_METADATA if algorithm == "sac" else DEFAULT_METADATA
+    metadata = read_metadata(path, notes)
+    if algorithm == "sac" and isinstance(metadata.actions, DiscreteActions):
+        raise InputError(f"--algorithm sac needs a continuous action_space, and that of {path} is discrete.")
+    return replace(metadata, algorithm=algorithm or metadata.algorithm)
+
+
+def _resolved(
+    job: type[Settings], given: Layer, metadata: ModelMetadata, notes: list[str]
+) -> Resolved[Settings]:
+    settings = job.model_validate({field: value for field, (value, _) in given.items()})
+    origins = {
+        each.name: given[each.field].origin if each.field in given else DEFAULT for each in describe(job)
+    }
+    return Resolved(settings, metadata, tuple(notes), origins)
+
+
+def _value(layer: Layer, field: str) -> Any:
+    return layer[field].value if field in layer else None

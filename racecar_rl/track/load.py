@@ -1,0 +1,117 @@
+"""Finding a track by name, and refusing one that cannot be driven or drawn."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from racecar_rl.errors import InputError, did_you_mean
+from racecar_rl.settings.paths import absolute
+from racecar_rl.settings.text import MEGABYTE, is_file, read_bytes
+from racecar_rl.track.tables import COLUMNS, parse_table
+from racecar_rl.track.track import Track
+
+SUFFIXES = (".npy", ".csv")
+MAX_FILE_SIZE = 16 * MEGABYTE
+
+# In metres. Kernels index a texture of the field without checking bounds, and in single precision.
+MAX_FIELD_SIDE = 100.0
+MAX_COORDINATE = 1000.0
+MIN_LENGTH, MAX_LENGTH = 1.0, 3000.0
+MIN_WIDTH, MAX_WIDTH = 0.2, 10.0
+
+ROUNDING = 1e-3
+"""Ends nearer than this, in metres, were meant to be one point."""
+
+
+def worlds_folder() -> Path:
+    package = Path(__file__).parents[1]
+    return package / "worlds" if (package / "worlds").is_dir() else package.parent / "worlds"
+
+
+def download_folder() -> Path:
+    return absolute(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "racecar_rl" / "tracks"
+
+
+def known_tracks() -> dict[str, Path]:
+    """Every track that can be asked for by name. Of several with one name, the first found counts."""
+    tracks: dict[str, Path] = {}
+    for path in _track_files():
+        tracks.setdefault(path.stem, path)
+    return tracks
+
+
+def load_track(name_or_path: str) -> Track:
+    path = _find(name_or_path)
+    return parse_track(read_bytes(path, MAX_FILE_SIZE), path.stem, str(path))
+
+
+def parse_track(data: bytes, name: str, source: str) -> Track:
+    """From the bytes of a .npy or CSV file. `source` is what an error calls it."""
+    if len(data) > MAX_FILE_SIZE:
+        raise InputError(f"{source} is larger than the limit of {MAX_FILE_SIZE // MEGABYTE} MB.")
+    rows, places = parse_table(data, source)
+    _check(Track(name, rows), places, source)
+    return Track(name, _closed(rows))
+
+
+def _track_files() -> list[Path]:
+    listed = filter(None, os.environ.get("RACECAR_TRACKS", "").split(os.pathsep))
+    folders = [worlds_folder(), *map(absolute, listed), download_folder()]
+    return [path for folder in folders for suffix in SUFFIXES for path in sorted(folder.glob(f"*{suffix}"))]
+
+
+def _find(name: str) -> Path:
+    if os.sep in name or is_file(Path(name)):
+        return absolute(name)
+    files = _track_files()
+    for path in files:
+        if name in (path.stem, path.name):
+            return path
+    stem = Path(name).stem if name.endswith(SUFFIXES) else name
+    raise InputError(
+        f"There is no track or file called {name}.{did_you_mean(stem, (path.stem for path in files))} "
+        f"If it is one of DeepRacer's, `racecar tracks download {stem}` fetches it."
+    )
+
+
+def _check(track: Track, places: Sequence[str], source: str) -> None:
+    def require(holds: np.ndarray, cause: str) -> None:
+        if not holds.all():
+            raise InputError(f"{source}, {places[int(holds.argmin())]}: {cause}.")
+
+    require(np.isfinite(track.rows).all(axis=1), "a value is NaN or infinite")
+    require(
+        (np.abs(track.rows) <= MAX_COORDINATE).all(axis=1),
+        f"a point is over {MAX_COORDINATE:g} m from the origin. The unit must be metres",
+    )
+    x0, y0, x1, y1 = track.field
+    if max(x1 - x0, y1 - y0) > MAX_FIELD_SIDE:
+        raise InputError(
+            f"{source}: the field is {x1 - x0:.1f} by {y1 - y0:.1f} m, and the limit is {MAX_FIELD_SIDE:g} m "
+            "a side. The unit must be metres."
+        )
+    if not MIN_LENGTH <= track.length <= MAX_LENGTH:
+        raise InputError(
+            f"{source}: the centre line is {track.length:.2f} m long, not {MIN_LENGTH:g} to {MAX_LENGTH:g} m."
+        )
+    widths = np.hypot(*(track.inner - track.outer).T)
+    fits = (widths >= MIN_WIDTH) & (widths <= MAX_WIDTH)
+    require(fits, f"the road is {widths[fits.argmin()]:.2f} m wide, not {MIN_WIDTH:g} to {MAX_WIDTH:g} m")
+    require(
+        np.hypot(*(track.centre - (track.inner + track.outer) / 2).T) < widths / 2,
+        f"the centre is not between the borders. A track needs {COLUMNS}",
+    )
+
+
+def _closed(rows: np.ndarray) -> np.ndarray:
+    """The rows as a loop, if the last leads on to the first."""
+    gap, steps = rows[0, :2] - rows[-1, :2], np.diff(rows[:, :2], axis=0)
+    if np.hypot(*gap) < ROUNDING:
+        return np.vstack([rows[:-1], rows[0]])
+    lengths = np.hypot(*steps.T)
+    first, last = steps[lengths > 0][[0, -1]]
+    if np.hypot(*gap) <= 1.5 * lengths.max() and min(last @ gap, gap @ first, last @ first) > 0:
+        return np.vstack([rows, rows[0]])
+    return rows

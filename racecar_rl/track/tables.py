@@ -1,0 +1,131 @@
+"""The numbers in a track file, which is a NumPy array or CSV as people save it."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from racecar_rl.errors import InputError
+from racecar_rl.settings.text import decode
+
+MAX_WAYPOINTS = 20_000
+COLUMNS = "6 columns: centre x, y, inner border x, y, outer border x, y"
+
+_DELIMITERS = ";\t,| "
+_HEADINGS = [(line, axis) for line in ("cent", "inner", "outer") for axis in "xy"]
+
+
+def parse_table(data: bytes, source: str) -> tuple[np.ndarray, Sequence[str]]:
+    """(N, 6) float64, and what a message should call each row."""
+    if data.startswith(np.lib.format.MAGIC_PREFIX):
+        rows = _parse_npy(data, source)
+        return rows, [f"row {row}" for row in range(len(rows))]
+    return _parse_csv(decode(data, source), source)
+
+
+def _check_count(count: int, source: str) -> None:
+    if not 2 <= count <= MAX_WAYPOINTS:
+        raise InputError(f"{source}: a track needs 2 to {MAX_WAYPOINTS:,} rows of numbers, not {count:,}.")
+
+
+def _parse_npy(data: bytes, source: str) -> np.ndarray:
+    file, npy = io.BytesIO(data), np.lib.format
+    try:
+        read_header = (
+            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        )
+        shape, by_column, dtype = read_header(file)
+    except Exception:  # the header is a Python literal, and fails in as many ways
+        raise InputError(f"{source} is a damaged .npy file: its header cannot be read.") from None
+    if dtype.kind not in "fiu":
+        raise InputError(f"{source} holds values of type {dtype}, and a track needs plain numbers.")
+    if len(shape) != 2 or shape[1] != 6:
+        raise InputError(f"{source} holds an array of shape {shape}, and a track needs {COLUMNS}.")
+    _check_count(shape[0], source)
+    if len(data) - file.tell() < math.prod(shape) * dtype.itemsize:
+        raise InputError(f"{source} is cut short: it ends before its {shape[0]} rows do.")
+    values = np.frombuffer(data, dtype, math.prod(shape), file.tell())
+    with np.errstate(all="ignore"):
+        return values.reshape(shape, order="F" if by_column else "C").astype(np.float64, order="C")
+
+
+def _parse_csv(text: str, source: str) -> tuple[np.ndarray, list[str]]:
+    lines = {f"line {n}": line for n, line in enumerate(text.split("\n"), 1) if re.search(r"[^\s,;\"]", line)}
+    if len(lines) > 2 * MAX_WAYPOINTS:
+        _check_count(len(lines), source)
+    sample = list(lines.values())[-20:]
+    try:
+        delimiter = max(_DELIMITERS, key=lambda each: sum(_numbers(_cells(line, each)) for line in sample))
+        table = {place: _cells(line, delimiter) for place, line in lines.items()}
+    except csv.Error as error:
+        raise InputError(f"{source} is not valid CSV: {error}.") from None
+
+    header: list[str] = []
+    body: dict[str, list[str]] = {}
+    for place, cells in table.items():
+        if not body and _is_heading(cells):
+            header = cells if _named_columns(cells) or not _named_columns(header) else header
+        elif cells != header and not cells[0].startswith("#"):
+            body[place] = cells
+    if not body:
+        raise InputError(f"{source} has no rows of numbers. A track needs {COLUMNS}.")
+    _check_count(len(body), source)
+
+    columns = _named_columns(header) or _plain_columns(body, source)
+    rows = np.empty((len(body), 6))
+    for row, (place, cells) in zip(rows, body.items(), strict=True):
+        for i, column in enumerate(columns):
+            cell = cells[column] if column < len(cells) else ""
+            if (number := _number(cell)) is None:
+                raise InputError(f"{source}, {place}, column {column + 1}: {cell!r:.40} is not a number.")
+            row[i] = number
+    return rows, list(body)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    line = line.strip() if delimiter == " " else line
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
+def _number(cell: str) -> float | None:
+    """No track is a kilometre across, so a comma inside a number can only be a decimal one."""
+    try:
+        return float(cell.replace(",", ".").replace("\u2212", "-"))
+    except ValueError:
+        return None
+
+
+def _numbers(cells: list[str]) -> int:
+    return sum(_number(cell) is not None for cell in cells)
+
+
+def _is_heading(cells: list[str]) -> bool:
+    """A title or header. A first row with a typing error is neither, and must not vanish."""
+    return _numbers(cells) * 2 < max(sum(map(bool, cells)), 4) or list(filter(None, cells)) == list("012345")
+
+
+def _named_columns(header: list[str]) -> list[int]:
+    """Where a header such as centre_x or "Inner Y (m)" puts each of the six. Empty if it does not say."""
+    words = [re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).lower() for cell in header]
+    found = [
+        [i for i, cell in enumerate(words) if line in cell and axis in re.split(r"[^a-z]", cell)]
+        for line, axis in _HEADINGS
+    ]
+    return [places[0] for places in found] if all(len(places) == 1 for places in found) else []
+
+
+def _plain_columns(body: dict[str, list[str]], source: str) -> list[int]:
+    """The filled columns, without a first one that only counts the rows."""
+    filled = {place: [i for i, cell in enumerate(cells) if cell] for place, cells in body.items()}
+    columns = next(iter(filled.values()))
+    counter = [cells[columns[0]] if columns and columns[0] < len(cells) else "" for cells in body.values()]
+    has_index = len(columns) == 7 and any(
+        counter == [str(start + i) for i in range(len(counter))] for start in (0, 1)
+    )
+    for place, cells in filled.items():
+        if len(cells) != 6 + has_index:
+            raise InputError(f"{source}, {place} has {len(cells)} values, and a track needs {COLUMNS}.")
+    return columns[has_index:]
