@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from racecar_rl.kernels import device
+
 
 class Status(IntEnum):
     PREPARE = 0
@@ -29,3 +31,8 @@ class Status(IntEnum):
 
 
 INCIDENTS = (Status.CRASHED, Status.OFF_TRACK, Status.IMMOBILIZED, Status.REVERSED)
+
+
+@device
+def is_incident(status: int) -> bool:
+    return Status.CRASHED.value <= status <= Status.REVERSED.value

@@ -37,7 +37,7 @@ MODEL = record(
 
 # The constants were fitted as a set, and are not separately physical. Lags are in seconds.
 _GENERATIONS = {
-    # steering lag, yaw lag, speed lag, gain, acceleration, braking, wheelbase, understeer, grip, nose to pivot
+    # lags of steering, yaw and speed; gain; acceleration; braking; wheelbase; understeer; grip; nose to pivot
     4: (0.527, 0.001, 0.185, 1.000, 3.04, 3.26, 0.220, 0.004, 2.94, 0.204),
     5: (0.102, 0.040, 0.189, 0.993, 2.52, 4.01, 0.251, 0.100, 3.74, 0.177),
     6: (0.131, 0.069, 0.027, 0.998, 9.09, 8.27, 0.229, 0.009, 4.35, 0.211),

@@ -128,7 +128,7 @@ class Simulator(ABC):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Unpause for the length of a block. After an error the simulator may be gone, so it is left alone."""
+        """Unpause for a block. After an error the simulator may be gone, so it is left alone."""
         self.unpause()
         yield
         self.pause()

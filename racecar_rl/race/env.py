@@ -1,0 +1,90 @@
+"""A batch of races: the rules applied on top of any simulator."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from racecar_rl.race.progress import follow_all
+from racecar_rl.race.referee import judge_all
+from racecar_rl.race.rules import Rules
+from racecar_rl.race.state import RACER, WORLD, join, snapshot
+from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Observation, Scene, Simulator
+from racecar_rl.track.course import pack
+from racecar_rl.track.track import Track
+
+ENDLESS = 2**62
+
+
+class Steps(NamedTuple):
+    """What was judged, with the same leading axes in both arrays."""
+
+    rows: np.ndarray
+    """RACER [..., car]."""
+    objects: np.ndarray
+    """OBJECT [..., object], as the cars saw them."""
+
+    @classmethod
+    def stack(cls, steps: Sequence["Steps"]) -> "Steps":
+        """Add a leading axis of steps."""
+        return cls(join([step.rows[None] for step in steps]), join([step.objects[None] for step in steps]))
+
+
+class RaceEnv:
+    """World w of N plays episodes w, w + N, w + 2 N and so on, and starts each in the step that ends the last.
+
+    That step moves no car, so the observation that it answered is the episode's final one.
+    """
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        name: str,
+        tracks: Sequence[Track],
+        rules: Rules,
+        worlds: int = 1,
+        cars: Sequence[CarSpec] = (CarSpec(),),
+    ) -> None:
+        self.simulator, self.tracks, self.rules, self._name = simulator, tuple(tracks), rules, name
+        self.courses = pack(tracks)
+        self.worlds = np.zeros(worlds, WORLD)
+        self.racers = np.zeros((worlds, len(cars)), RACER)
+        self.objects = np.tile(rules.pack_objects(), (worlds, 1))
+        self.observations: list[Observation] = []
+        """What each car senses now."""
+        self._rule_book = rules.pack(len(tracks))
+        self._parking = rules.parking(tracks[0], len(cars))
+        self._commands = np.zeros(self.racers.shape, COMMAND)
+        self._poses = np.zeros(self.objects.shape, POSE)
+        simulator.load(name, Scene(self.tracks, worlds, tuple(cars), rules.shapes, rules.seed))
+
+    @property
+    def playing(self) -> bool:
+        """Whether any world has an episode under way."""
+        return bool(self.worlds["playing"].any())
+
+    def reset(self, first: int = 0, count: int = ENDLESS) -> None:
+        """Abandon what is under way, and play `count` episodes, numbered from `first`."""
+        self._rule_book["episode_limit"] = first + count
+        self.worlds["episode"] = first + np.arange(len(self.worlds))
+        self._advance(restart=True)
+
+    def step(self, controls: np.ndarray, actions: np.ndarray | int = -1) -> Steps:
+        """Apply [world, car, 2] steering in degrees and speed. `actions` numbers them for the logs."""
+        racers = self.racers
+        racers["steering_deg"], racers["speed"] = controls[..., 0], controls[..., 1]
+        racers["action"], racers["wall_clock"] = actions, time.time()
+        objects = snapshot(self.objects)
+        return Steps(self._advance(restart=False), objects)
+
+    def _advance(self, restart: bool) -> np.ndarray:
+        rows = np.empty_like(self.racers)
+        state = self.worlds, self.racers, self.objects
+        judge_all(
+            self._rule_book, *self.courses, self._parking, *state, rows, self._commands, self._poses, restart
+        )
+        reading = self.simulator.step(self._name, self._commands, self._poses)
+        follow_all(*self.courses, self.worlds, self.racers, reading.state)
+        self.observations = reading.observations
+        return rows

@@ -1,0 +1,91 @@
+"""Where cars are put: on the grid when an episode starts, and back on the track after an incident."""
+
+import math
+
+import numpy as np
+
+from racecar_rl.kernels import Record, device, seed_stream
+from racecar_rl.race.objects import free_lane, lay_out, nearby_object
+from racecar_rl.race.state import Phase
+from racecar_rl.race.status import Status
+from racecar_rl.sim.interface import Mode
+from racecar_rl.track.course import CENTRE, INNER, OUTER, heading_at, lane_point, wrap
+
+SHORTEST_SPRINT = 1.0
+"""On an open track, at least this many metres lie ahead of a start."""
+
+
+@device
+def begin_episode(
+    rules: Record,
+    table: np.ndarray,
+    waypoints: np.ndarray,
+    world: Record,
+    racers: np.ndarray,
+    objects: np.ndarray,
+    commands: np.ndarray,
+) -> None:
+    """Start `world.episode`. Its number alone decides its track, direction, start and objects."""
+    episode = world.episode
+    world.playing = episode < rules.episode_limit
+    if not world.playing:
+        return
+    track = (episode // 2 if rules.alternate else episode) % rules.tracks
+    world.course = 2 * track + int(rules.reverse != (rules.alternate and episode % 2 == 1))
+    world.bot_wait = world.parked = 0
+    course = table[world.course]
+    seed_stream(world, rules.seed, episode)
+    lay_out(rules, course, waypoints, world, objects)
+
+    line = (rules.start_offset + episode * rules.start_advance + 1e-12) % 1.0 * course.length
+    if not course.is_loop:
+        line = max(min(line, course.length - SHORTEST_SPRINT), rules.grid_gap * (len(racers) - 1))
+    for k in range(len(racers)):
+        racer = racers[k]
+        racer.episode, racer.course, racer.phase = episode, world.course, Phase.PREPARE.value
+        racer.steps = racer.lap = racer.resets = racer.pause_steps = racer.mercy_count = 0
+        racer.lap_done = racer.done = False
+        racer.lap_length = course.length if course.is_loop else max(course.length - line, SHORTEST_SPRINT)
+        racer.travelled = -rules.grid_gap * k
+        racer.arc = wrap(course, line + racer.travelled)
+        lane = CENTRE if len(racers) == 1 else INNER if k % 2 else OUTER
+        blocker = nearby_object(course, objects, racer.arc)
+        if blocker >= 0:
+            lane = free_lane(rules, objects[blocker])
+        _place(course, waypoints, racer, racer.arc, lane, commands[k])
+
+
+@device
+def put_back(
+    rules: Record, course: Record, waypoints: np.ndarray, racer: Record, objects: np.ndarray, command: Record
+) -> None:
+    """After an incident. A car that hit a moving one stays where it is, unless it is shown mercy."""
+    crashed = racer.status == Status.CRASHED.value
+    arc = racer.arc if crashed else racer.arc - racer.advance
+    blocker = racer.hit if crashed else nearby_object(course, objects[: rules.obstacles], arc)
+    if rules.mercy_after > 0:
+        in_a_row = racer.mercy_count if blocker == racer.mercy_object else 0
+        racer.mercy_object, racer.mercy_count = blocker, in_a_row + 1 if blocker >= 0 else 0
+
+    if 0 < rules.mercy_after <= racer.mercy_count:
+        arc, lane = objects[blocker].arc + rules.reset_ahead, free_lane(rules, objects[blocker])
+    elif blocker >= 0 and not objects[blocker].is_bot:
+        arc, lane = objects[blocker].arc - rules.reset_behind, free_lane(rules, objects[blocker])
+    elif crashed:
+        return
+    else:
+        inner_x, inner_y = lane_point(course, waypoints, arc, INNER)
+        outer_x, outer_y = lane_point(course, waypoints, arc, OUTER)
+        to_inner = math.hypot(inner_x - racer.nose_x, inner_y - racer.nose_y)
+        lane = INNER if to_inner < math.hypot(outer_x - racer.nose_x, outer_y - racer.nose_y) else OUTER
+    _place(course, waypoints, racer, arc, lane, command)
+
+
+@device
+def _place(
+    course: Record, waypoints: np.ndarray, racer: Record, arc: float, lane: float, command: Record
+) -> None:
+    racer.search_arc = wrap(course, arc)
+    command.mode, command.track = Mode.PLACE.value, racer.course // 2
+    command.x, command.y = lane_point(course, waypoints, arc, lane)
+    command.yaw = heading_at(course, waypoints, arc)

@@ -1,0 +1,141 @@
+"""The penalty state machine: prepare, run, pause after an incident, and park when done.
+
+As in DeepRacer, a step pairs the new action with the pose from before it acts. So a step's outcome is known
+before the simulator moves, and one command to the simulator either drives a car or puts it somewhere else.
+"""
+
+import math
+
+import numpy as np
+
+from racecar_rl.kernels import Record, clip, device, kernel
+from racecar_rl.race.incidents import classify
+from racecar_rl.race.objects import drive_bots
+from racecar_rl.race.placement import begin_episode, put_back
+from racecar_rl.race.state import Phase
+from racecar_rl.race.status import Status
+from racecar_rl.sim.car import MAX_SPEED, MIN_SPEED
+from racecar_rl.sim.interface import Mode
+
+
+@kernel
+def judge_all(
+    rule_book: np.ndarray,
+    table: np.ndarray,
+    waypoints: np.ndarray,
+    parking: np.ndarray,
+    worlds: np.ndarray,
+    racers: np.ndarray,
+    objects: np.ndarray,
+    rows: np.ndarray,
+    commands: np.ndarray,
+    poses: np.ndarray,
+    restart: bool,
+) -> None:
+    """Judge a step into `rows`, and write the simulator's next `commands` and object `poses`.
+
+    With `restart`, judge nothing, and start each world's episode instead.
+    """
+    rules = rule_book[0]
+    for w in range(len(worlds)):
+        world, starting = worlds[w], restart
+        for k in range(racers.shape[1]):
+            racer = racers[w, k]
+            racer.status, racer.driven, racer.last, racer.hit = Status.IDLE.value, False, False, -1
+            racer.done = racer.done and world.playing
+            commands[w, k].mode = Mode.HOLD.value if world.playing else Mode.OFF.value
+        if world.playing and not restart:
+            course = table[world.course]
+            starting = _judge(rules, course, waypoints, parking, world, racers[w], objects[w], commands[w])
+            drive_bots(rules, course, waypoints, world, objects[w])
+            world.episode += len(worlds) if starting else 0
+        for k in range(racers.shape[1]):
+            rows[w, k] = racers[w, k]
+        if starting:
+            begin_episode(rules, table, waypoints, world, racers[w], objects[w], commands[w])
+        for i in range(objects.shape[1]):
+            poses[w, i].x, poses[w, i].y, poses[w, i].yaw = (
+                objects[w, i].x,
+                objects[w, i].y,
+                objects[w, i].yaw,
+            )
+
+
+@device
+def _judge(
+    rules: Record,
+    course: Record,
+    waypoints: np.ndarray,
+    parking: np.ndarray,
+    world: Record,
+    racers: np.ndarray,
+    objects: np.ndarray,
+    commands: np.ndarray,
+) -> bool:
+    """Judge one world's step, and say whether it ends the episode."""
+    world.clock += 1
+    # Every status is settled before any phase changes, so the order of the cars cannot matter.
+    for k in range(len(racers)):
+        racer = racers[k]
+        racer.steps, racer.clock = racer.steps + 1, world.clock
+        racer.driven = racer.phase == Phase.RUN.value
+        if racer.driven:
+            racer.status = classify(rules, course, waypoints, world, racers, k, objects)
+            racer.lap_done = racer.progress >= 100
+        else:
+            racer.still_steps = racer.reverse_steps = 0
+
+    finished = 0
+    for k in range(len(racers)):
+        racer, command = racers[k], commands[k]
+        if racer.driven:
+            _run(rules, course, waypoints, racer, objects, command)
+        else:
+            _wait(racer)
+        if racer.done and racer.driven and rules.wait_for_all:
+            spot = parking[world.parked]
+            racer.phase, world.parked = Phase.PARK.value, world.parked + 1
+            command.mode, command.track = Mode.PLACE.value, racer.course // 2
+            command.x, command.y, command.yaw = spot.x, spot.y, spot.yaw
+        finished += racer.done
+
+    over = finished == len(racers) if rules.wait_for_all else finished > 0
+    if over:
+        for k in range(len(racers)):
+            racers[k].done = racers[k].last = True
+    return over
+
+
+@device
+def _run(
+    rules: Record, course: Record, waypoints: np.ndarray, racer: Record, objects: np.ndarray, command: Record
+) -> None:
+    status = racer.status
+    if status == Status.IN_PROGRESS.value:
+        command.mode = Mode.DRIVE.value
+        command.steering, command.speed = (
+            math.radians(racer.steering_deg),
+            clip(racer.speed, MIN_SPEED, MAX_SPEED),
+        )
+    elif status in (Status.LAP_COMPLETE.value, Status.TIME_UP.value) or racer.resets >= rules.resets:
+        racer.done = True
+    elif racer.steps >= rules.max_steps:  # a car that does nothing but crash must run out of time too
+        racer.done = True
+    else:
+        racer.resets, racer.phase = racer.resets + 1, Phase.PAUSE.value
+        if status != Status.IMMOBILIZED.value:
+            racer.pause_steps = (
+                rules.collision_steps if status == Status.CRASHED.value else rules.off_track_steps
+            )
+        put_back(rules, course, waypoints, racer, objects, command)
+
+
+@device
+def _wait(racer: Record) -> None:
+    if racer.phase == Phase.PARK.value:
+        racer.status, racer.lap_done = Status.PARK.value, False
+        return
+    racer.status = Status.PREPARE.value if racer.phase == Phase.PREPARE.value else Status.PAUSE.value
+    racer.pause_steps = max(racer.pause_steps - 1, 0)
+    if racer.pause_steps == 0:
+        racer.phase = Phase.RUN.value

@@ -1,0 +1,104 @@
+"""The built-in simulator: a batch of worlds, stepped by compiled kernels."""
+
+import numpy as np
+
+from racecar_rl.errors import RacecarError
+from racecar_rl.kernels import clip, kernel
+from racecar_rl.sim.camera import Camera
+from racecar_rl.sim.car import car_model, drive
+from racecar_rl.sim.interface import CAR_STATE, POSE, Mode, Reading, Scene, Sensor, Simulator, SimulatorPaused
+from racecar_rl.sim.lidar import Lidar
+from racecar_rl.sim.scenery import pack_scenery
+
+WALL_CLEARANCE = 0.25
+"""A car's origin stops this far from a wall, which keeps its sensors inside the field."""
+
+
+class BuiltinSimulator(Simulator):
+    max_worlds = 4096
+
+    def __init__(self) -> None:
+        self._scenes: dict[str, _Worlds] = {}
+        self.paused = True
+
+    def load(self, name: str, scene: Scene) -> None:
+        if not 1 <= scene.worlds <= self.max_worlds:
+            raise RacecarError(f"A scene has 1 to {self.max_worlds} worlds, not {scene.worlds}.")
+        self._scenes[name] = _Worlds(scene)
+
+    def step(self, name: str, commands: np.ndarray, objects: np.ndarray) -> Reading:
+        if self.paused:
+            raise SimulatorPaused("The simulator is paused.")
+        if name not in self._scenes:
+            raise RacecarError(f"The simulator has no scene named {name!r}.")
+        return self._scenes[name].step(commands, objects)
+
+    def pause(self) -> None:
+        self.paused = True
+
+    def unpause(self) -> None:
+        self.paused = False
+
+
+class _Worlds:
+    def __init__(self, scene: Scene) -> None:
+        scenery = pack_scenery(scene)
+        self._fields = scenery.fields
+        self._models = np.array([car_model(car.version) for car in scene.cars])
+        self._state = np.zeros((scene.worlds, len(scene.cars)), CAR_STATE)
+        self._tracks = np.zeros(scene.worlds, np.int64)
+        self._bodies = np.zeros((scene.worlds, len(scene.cars) + len(scene.objects)), POSE)
+        self._object_shape = (scene.worlds, len(scene.objects))
+        self._sensors = [
+            {
+                sensor: Lidar(index, scene.worlds, scene.seed, scenery)
+                if sensor is Sensor.LIDAR
+                else Camera(sensor, index, self._models[index], scenery)
+                for sensor in car.sensors
+            }
+            for index, car in enumerate(scene.cars)
+        ]
+
+    def step(self, commands: np.ndarray, objects: np.ndarray) -> Reading:
+        # Kernels check no bounds, so nothing may reach them that could lead outside an array.
+        if commands.shape != self._state.shape or objects.shape != self._object_shape:
+            raise RacecarError("A step needs one command for each car, and one pose for each object.")
+        if not (np.isfinite(commands.view(np.float64)).all() and np.isfinite(objects.view(np.float64)).all()):
+            raise RacecarError("A step's commands and poses must be finite.")
+        _move(self._models, self._fields, commands, objects, self._state, self._tracks, self._bodies)
+        observations = [
+            {name: sensor.sense(commands, self._tracks, self._bodies) for name, sensor in sensors.items()}
+            for sensors in self._sensors
+        ]
+        return Reading(self._state.view(np.float64).copy().view(CAR_STATE), observations)
+
+
+@kernel
+def _move(
+    models: np.ndarray,
+    fields: np.ndarray,
+    commands: np.ndarray,
+    objects: np.ndarray,
+    state: np.ndarray,
+    tracks: np.ndarray,
+    bodies: np.ndarray,
+) -> None:
+    for world in range(len(state)):
+        for index in range(len(models)):
+            car, command = state[world, index], commands[world, index]
+            if command.mode == Mode.DRIVE.value:
+                drive(car, models[index], command.steering, command.speed)
+            else:
+                car.speed = car.steering = car.yaw_rate = 0.0
+            if command.mode == Mode.PLACE.value:
+                car.x, car.y, car.yaw = command.x, command.y, command.yaw
+                tracks[world] = int(clip(command.track, 0.0, len(fields) - 1.0))
+            field = fields[tracks[world]]
+            x = clip(car.x, field.x0 + WALL_CLEARANCE, field.x1 - WALL_CLEARANCE)
+            y = clip(car.y, field.y0 + WALL_CLEARANCE, field.y1 - WALL_CLEARANCE)
+            if x != car.x or y != car.y:
+                car.x, car.y, car.speed = x, y, 0.0
+            body = bodies[world, index]
+            body.x, body.y, body.yaw = car.x, car.y, car.yaw
+        for index in range(objects.shape[1]):
+            bodies[world, len(models) + index] = objects[world, index]

@@ -1,0 +1,75 @@
+"""DeepRacer's lidar: 64 level rays from the left side round the rear to the right, blind straight ahead."""
+
+import math
+
+import numpy as np
+
+from racecar_rl.kernels import Record, device, gaussian, kernel, record, seed_stream
+from racecar_rl.sim.car import to_body, to_world
+from racecar_rl.sim.interface import SENSOR_SHAPES, STEP_HZ, Mode, Sensor
+from racecar_rl.sim.rays import hit_block, hit_wall
+from racecar_rl.sim.scenery import Scenery
+
+(RAYS,) = SENSOR_SHAPES[Sensor.LIDAR]
+FIRST_ANGLE, ANGLE_STEP = math.radians(30), math.radians(300) / (RAYS - 1)
+MOUNT_X, MOUNT_Z = 0.0291, 0.1847
+MIN_RANGE, MAX_RANGE = 0.15, 12.0
+NOISE = 0.01
+SCAN_HZ = 10
+
+SCANNER = record(random="u8", age="i8", ranges=("f4", RAYS))
+
+
+class Lidar:
+    """One car's lidar in every world. It turns more slowly than the camera, so some steps repeat a scan."""
+
+    def __init__(self, car: int, worlds: int, seed: int, scenery: Scenery) -> None:
+        self._car, self._scenery = car, scenery
+        self.scanners = np.zeros(worlds, SCANNER)
+        _seed(self.scanners, seed + ((car + 1) << 40))
+
+    def sense(self, commands: np.ndarray, tracks: np.ndarray, bodies: np.ndarray) -> np.ndarray:
+        _scan_all(
+            self.scanners, self._scenery.fields, self._scenery.blocks, self._car, commands, tracks, bodies
+        )
+        return self.scanners["ranges"].copy()
+
+
+@kernel
+def _seed(scanners: np.ndarray, seed: int) -> None:
+    for world in range(len(scanners)):
+        seed_stream(scanners[world], seed, world)
+
+
+@kernel
+def _scan_all(
+    scanners: np.ndarray,
+    fields: np.ndarray,
+    blocks: np.ndarray,
+    car: int,
+    commands: np.ndarray,
+    tracks: np.ndarray,
+    bodies: np.ndarray,
+) -> None:
+    for world in range(len(scanners)):
+        scanner, mode = scanners[world], commands[world, car].mode
+        scanner.age = 0 if mode == Mode.PLACE.value else scanner.age + 1
+        if mode != Mode.OFF.value and scanner.age * SCAN_HZ % STEP_HZ < SCAN_HZ:
+            _scan(scanner, fields[tracks[world]], blocks, car, bodies[world])
+
+
+@device
+def _scan(scanner: Record, field: Record, blocks: np.ndarray, car: int, bodies: np.ndarray) -> None:
+    x, y = to_world(bodies[car], MOUNT_X, 0.0)
+    for ray in range(RAYS):
+        angle = bodies[car].yaw + FIRST_ANGLE + ray * ANGLE_STEP
+        distance = hit_wall(field, x, y, math.cos(angle), math.sin(angle))[0]
+        for i in range(len(blocks)):
+            block = blocks[i]
+            if block.body != car and block.bottom <= MOUNT_Z <= block.top:
+                body = bodies[block.body]
+                forward, left = to_body(body, x, y)
+                dx, dy = math.cos(angle - body.yaw), math.sin(angle - body.yaw)
+                distance = min(distance, hit_block(block, forward, left, dx, dy, -math.inf, math.inf)[0])
+        noisy = max(distance + NOISE * gaussian(scanner), MIN_RANGE)
+        scanner.ranges[ray] = noisy if distance <= MAX_RANGE else math.inf

@@ -1,0 +1,38 @@
+"""Where a ray meets the walls or a block. Distances are in lengths of the ray's direction vector."""
+
+import math
+
+from racecar_rl.kernels import Record, device
+
+
+@device
+def span(origin: float, direction: float, low: float, high: float) -> tuple[float, float]:
+    """Where a ray enters and leaves the interval from low to high, along one axis."""
+    inverse = 1.0 / (direction if direction != 0.0 else 1e-30)
+    a, b = (low - origin) * inverse, (high - origin) * inverse
+    return min(a, b), max(a, b)
+
+
+@device
+def hit_wall(field: Record, x: float, y: float, dx: float, dy: float) -> tuple[float, int]:
+    """The distance to the wall from inside the field, and which of appearance.WALLS_RGB it is."""
+    along_x, along_y = span(x, dx, field.x0, field.x1)[1], span(y, dy, field.y0, field.y1)[1]
+    if along_x < along_y:
+        return along_x, 2 if dx > 0 else 0
+    return along_y, 3 if dy > 0 else 1
+
+
+@device
+def hit_block(
+    block: Record, x: float, y: float, dx: float, dy: float, enter: float, leave: float
+) -> tuple[float, int]:
+    """The distance to a block, infinite for a miss, and which of appearance.SHADES its face has.
+
+    The ray is in the body's frame, and is between the block's bottom and top from `enter` to `leave`.
+    """
+    enter_x, leave_x = span(x, dx, block.back, block.front)
+    enter_y, leave_y = span(y, dy, -block.half_width, block.half_width)
+    distance = max(enter, enter_x, enter_y)
+    if distance <= 0.0 or distance > min(leave, leave_x, leave_y):
+        return math.inf, 0
+    return distance, 0 if distance == enter else 1 if distance == enter_x else 2
