@@ -17,7 +17,7 @@ Command = Callable[..., Any]
 class DeclaredOption(click.Option):
     """Passes text on as it was typed, so that flags, launch arguments and files share one parser."""
 
-    def __init__(self, _: object, info: OptionInfo, **attributes: Any) -> None:
+    def __init__(self, _declarations: object, info: OptionInfo, **attributes: Any) -> None:
         item, is_switch = item_type(info.kind), bare(info.kind) is bool
         choices = f" One of: {', '.join(info.choices)}." if info.choices else ""
         default = f"  [default: {info.default}]" if info.default else ""

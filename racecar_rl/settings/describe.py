@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 from racecar_rl.settings.option import Aliases, Options
 from racecar_rl.settings.values import choices, spell
@@ -42,7 +42,7 @@ def options_of(settings: type[Options]) -> dict[str, OptionInfo]:
             choices=choices(declared.annotation),
             aliases=aliases,
             field=field,
-            kind=Annotated[declared.annotation, aliases, *declared.metadata],
+            kind=declared.rebuild_annotation(),
             group=(group.__doc__ or group.__name__).rstrip("."),
         )
     return options

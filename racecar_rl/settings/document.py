@@ -55,20 +55,26 @@ class Document:
 
     def notes(self, known: Iterable[str]) -> list[str]:
         """Sentences that name the unused keys. A pattern among `known` stands for all that it matches."""
-        patterns = sorted(known, key=lambda pattern: ("*" in pattern, pattern))
-        unused = [key for key in self.data if key not in self.used]
-        matches = {key: next((each for each in patterns if fnmatchcase(key, each)), None) for key in unused}
-        idle = list(dict.fromkeys(filter(None, matches.values())))
-        unknown = [key for key in unused if not matches[key]]
-        name, spellings = Path(self.source).name, [each for each in patterns if "*" not in each]
-        notes = (
-            [f"{name}: {', '.join(idle)} {'has' if len(idle) == 1 else 'have'} no effect."] if idle else []
-        )
+        name, patterns = Path(self.source).name, sorted(known)
+        groups: dict[str | None, list[str]] = {}
+        for key in self.data:
+            if key not in self.used:
+                pattern = next((pattern for pattern in patterns if fnmatchcase(key, pattern)), None)
+                groups.setdefault(pattern, []).append(key)
+        unknown = groups.pop(None, [])
+        idle = [keys[0] if len(keys) == 1 else str(pattern) for pattern, keys in groups.items()]
+
+        notes = [f"{name}: {have_no_effect(idle)}."] if idle else []
+        spellings = [pattern for pattern in patterns if "*" not in pattern]
         for key in unknown[:MAX_UNKNOWN_NAMED]:
             notes.append(f"{name}: {key!r:.80} is unknown, and ignored.{did_you_mean(key[:80], spellings)}")
         if len(unknown) > MAX_UNKNOWN_NAMED:
             notes.append(f"{name}: so are {len(unknown) - MAX_UNKNOWN_NAMED} more keys.")
         return notes
+
+
+def have_no_effect(keys: list[str]) -> str:
+    return f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect"
 
 
 def _is_blank(value: Any) -> bool:

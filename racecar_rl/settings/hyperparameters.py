@@ -6,7 +6,7 @@ from typing import Any
 from racecar_rl.errors import InputError
 from racecar_rl.settings.actions import DiscreteActions
 from racecar_rl.settings.describe import describe
-from racecar_rl.settings.document import DEFAULT, FALLBACK, FLAG, Document, Given, Layer
+from racecar_rl.settings.document import FALLBACK, FLAG, Document, Given, Layer
 from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.learning import SAC_DEFAULTS, LearningOptions
 from racecar_rl.settings.metadata import ModelMetadata
@@ -73,9 +73,7 @@ def _idle_keys(file: Document, metadata: ModelMetadata, flags: Layer) -> set[str
 
 def _slowness(path: Path, layer: Layer, algorithm: str) -> list[str]:
     ours = LearningOptions().model_dump() | (SAC_DEFAULTS if algorithm == "sac" else {})
-    theirs = ours | {
-        field: given.value for field, given in layer.items() if given.origin not in (FLAG, DEFAULT)
-    }
+    theirs = ours | {field: given.value for field, given in layer.items() if given.origin != FLAG}
     causes = []
     if quota := theirs["episodes_per_iteration"]:
         causes.append(f"an update after {quota} whole episode{'s' if quota > 1 else ''}")

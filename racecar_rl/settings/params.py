@@ -1,18 +1,18 @@
 """What a run.env or one of DeepRacer's YAML files means for a job, and the same written back."""
 
+import fnmatch
 import re
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings import params_keys as keys
 from racecar_rl.settings.describe import describe, options_of
-from racecar_rl.settings.document import FALLBACK, Given, Layer
+from racecar_rl.settings.document import FALLBACK, Given, Layer, have_no_effect
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.objects import COUNT_OF, RaceType
 from racecar_rl.settings.params_file import ParamsFile
-from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.training import DEFAULT_TRACK, TrainingSettings
 from racecar_rl.settings.values import spell
 
 Job = type[TrainingSettings | EvaluationSettings]
@@ -20,6 +20,10 @@ Job = type[TrainingSettings | EvaluationSettings]
 PER_CAR = ("models", "names", "colours")
 
 _JOB_TYPES = {TrainingSettings: "TRAINING", EvaluationSettings: "EVALUATION"}
+_OTHER_JOB: dict[Job, tuple[Job, tuple[str, ...]]] = {
+    TrainingSettings: (EvaluationSettings, keys.OF_EVALUATION),
+    EvaluationSettings: (TrainingSettings, keys.OF_TRAINING),
+}
 
 
 def read_params(path: Path, job: Job, flags: Layer, notes: list[str]) -> Layer:
@@ -43,6 +47,8 @@ def read_params(path: Path, job: Job, flags: Layer, notes: list[str]) -> Layer:
         _drop_other_objects(layer, race_type)
     _locate_tracks(file, layer)
     if job is TrainingSettings:
+        if "track" not in layer | flags:
+            notes.append(f"{path.name} names no track, so {DEFAULT_TRACK} is used.")
         layer |= _parent(file) | _named_files(file, flags, notes)
     else:
         layer |= _cars(file, layer, race_type, flags)
@@ -73,6 +79,8 @@ def _drop_other_objects(layer: Layer, race_type: str) -> None:
     for owner, field in COUNT_OF.items():
         if field in layer and (owner != race_type or not layer[field].value):
             del layer[field]
+        if field not in layer and layer[f"random_{field}"].origin == FALLBACK:
+            del layer[f"random_{field}"]  # the count will be ours, and so is the placing
     if race_type != "OBJECT_AVOIDANCE":
         layer.pop("obstacle_positions", None)
 
@@ -98,7 +106,7 @@ def _parent(file: ParamsFile) -> Layer:
 
 
 def _named_files(file: ParamsFile, flags: Layer, notes: list[str]) -> Layer:
-    layer, missing = {}, []
+    layer, missing = {}, {}
     for field, names in keys.NAMED_FILES.items():
         if field in flags:
             file.used.update(names)
@@ -106,11 +114,11 @@ def _named_files(file: ParamsFile, flags: Layer, notes: list[str]) -> Layer:
             if path := file.find_file(named.value):
                 layer[field] = Given(str(path) if field == "reward" else path, named.origin)
             else:
-                missing.append((named.value, options_of(TrainingSettings)[field].flag))
-    for name, flag in missing:
+                missing[named.value] = options_of(TrainingSettings)[field].flag
+    if missing:
         notes.append(
-            f"{Path(file.source).name} names {name}, which is not in {file.folder}, so the default is used. "
-            f"Give yours with {flag}."
+            f"{Path(file.source).name} names {', '.join(missing)}, not found in {file.folder}. "
+            f"The default is used instead: give your own with {', '.join(missing.values())}."
         )
     return layer
 
@@ -133,27 +141,14 @@ def _cars(file: ParamsFile, layer: Layer, race_type: str, flags: Layer) -> Layer
 
 def _unused_keys(file: ParamsFile, job: Job, idle_prefixes: tuple[str, ...]) -> list[str]:
     name, notes = Path(file.source).name, []
-    other, foreign = (
-        (EvaluationSettings, keys.OF_EVALUATION)
-        if job is TrainingSettings
-        else (TrainingSettings, keys.OF_TRAINING)
-    )
+    other, foreign = _OTHER_JOB[job]
     if file.get("JOB_TYPE", Literal["TRAINING", "EVALUATION"]) == _JOB_TYPES[other]:
         notes.append(f"{name} was written for {_JOB_TYPES[other].lower()}, so only part of it applies.")
-    ours = file.aliases(job)
-    file.used |= file.aliases(other) - ours
-    file.used |= {key for key in file.data if any(fnmatchcase(key, pattern) for pattern in foreign)}
+    file.used |= file.aliases(other) - file.aliases(job)
+    file.used.update(*(fnmatch.filter(file.data, pattern) for pattern in foreign))
 
-    unused = [key for key in keys.NOT_YET if key in file.data and key not in file.used]
-    if wanted := [key for key in unused if file.get(key, type(keys.NOT_YET[key])) > keys.NOT_YET[key]]:
-        notes.append(
-            f"{name}: {', '.join(wanted)} {'has' if len(wanted) == 1 else 'have'} no effect in this version."
-        )
-    known = {*ours, *keys.OF_TRAINING, *keys.NOT_YET, *keys.WITHOUT_EFFECT, "TRACK_DIRECTION_CLOCKWISE"} - {
-        *foreign,
-        "DR_TRAIN_*",
-    }
-    known = {key for key in known if not key.startswith(idle_prefixes)} | {
-        f"{prefix}*" for prefix in idle_prefixes
-    }
-    return notes + file.notes(known)
+    lacking = {key: off for key, off in keys.NOT_YET.items() if key not in file.used}
+    if wanted := [key for key, off in lacking.items() if file.get(key, type(off), off) > off]:
+        notes.append(f"{name}: {have_no_effect(wanted)} in this version.")
+    known = file.aliases(job).union(keys.SPECIAL, keys.NOT_YET, keys.WITHOUT_EFFECT)
+    return notes + file.notes(known.union(f"{prefix}*" for prefix in idle_prefixes))

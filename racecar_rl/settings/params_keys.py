@@ -1,5 +1,7 @@
 """The keys of run.env and of DeepRacer's YAML files that are not simply an option's alias."""
 
+from itertools import chain
+
 NAMED_FILES = {
     "reward": ("REWARD_FILE_S3_KEY", "DR_LOCAL_S3_REWARD_KEY"),
     "model_metadata": ("MODEL_METADATA_FILE_S3_KEY", "DR_LOCAL_S3_MODEL_METADATA_KEY"),
@@ -14,15 +16,18 @@ OPPONENT = {
 PREFIX_OF = {"OBJECT_AVOIDANCE": "DR_OA_", "HEAD_TO_BOT": "DR_H2B_", "HEAD_TO_MODEL": "DR_EVAL_OPP_"}
 """The variables of run.env that only one race type uses."""
 
-OF_TRAINING = (
-    "DR_TRAIN_*",
+SPECIAL = (
+    "JOB_TYPE",
+    "TRACK_DIRECTION_CLOCKWISE",
     "DR_LOCAL_S3_PRETRAINED",
     "DR_LOCAL_S3_PRETRAINED_PREFIX",
-    "DR_WORKERS",
-    "NUM_WORKERS",
-    *(key for keys in NAMED_FILES.values() for key in keys),
+    *chain(*NAMED_FILES.values(), *OPPONENT.values()),
 )
+"""Keys that are read by rules of their own."""
+
+OF_TRAINING = ("DR_TRAIN_*", "DR_LOCAL_S3_PRETRAINED*", "*_WORKERS", *chain(*NAMED_FILES.values()))
 OF_EVALUATION = ("DR_EVAL_*",)
+"""Beside its options' aliases, what belongs to one job and is passed over by the other."""
 
 NOT_YET = {
     "ENABLE_DOMAIN_RANDOMIZATION": False,

@@ -26,7 +26,7 @@ def read_bytes(path: Path, limit: int = MEGABYTE) -> bytes:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except FileNotFoundError:
-        neighbours = (neighbour.name for neighbour in path.parent.glob(f"*{path.suffix}"))
+        neighbours = (neighbour.name for neighbour in path.parent.glob("*"))
         raise InputError(f"{path} does not exist.{did_you_mean(path.name, neighbours)}") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None

@@ -77,7 +77,7 @@ def _respell(value: Any, kind: Any) -> Any:
     """Undo the spellings that pydantic does not know. What is simply wrong is left for it to refuse."""
     if isinstance(value, str | PurePath):
         value = str(value).strip()
-        if not value.isprintable():
+        if re.search(r"[\x00-\x1f\x7f]", value):
             raise _Misspelt(value, "it holds a control character")
         if _is_optional(kind) and value.lower() in ("", "none"):
             return None

@@ -23,7 +23,11 @@ def parse_table(data: bytes, source: str) -> tuple[np.ndarray, Sequence[str]]:
     if data.startswith(np.lib.format.MAGIC_PREFIX):
         rows = _parse_npy(data, source)
         return rows, [f"row {row}" for row in range(len(rows))]
-    return _parse_csv(decode(data, source), source)
+    try:
+        text = decode(data, source)
+    except InputError:
+        raise InputError(f"{source} is neither a .npy array nor CSV.") from None
+    return _parse_csv(text, source)
 
 
 def _check_count(count: int, source: str) -> None:
@@ -68,15 +72,18 @@ def _parse_csv(text: str, source: str) -> tuple[np.ndarray, list[str]]:
     for place, cells in table.items():
         if not body and _is_heading(cells):
             header = cells if _named_columns(cells) or not _named_columns(header) else header
-        elif cells != header and not cells[0].startswith("#"):
+        elif cells != header and not _is_comment(cells):
             body[place] = cells
     if not body:
         raise InputError(f"{source} has no rows of numbers. A track needs {COLUMNS}.")
     _check_count(len(body), source)
 
-    columns = _named_columns(header) or _plain_columns(body, source)
+    named = _named_columns(header)
+    columns = named or _plain_columns(body, source)
     rows = np.empty((len(body), 6))
     for row, (place, cells) in zip(rows, body.items(), strict=True):
+        if named and any(cells[len(header) :]):
+            raise InputError(f"{source}, {place} has more values than the header has names.")
         for i, column in enumerate(columns):
             cell = cells[column] if column < len(cells) else ""
             if (number := _number(cell)) is None:
@@ -104,7 +111,13 @@ def _numbers(cells: list[str]) -> int:
 
 def _is_heading(cells: list[str]) -> bool:
     """A title or header. A first row with a typing error is neither, and must not vanish."""
-    return _numbers(cells) * 2 < max(sum(map(bool, cells)), 4) or list(filter(None, cells)) == list("012345")
+    filled = list(filter(None, cells))
+    return _numbers(filled) * 2 < max(len(filled), 4) or filled[-6:] == list("012345")  # as pandas names them
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """A remark or a row that was commented out, but not a row that starts with a spreadsheet's #N/A."""
+    return cells[0].startswith("#") and (_is_heading(cells) or not re.match(r"#[A-Z#]", cells[0]))
 
 
 def _named_columns(header: list[str]) -> list[int]:
