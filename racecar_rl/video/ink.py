@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from racecar_rl.kernels import kernel
+from racecar_rl.video.lens import byte_rows
 from racecar_rl.video.mesh import Colour
 
 WHITE, MUTED, DARK = (255, 255, 255), (176, 188, 202), (12, 17, 26)
@@ -24,6 +25,14 @@ def legible(words: str) -> str:
 
 def display_name(name: str) -> str:
     return legible(name)[:NAME_LENGTH]
+
+
+def clock(seconds: float) -> str:
+    """mm:ss.mmm"""
+    if not math.isfinite(seconds):
+        return "--:--.---"
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    return f"{minutes:02}:{milliseconds / 1000:06.3f}"
 
 
 def text(
@@ -68,17 +77,18 @@ def disc(
 
 def stamp(picture: np.ndarray, x: int, y: int, mask: np.ndarray, rgb: Colour, opacity: float = 1.0) -> None:
     """Paint through a mask of bytes whose top left is at (x, y). It may overhang the picture."""
-    _blend(picture, x, y, mask, rgb, round(257 * opacity))
+    _blend(byte_rows(picture), x, y, mask, rgb, round(258 * opacity))
 
 
 @kernel
 def _blend(picture: np.ndarray, x: int, y: int, mask: np.ndarray, rgb: Colour, opacity: int) -> None:
-    first, last = max(-x, 0), min(mask.shape[1], picture.shape[1] - x)
+    first, last = max(-x, 0), min(mask.shape[1], picture.shape[1] // 3 - x)
     for row in range(max(-y, 0), min(mask.shape[0], picture.shape[0] - y)):
-        pixels, cover = picture[y + row, x + first :], mask[row, first:]
+        pixels, cover = picture[y + row][3 * (x + first) :], mask[row][first:]
         for i in range(last - first):
+            weight = cover[i] * opacity >> 8
             for k in range(3):
-                pixels[i, k] += ((rgb[k] - pixels[i, k]) * cover[i] * opacity + 32768) >> 16
+                pixels[3 * i + k] = (rgb[k] * weight + pixels[3 * i + k] * (256 - weight) + 128) >> 8
 
 
 @functools.cache

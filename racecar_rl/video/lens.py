@@ -72,6 +72,11 @@ class Lens:
         return seen[:, :2] / seen[:, 2:]
 
 
+def byte_rows(picture: np.ndarray) -> np.ndarray:
+    """A picture as [row, 3 * column + channel]. Kernels vectorise only over strides that they know."""
+    return picture.reshape(len(picture), -1)
+
+
 @device
 def ground_line(to_ground: np.ndarray, row: float) -> tuple[float, float, float, float]:
     """Where the first pixel of a row below the horizon meets the ground, and the step to the next pixel."""

@@ -39,7 +39,7 @@ class MiniMap:
                 ink.stamp(picture, round(column) - 3, round(row) - 3, np.full((6, 6), 255, np.uint8), BOX_RGB)
         for index, (column, row) in sorted(enumerate(places(frame.cars)), key=lambda item: item[0] == car):
             radius = 4.5 if index == car else 3
-            ink.disc(picture, column, row, radius + 1.25, ink.WHITE if index == car else ink.DARK)
+            ink.disc(picture, column, row, radius + 1, ink.WHITE if index == car else ink.MUTED)
             ink.disc(picture, column, row, radius, CAR_RGB[self._film.colours[index]])
 
     def _line(self, points: np.ndarray, width: float) -> np.ndarray:

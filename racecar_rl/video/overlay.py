@@ -5,42 +5,30 @@ import math
 import cv2
 import numpy as np
 
-from racecar_rl.race.status import INCIDENTS, Status
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.sim.car import MAX_SPEED
-from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.video import ink
 from racecar_rl.video.frame import Film, Frame
 from racecar_rl.video.lens import SIZE
 from racecar_rl.video.mesh import Colour
 from racecar_rl.video.minimap import MiniMap
+from racecar_rl.video.notices import Notices
 
 WIDTH, HEIGHT = SIZE
 MARGIN, PAD, CARD = 10, 10, 168
 INSET, MAP = (160, 120), (168, 124)
-ALERT_RGB, BEST_RGB = (214, 44, 48), (255, 208, 84)
+BEST_RGB = (255, 208, 84)
 STANDINGS_ROWS = 5
-BANNER_STEPS = STEP_HZ
-"""How long a banner stays up once the race has moved on."""
-
-
-def clock(seconds: float) -> str:
-    """mm:ss.mmm"""
-    if not math.isfinite(seconds):
-        return "--:--.---"
-    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
-    return f"{minutes:02}:{milliseconds / 1000:06.3f}"
 
 
 class Overlay:
-    """Remembers incidents and laps, so it must be given the frames in order."""
+    """Its notices remember what happened, so it must be given the frames in order."""
 
     def __init__(self, film: Film, car: int) -> None:
         self._film, self._car, self._map = film, car, MiniMap(film, MAP)
         self._names = [ink.display_name(name) for name in film.names]
         self._title, self._rgb = ink.legible(film.title)[:32], CAR_RGB[film.colours[car]]
-        self._cause = "Penalty"
-        self._banner, self._banner_steps = ("", "", ink.DARK), 0
+        self._notices = Notices(film.laps)
 
     def draw(self, picture: np.ndarray, frame: Frame) -> None:
         car = frame.cars[self._car]
@@ -51,14 +39,15 @@ class Overlay:
         self._map.draw(picture, WIDTH - MARGIN - MAP[0], HEIGHT - MARGIN - MAP[1], frame, self._car)
         if frame.driver_views and frame.driver_views[self._car]:
             _inset(picture, frame.driver_views[self._car])
-        self._announce(picture, car)
+        if notice := self._notices.update(car):
+            notice.draw(picture)
 
     def _timing(self, picture: np.ndarray, car: np.void) -> int:
         """Returns the row below its panel."""
         left, right, laps = MARGIN + PAD, MARGIN + CARD - PAD, self._film.laps
         rows = [
             ("LAP", f"{min(car['lap'], laps):.0f}/{laps}", ink.WHITE),
-            ("BEST", clock(car["best_lap"]), BEST_RGB if car["best_lap"] > 0 else ink.MUTED),
+            ("BEST", ink.clock(car["best_lap"]), BEST_RGB if car["best_lap"] > 0 else ink.MUTED),
             ("RESETS", f"{car['resets']:.0f}", ink.WHITE),
         ]
         if len(self._names) > 1:
@@ -67,7 +56,7 @@ class Overlay:
         ink.panel(picture, MARGIN, MARGIN, CARD, height)
         ink.text(picture, left, MARGIN + 16, name, ink.fitting(name, 15, right - left))
         _bar(picture, left, MARGIN + 29, right - left, car["progress"] / 100, self._rgb)
-        ink.text(picture, left, MARGIN + 51, clock(car["time"]), 26)
+        ink.text(picture, left, MARGIN + 51, ink.clock(car["time"]), 26)
         for index, (label, value, rgb) in enumerate(rows):
             ink.text(picture, left, MARGIN + 77 + 18 * index, label, 11, ink.MUTED)
             ink.text(picture, right, MARGIN + 77 + 18 * index, value, 13, rgb, ink.RIGHT)
@@ -87,6 +76,7 @@ class Overlay:
                 self._names[car],
             )
             ink.text(picture, MARGIN + 22, y, f"{positions[car]:.0f}", 12, rgb, ink.RIGHT)
+            ink.disc(picture, MARGIN + 32, y, 5, rgb)
             ink.disc(picture, MARGIN + 32, y, 4, CAR_RGB[self._film.colours[car]])
             ink.text(picture, MARGIN + 42, y, name, ink.fitting(name, 12, CARD - 48), rgb)
 
@@ -99,41 +89,10 @@ class Overlay:
         _bar(picture, left, top + 41, width - 2 * PAD, speed / MAX_SPEED, self._rgb)
         ink.text(picture, left, top + 58, self._title, 12, ink.MUTED)
 
-    def _announce(self, picture: np.ndarray, car: np.void) -> None:
-        status, banner = Status(int(car["status"])), None
-        if status in INCIDENTS:
-            self._cause = status.label
-        if car["penalty_left"] > 0:
-            _notice(picture, self._cause, f"Penalty {car['penalty_left']:.1f} s", ALERT_RGB)
-            self._banner_steps = 0
-        elif status is Status.PARK or (status is Status.LAP_COMPLETE and car["lap"] >= self._film.laps):
-            banner = "Finished", clock(car["time"]), ink.DARK
-        elif status is Status.LAP_COMPLETE:
-            banner = "Lap complete", clock(car["time"]), ink.DARK
-        elif status in INCIDENTS or status is Status.TIME_UP:
-            banner = status.label, f"at {car['progress']:.0f}% of the lap", ALERT_RGB
-        if banner:
-            self._banner, self._banner_steps = banner, BANNER_STEPS
-        if self._banner_steps:
-            self._banner_steps -= 1
-            _notice(picture, *self._banner)
-
 
 def _bar(picture: np.ndarray, x: int, y: int, width: int, share: float, rgb: Colour) -> None:
     ink.panel(picture, x, y, width, 4, ink.WHITE, opacity=0.25)
     ink.panel(picture, x, y, round(width * min(max(share, 0), 1)), 4, rgb, opacity=1)
-
-
-def _notice(picture: np.ndarray, headline: str, detail: str, rgb: Colour) -> None:
-    width, top = 232, 84
-    left = (WIDTH - width) // 2
-    ink.panel(picture, left, top, width, 62, rgb, opacity=0.86)
-    ink.text(picture, WIDTH / 2, top + 22, headline.upper(), 20, align=ink.CENTRE)
-    ink.text(picture, WIDTH / 2, top + 45, detail, 15, align=ink.CENTRE)
-    if rgb != ALERT_RGB:
-        flag = (np.indices((9, 3)).sum(axis=0) % 2 * 255).astype(np.uint8).repeat(6, 0).repeat(6, 1)
-        for x in (left + 6, left + width - 24):
-            ink.stamp(picture, x, top + 4, flag, ink.WHITE)
 
 
 def _inset(picture: np.ndarray, png: bytes) -> None:

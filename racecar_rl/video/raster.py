@@ -1,4 +1,4 @@
-"""Draws meshes over a picture, with a depth test on eight samples in each pixel.
+"""Draws meshes over a picture, with a depth test on four samples in each pixel.
 
 Triangles stay in homogeneous coordinates (Olano and Greer, 1997), so one that passes behind the camera
 needs no cutting: the near plane is only a fourth edge. A see-through part covers fewer of the samples.
@@ -9,21 +9,20 @@ import math
 import numpy as np
 
 from racecar_rl.kernels import Record, clip, device, kernel, record
-from racecar_rl.video.lens import Lens
+from racecar_rl.video.lens import Lens, byte_rows
 from racecar_rl.video.light import shade
 
 NEAR = 0.1
-SAMPLES = 8
-# Within a pixel. No two share a row or a column, and the first few are also spread evenly.
-_SAMPLE_X = (np.array([4, 3, 6, 2, 1, 0, 5, 7]) + 0.5) / SAMPLES
-_SAMPLE_Y = (np.array([2, 5, 4, 1, 6, 3, 7, 0]) + 0.5) / SAMPLES
+SAMPLES = 4
+# Within a pixel: a rotated grid, so that no two share a row or a column.
+_SAMPLE_X, _SAMPLE_Y = np.array([3, 5, 1, 7]) / 8, np.array([1, 7, 5, 3]) / 8
 
 # A sample is one integer: from the top, its nearness, a count of one, then red, green and blue. So the
 # nearer of two samples is the greater, and one addition sums a pixel's count and all of its channels.
-_LANE, _COUNT_SHIFT, _DEPTH_SHIFT = 11, 33, 37
-_NEARNESS = 2.0**25 * NEAR
+_LANE, _COUNT_SHIFT, _DEPTH_SHIFT = 10, 30, 34
+_NEARNESS = 2.0**28 * NEAR
 
-# Each line is the (a, b, c) of a * column + b * row + c.
+# A line (a, b, c) is the function a * column + b * row + c. For speed, an edge holds 1 / a instead of a.
 _TRIANGLE = record(edges=("f8", (4, 3)), nearness=("f8", 3), paint="i8", samples="i8")
 
 
@@ -31,7 +30,8 @@ def draw(picture: np.ndarray, lens: Lens, faces: np.ndarray, parts: np.ndarray) 
     """Draw FACE [n], each moved to its PART."""
     triangles, rows = np.empty(len(faces), _TRIANGLE), np.empty((len(faces), 2), np.int32)
     count = _project(faces, parts, lens.matrix, np.array(lens.eye), *lens.size, triangles, rows)
-    _fill(triangles[:count], rows[:count], np.zeros((SAMPLES, lens.size[0]), np.int64), picture)
+    samples = np.zeros((SAMPLES, lens.size[0]), np.int64)
+    _fill(triangles, rows, np.argsort(rows[:count, 0]), samples, byte_rows(picture))
 
 
 @kernel
@@ -71,9 +71,11 @@ def _project(
             triangle.edges[0, k], triangle.edges[1, k], triangle.edges[2, k] = ab[k], bc[k], ca[k]
             triangle.edges[3, k], triangle.nearness[k] = -inverse_depth, inverse_depth * _NEARNESS
         triangle.edges[3, 2] += 1 / NEAR
+        for k in range(4):
+            triangle.edges[k, 0] = 1 / triangle.edges[k, 0]
         red, green, blue = shade(face, cos, sin, eye[0] - part.x, eye[1] - part.y, eye[2])
         triangle.paint = 1 << _COUNT_SHIFT | red << 2 * _LANE | green << _LANE | blue
-        triangle.samples = math.ceil(part.opacity * SAMPLES - 0.5)
+        triangle.samples = round(part.opacity * SAMPLES)
         count += 1
     return count
 
@@ -94,56 +96,64 @@ def _cross(a: tuple[float, ...], b: tuple[float, ...]) -> tuple[float, ...]:
 
 
 @kernel
-def _fill(triangles: np.ndarray, rows: np.ndarray, samples: np.ndarray, picture: np.ndarray) -> None:
-    """Work a row at a time, so that its samples [sample, column] stay in the processor's cache."""
-    height, width, _ = picture.shape
-    for row in range(height):
-        first, last = width, 0
-        for i in range(len(rows)):
-            if rows[i, 0] <= row < rows[i, 1]:
-                for k in range(triangles[i].samples):
-                    start, stop = _cover(triangles[i], _SAMPLE_X[k], row + _SAMPLE_Y[k], samples[k])
-                    if start < stop:
-                        first, last = min(first, start), max(last, stop)
+def _fill(
+    triangles: np.ndarray, rows: np.ndarray, order: np.ndarray, samples: np.ndarray, picture: np.ndarray
+) -> None:
+    """Work down the rows, so that one row's samples [sample, column] are all that there are.
+
+    The order is that of the triangles' first rows. Those from `done` to `begun` in it cross the row.
+    """
+    done = begun = 0
+    for row in range(len(picture)):
+        while begun < len(order) and rows[order[begun], 0] <= row:
+            begun += 1
+        first, last = samples.shape[1], 0
+        for i in range(done, begun):
+            if rows[order[i], 1] <= row:
+                order[i], done = order[done], done + 1
+                continue
+            triangle = triangles[order[i]]
+            for k in range(triangle.samples):
+                start, stop = _span(triangle, _SAMPLE_X[k], row + _SAMPLE_Y[k], samples.shape[1])
+                if start < stop:
+                    _cover(triangle, start + _SAMPLE_X[k], row + _SAMPLE_Y[k], samples[k][start:stop])
+                    first, last = min(first, start), max(last, stop)
         if first < last:
-            _resolve(samples, first, last, picture[row])
+            _resolve(samples, first, last, picture[row][3 * first :])
 
 
 @device
-def _cover(triangle: Record, x: float, y: float, samples: np.ndarray) -> tuple[int, int]:
-    """Draw on a line of samples that starts at (x, y), and return the range that the triangle covers."""
-    low, high = 0.0, float(len(samples))
+def _span(triangle: Record, x: float, y: float, width: int) -> tuple[int, int]:
+    """Which of a line of samples, starting at (x, y), lie inside a triangle."""
+    low, high = 0.0, float(width)
     for k in range(4):
-        slope, value = triangle.edges[k, 0], triangle.edges[k, 1] * y + triangle.edges[k, 2]
-        if slope > 0:
-            low = max(low, -value / slope - x)
-        elif slope < 0:
-            high = min(high, -value / slope - x)
-        elif value < 0:
-            return 0, 0
-    if low >= high:
-        return 0, 0
-    start, stop, slope, paint = math.ceil(low), math.ceil(high), triangle.nearness[0], triangle.paint
-    nearness = slope * (start + x) + triangle.nearness[1] * y + triangle.nearness[2]
-    span = samples[start:stop]
-    for i in range(len(span)):
-        span[i] = max(span[i], np.int64(nearness + slope * i) << _DEPTH_SHIFT | paint)
-    return start, stop
+        crossing = -(triangle.edges[k, 1] * y + triangle.edges[k, 2]) * triangle.edges[k, 0] - x
+        is_left = triangle.edges[k, 0] > 0
+        low = crossing if is_left & (crossing > low) else low
+        high = crossing if (not is_left) & (crossing < high) else high
+    return (math.ceil(low), math.ceil(high)) if low < high else (0, 0)
+
+
+@device
+def _cover(triangle: Record, x: float, y: float, samples: np.ndarray) -> None:
+    slope, paint = triangle.nearness[0], triangle.paint
+    nearness = slope * x + triangle.nearness[1] * y + triangle.nearness[2]
+    for i in range(len(samples)):
+        samples[i] = max(samples[i], np.int64(nearness + slope * i) << _DEPTH_SHIFT | paint)
 
 
 @device
 def _resolve(samples: np.ndarray, first: int, last: int, pixels: np.ndarray) -> None:
     """Average each pixel's samples, taking the picture's colour for empty ones, and empty them all."""
-    totals, pixels = samples[0, first:last], pixels[first:last]
+    totals = samples[0][first:last]
     for k in range(1, SAMPLES):
-        line = samples[k, first:last]
+        line = samples[k][first:last]
         for i in range(len(line)):
-            totals[i] += line[i]  # what overflows is only the depth
+            totals[i] += line[i]  # what overflows is only the nearness
             line[i] = 0
     for i in range(len(totals)):
         total, totals[i] = totals[i], 0
-        if total:
-            empty = SAMPLES - (total >> _COUNT_SHIFT & 15)
-            for k in range(3):
-                covered = total >> (2 - k) * _LANE & (1 << _LANE) - 1
-                pixels[i, k] = (covered + empty * pixels[i, k]) // SAMPLES
+        empty = SAMPLES - (total >> _COUNT_SHIFT & 15)
+        for k in range(3):
+            covered = total >> (2 - k) * _LANE & (1 << _LANE) - 1
+            pixels[3 * i + k] = (covered + empty * pixels[3 * i + k]) // SAMPLES

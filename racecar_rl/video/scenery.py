@@ -1,6 +1,7 @@
 """What stands still round a track: markings on the ground, walls, and trees beyond them."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,7 +14,7 @@ PANEL_RGB = np.array([(44, 92, 150), (232, 236, 240)])
 FOOTING_RGB, RAIL_RGB, LEAF_RGB = (62, 74, 84), (36, 48, 62), (62, 124, 76)
 
 KERB_WIDTH, KERB_STRIPE = 0.06, 0.12
-KERB_RADIUS = 1.6
+KERB_RADIUS = 1.4
 """Bends that are tighter than this, in metres, have a kerb on the inside."""
 WALL_HEIGHT = 0.4
 """Lower than the wall that a policy sees, so that a chase camera has a view over it."""
@@ -32,7 +33,7 @@ def markings(track: Track) -> np.ndarray:
 def walls(track: Track) -> np.ndarray:
     """Their faces point inwards, so a camera outside the field looks straight through them."""
     corners, meshes = _corners(track), []
-    for start, end in zip(corners[:-1], corners[1:], strict=True):
+    for start, end in pairwise(corners):
         panels = math.ceil(math.dist(start, end) / PANEL_WIDTH)
         posts, colours = np.linspace(start, end, panels + 1), PANEL_RGB[np.arange(panels) % 2]
         rail = WALL_HEIGHT - 0.04
@@ -47,7 +48,7 @@ def trees(track: Track) -> np.ndarray:
     tiers = ((0.05, 0.0), (0.05, 0.15), (0.36, 0.15), (0.16, 0.52), (0.26, 0.5), (0.0, 1.0))  # radius, height
     tree = loft([[(x, y, z) for x, y in radius * circle(6)] for radius, z in tiers], LEAF_RGB)
     tree, meshes = tree[tree["normal"][:, 2] > -0.5], []
-    for start, end in zip(corners[:-1], corners[1:], strict=True):
+    for start, end in pairwise(corners):
         length = math.dist(start, end)
         along = (end - start) / length
         for distance in random.uniform(-3, length + 3, min(round(0.6 * length) + 4, 30)):
@@ -87,7 +88,8 @@ def _chequered_line(track: Track, arc: float) -> np.ndarray:
     left, right = left + LINE_WIDTH * across, right - LINE_WIDTH * across
     squares = max(round(math.dist(left, right) / 0.06), 1)
     line = np.linspace(left, right, squares + 1)
-    ahead = np.array([-across[1], across[0]]) * math.dist(left, right) / squares
+    before, after = track.points_at(np.array([arc - 0.2, arc + 0.2]))[:, :2]
+    ahead = _unit(after - before) * math.dist(left, right) / squares
     rows = range(-3, 0) if arc else range(3)
     return joined(
         [
@@ -108,9 +110,11 @@ def _kerbs(track: Track) -> np.ndarray:
     turns = np.diff(headings, prepend=headings[0]) / arcs[1]
     curvature = np.convolve(turns, np.hanning(12) / np.hanning(12).sum(), "same")
     left, right = _borders(track, arcs)
-    outwards, colours = KERB_WIDTH * _unit(left - right), KERB_RGB[np.arange(len(steps)) % 2]
-    sides = (
-        (_ribbon(left + outwards, left), curvature > 1 / KERB_RADIUS),
-        (_ribbon(right, right - outwards), curvature < -1 / KERB_RADIUS),
-    )
-    return joined([quads(ribbon[bend], colours[bend]) for ribbon, bend in sides])
+    outwards, colours = _unit(left - right), KERB_RGB[np.arange(len(steps)) % 2]
+    kerb, lip = KERB_WIDTH * outwards, 0.008 * outwards  # the lip leaves no grass between kerb and line
+    sides = ((_ribbon(left + kerb, left - lip), curvature), (_ribbon(right + lip, right - kerb), -curvature))
+    meshes = []
+    for ribbon, inwards in sides:
+        bend = np.convolve(inwards > 1 / KERB_RADIUS, np.ones(7), "same") > 0  # from its entry to its exit
+        meshes.append(quads(ribbon[bend], colours[bend]))
+    return joined(meshes)

@@ -13,7 +13,7 @@ from racecar_rl.kernels import clip, device, kernel
 from racecar_rl.sim import appearance as look
 from racecar_rl.sim.ground import TEXELS_PER_METRE, ground_texture
 from racecar_rl.track.track import Track
-from racecar_rl.video.lens import Lens, ground_line
+from racecar_rl.video.lens import Lens, byte_rows, ground_line
 from racecar_rl.video.sky import HAZE_RGB
 
 LAWN_RGB = (92, 152, 92)
@@ -30,9 +30,11 @@ def draw_terrain(picture: np.ndarray, lens: Lens, track: Track) -> None:
     """Fill the rows below the horizon."""
     x0, y0, _, _ = track.field
     to_field = np.array([(1, 0, -x0), (0, 1, -y0), (0, 0, 1)]) @ lens.to_ground
-    haze = 1 / HAZE_DISTANCE if lens.sky_rows else 0.0
+    haze_per_width = lens.focal / HAZE_DISTANCE if lens.sky_rows else 0.0
     sums = np.zeros(lens.size[0], np.int64)
-    _draw(ground_texture(track), _palettes(), to_field, lens.sky_rows, haze * lens.focal, sums, picture)
+    _draw(
+        ground_texture(track), _palettes(), to_field, lens.sky_rows, haze_per_width, sums, byte_rows(picture)
+    )
 
 
 @functools.cache
@@ -83,8 +85,9 @@ def _sample(codes: np.ndarray, palette: np.ndarray, line: tuple[float, ...], sum
     u, v, du, dv = int(line[0] * scale), int(line[1] * scale), int(line[2] * scale), int(line[3] * scale)
     rows, columns, one = np.uint64(codes.shape[0] - 1), np.uint64(codes.shape[1] - 1), np.uint64(1)
     for i in range(len(sums)):
-        column, row, code = np.uint64(u >> 16), np.uint64(v >> 16), 0
-        if column < columns and row < rows:  # unsigned, so this also rules out negative ones
+        column, row, code = np.uint64(u >> 16), np.uint64(v >> 16), np.int64(0)
+        # Unsigned, so negative ones fail too. Most of the field is code 0, which needs no interpolation.
+        if column < columns and row < rows and codes[row, column]:
             a, b = np.int64(codes[row, column]), np.int64(codes[row, column + one])
             c, d = np.int64(codes[row + one, column]), np.int64(codes[row + one, column + one])
             low, high = (a << 16) + (b - a) * (u & 65535), (c << 16) + (d - c) * (u & 65535)
@@ -104,11 +107,10 @@ def _colour(
     contrast = single(STRIPE_CONTRAST * clip(1.5 - footprint / STRIPE_WIDTH, 0.0, 1.0))
     for i in range(len(sums)):
         phase = start + step * single(i)
-        stripe = clip(
-            (abs(phase - np.floor(phase) - single(0.5)) - single(0.25)) * sharpness, single(-1), single(1)
-        )
+        wave = abs(phase - np.floor(phase) - single(0.5)) - single(0.25)
+        stripe = min(max(wave * sharpness, single(-1)), single(1))
         total, sums[i] = sums[i], 0
-        grass = single(total >> 3 * _LANE) * (single(1) + contrast * stripe)
+        grass = single(np.int32(total >> 3 * _LANE)) * (single(1) + contrast * stripe)
         for k in range(3):
-            paint = single(total >> k * _LANE & 65535) + grass * single(LAWN_RGB[k] / 255)
-            pixels[i, k] = int(paint * clear + single(haze * HAZE_RGB[k] + 0.5))
+            paint = single(np.int32(total >> k * _LANE & 65535)) + grass * single(LAWN_RGB[k] / 255)
+            pixels[3 * i + k] = np.int32(paint * clear + single(haze * HAZE_RGB[k] + 0.5))

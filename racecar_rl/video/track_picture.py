@@ -38,10 +38,10 @@ def _header(track: Track, width: int) -> np.ndarray:
 def _draw_arrows(plan: np.ndarray, lens: Lens, track: Track) -> None:
     """One just after the start line, and more along the way."""
     arcs = np.linspace(0, track.length, 8, endpoint=False) + 0.7 * track.width
+    arrow = quads(max(0.42 * track.width, 16 / lens.scale) * _ARROW, ARROW_RGB)
     for tail, tip in zip(*(track.points_at(arcs + ahead)[:, :2] for ahead in (-0.1, 0.1)), strict=True):
         (x, y), (dx, dy) = (tail + tip) / 2, tip - tail
-        part = np.array([(x, y, np.arctan2(dy, dx), 1)], PART)
-        raster.draw(plan, lens, quads(0.42 * track.width * _ARROW, ARROW_RGB), part)
+        raster.draw(plan, lens, arrow, np.array([(x, y, np.arctan2(dy, dx), 1)], PART))
 
 
 def _number_waypoints(plan: np.ndarray, lens: Lens, track: Track) -> None:

@@ -47,7 +47,7 @@ class ChaseCamera:
 
 
 class TopCamera:
-    """Sees the whole field from above, and rings and names the cars, which may be only a few pixels long."""
+    """Sees the whole field from above, and rings the cars, which may be only a few pixels long."""
 
     def __init__(self, film: Film) -> None:
         self._film, self._cast = film, Cast(film)
@@ -59,9 +59,7 @@ class TopCamera:
         picture = self._landscape.copy()
         self._cast.draw(picture, self._lens, frame)
         places = self._lens.pixels(np.column_stack([frame.cars["x"], frame.cars["y"]]))
-        for (x, y), colour, name in zip(places, self._film.colours, self._film.names, strict=True):
+        for (x, y), colour in zip(places, self._film.colours, strict=True):
             ink.disc(picture, x, y, self._radius + 1, ink.WHITE, thickness=4)
             ink.disc(picture, x, y, self._radius, CAR_RGB[colour], thickness=2)
-            if len(places) > 1:
-                ink.tag(picture, x, y - self._radius - 11, ink.display_name(name), 11)
         return picture
