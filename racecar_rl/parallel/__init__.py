@@ -1,0 +1,1 @@
+"""A pool of long-lived workers. It knows nothing of cars."""

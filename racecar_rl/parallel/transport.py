@@ -1,0 +1,83 @@
+"""How workers are started and spoken to."""
+
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from racecar_rl.errors import RacecarError
+
+
+@dataclass
+class Worker:
+    """The first argument of every job."""
+
+    id: int
+    state: dict[str, Any] = field(default_factory=dict)
+    """Private to this worker, and kept between jobs."""
+
+
+class Job(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+class Reply(NamedTuple):
+    worker: int
+    result: Any = None
+    traceback: str = ""
+    """Empty unless the job raised."""
+
+
+class WorkerError(RacecarError):
+    def __init__(self, worker: int, what: str) -> None:
+        super().__init__(f"Worker {worker} {what}")
+        self.worker, self.what = worker, what
+
+
+class JobFailed(WorkerError):
+    """A job raised an exception. Its worker is ready for the next."""
+
+
+class WorkerLost(WorkerError):
+    """A worker died or stopped answering, and its state is gone."""
+
+
+class Transport(ABC):
+    """Workers 0 to size - 1, which start with the transport. Each has at most one job at a time."""
+
+    size: int
+
+    @abstractmethod
+    def send(self, worker: int, job: Job, timeout: float | None) -> None:
+        """Hand a job to an idle worker. Raises WorkerLost."""
+
+    @abstractmethod
+    def receive(self, workers: Collection[int], timeout: float) -> Reply | None:
+        """A reply from any of these busy workers, or None if none comes in time. Raises WorkerLost."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """End every worker, busy or not. Harmless twice."""
+
+
+class Inline(Transport):
+    """One worker in the caller's own thread. Nothing is copied, and no job can be timed out."""
+
+    size = 1
+
+    def __init__(self) -> None:
+        self._worker, self._reply = Worker(0), Reply(0)
+
+    def send(self, worker: int, job: Job, timeout: float | None) -> None:
+        try:
+            self._reply = Reply(worker, job.function(self._worker, *job.arguments))
+        except Exception:
+            self._reply = Reply(worker, traceback=traceback.format_exc())
+
+    def receive(self, workers: Collection[int], timeout: float) -> Reply:
+        return self._reply
+
+    def close(self) -> None:
+        self._worker.state.clear()
