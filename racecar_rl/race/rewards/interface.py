@@ -1,14 +1,27 @@
 """What every reward does."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
+from racecar_rl.errors import InputError
 from racecar_rl.race.env import Steps
 
 
+class RewardError(InputError):
+    """A user's reward function failed."""
+
+    def __init__(self, message: str, params: dict[str, Any] | None = None, exception: str = "") -> None:
+        super().__init__(message)
+        self.params = params or {}
+        """Of the call that failed, fit for JSON. Empty if it was the import, or if the process died."""
+        self.exception = exception
+        """The name of what the function raised, if it did."""
+
+
 class Reward(ABC):
-    """Scores steps after they were driven. A reward never changes the driving, so it can take many at once."""
+    """Scores steps after they were driven. It never changes the driving, so it can take many at once."""
 
     @abstractmethod
     def __call__(self, steps: Steps, scene: str = "training") -> np.ndarray:

@@ -1,0 +1,161 @@
+"""A user's reward_function.py as a batched reward."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from racecar_rl.parallel.cores import usable_cores
+from racecar_rl.parallel.pool import Pool
+from racecar_rl.parallel.processes import Processes
+from racecar_rl.parallel.transport import WorkerLost
+from racecar_rl.race.env import Steps
+from racecar_rl.race.rewards.host import scorer
+from racecar_rl.race.rewards.host.faults import Fault
+from racecar_rl.race.rewards.host.program import read_source
+from racecar_rl.race.rewards.interface import Reward, RewardError
+from racecar_rl.race.rewards.params import Calls
+from racecar_rl.race.rewards.survey import Survey
+from racecar_rl.settings.training import RewardOptions
+from racecar_rl.sim.interface import STEP_HZ
+from racecar_rl.track.track import Track
+
+PATIENCE = 15.0
+"""Seconds that the import or one call may take."""
+
+_WORTH_A_PROCESS = 15e-6
+"""Seconds a call. A share smaller than this is lost in the rest of a step."""
+_PROBE_CALLS = 64
+
+
+class _Share(NamedTuple):
+    """One process's part of a batch."""
+
+    chosen: np.ndarray
+    """Flat indices of the rows, in the order of the calls."""
+    turns: list[scorer.Turn]
+    calls: Calls
+
+
+class FileReward(Reward):
+    """The file runs in other processes, never the caller's. Car k of every scene stays in process k mod n."""
+
+    def __init__(
+        self,
+        path: Path,
+        tracks: Sequence[Track],
+        options: RewardOptions,
+        seed: int = 0,
+        patience: float = PATIENCE,
+    ) -> None:
+        self.seconds = 0.0
+        """Processor time that the calls have taken."""
+        self._tracks = [t.without_repeats() if options.waypoints == "unique" else t for t in tracks]
+        self._survey = Survey(self._tracks, options.first_step)
+        self._setup = scorer.Setup(path.absolute(), read_source(path), self._survey.lines, seed, patience)
+        self._is_automatic, self._is_started = options.reward_processes is None, False
+        self._output: list[str] = []
+        self._clocks: dict[tuple[str, int], tuple[float, float]] = {}  # offset and latest time
+        self._pool = Pool(Processes(options.reward_processes or 1), timeout=None)
+
+    @property
+    def source(self) -> str:
+        return self._setup.source
+
+    @property
+    def processes(self) -> int:
+        return self._pool.size
+
+    def __call__(self, steps: Steps, scene: str = "training") -> np.ndarray:
+        rewards = np.zeros(steps.rows.shape)
+        driven = np.flatnonzero(steps.rows["driven"])
+        if len(driven) == 0:
+            return rewards
+        if not self._is_started:
+            self._start(steps, driven)
+        cars = driven % steps.rows[0].size
+        shares = [
+            self._share(steps, scene, driven[cars % self.processes == k]) for k in range(self.processes)
+        ]
+        for share, scores in zip(shares, self._score(steps, shares), strict=True):
+            rewards.flat[share.chosen] = scores.rewards
+            self.seconds += scores.seconds
+        return rewards
+
+    def take_output(self) -> str:
+        output, self._output = self._output, []
+        return "".join(output)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _start(self, steps: Steps, driven: np.ndarray) -> None:
+        """An instance cannot move, so a throwaway one is timed before any car is given a process."""
+        self._is_started = True
+        self._run(scorer.start, [(self._setup,)] * self.processes)
+        if not self._is_automatic or usable_cores() == 1:
+            return
+        cars = driven % steps.rows[0].size
+        probe = driven[cars == cars[0]][:_PROBE_CALLS]
+        warm_up, timed = probe[: len(probe) // 4], probe[len(probe) // 4 :]
+        self._score(steps, [self._share(steps, "probe", warm_up)])
+        (scores,) = self._score(steps, [self._share(steps, "probe", timed)])
+        cost = scores.seconds / len(timed)
+        if (wanted := min(int(cost / _WORTH_A_PROCESS), usable_cores())) > 1:
+            self._pool.close()
+            self._pool = Pool(Processes(wanted), timeout=None)
+            self._run(scorer.start, [(self._setup,)] * wanted)
+
+    def _share(self, steps: Steps, scene: str, chosen: np.ndarray) -> _Share:
+        rows, tracks = steps.rows.ravel(), len(self._tracks)
+        instances = chosen % steps.rows[0].size * tracks + rows["course"][chosen] // 2
+        chosen = chosen[np.argsort(instances, kind="stable")]
+        calls, turns, start = self._survey.calls(*steps, chosen), [], 0
+        for instance, count in np.transpose(np.unique(instances, return_counts=True)).tolist():
+            car, track = divmod(instance, tracks)
+            is_heard = scene == "training" and car == 0
+            episodes = rows["episode"][chosen[start : start + count]].tolist() if is_heard else None
+            turns.append(scorer.Turn(scene, car, track, count, episodes))
+            self._keep_rising(scene, instance, calls.cars["time"][start : start + count])
+            start += count
+        return _Share(chosen, turns, calls)
+
+    def _keep_rising(self, scene: str, instance: int, times: np.ndarray) -> None:
+        """A scene that is built again starts its clock again, and an instance's must go on."""
+        offset, latest = self._clocks.get((scene, instance), (0.0, 0.0))
+        if times[0] + offset <= latest:
+            offset = latest + 1 / STEP_HZ - times[0]
+        if offset:
+            times += offset
+        self._clocks[scene, instance] = offset, times[-1]
+
+    def _score(self, steps: Steps, shares: list[_Share]) -> list[scorer.Scores]:
+        results = self._run(scorer.score, [(share.turns, share.calls) for share in shares])
+        self._output += [scores.output for scores in results if scores.output]
+        for share, scores in zip(shares, results, strict=True):
+            if scores.fault:
+                raise self._error(steps, share, scores.fault)
+        return results
+
+    def _run(self, job: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> list[Any]:
+        """The pool needs no time-out of its own: each process has a watchdog."""
+        try:
+            return self._pool.run_each(job, arguments)
+        except WorkerLost as lost:
+            raise RewardError(
+                f"{self._setup.path}: the process that ran it {lost.what} It crashed, was killed, "
+                "or hung where it could not be interrupted; any traceback is above."
+            ) from None
+
+    def _error(self, steps: Steps, share: _Share, fault: Fault) -> RewardError:
+        if fault.call is None:
+            return RewardError(f"{fault.message}\nThis was while importing the file.", {}, fault.exception)
+        row = steps.rows.flat[share.chosen[fault.call]]
+        params = next(share.calls.part(fault.call, fault.call + 1).params(self._survey.lines))
+        place = (
+            "The car was at ({x:.2f}, {y:.2f}), between waypoints {closest_waypoints[0]} and "
+            "{closest_waypoints[1]} of {track}, at step {steps:.0f} of episode {episode}, "
+            "steering {steering_angle:g} degrees at {speed:g} m/s."
+        ).format(**params, track=self._tracks[row["course"] // 2].name, episode=row["episode"])
+        return RewardError(f"{fault.message}\n{place}", params, fault.exception)

@@ -1,0 +1,71 @@
+"""What went wrong in a reward file, and on which line."""
+
+import contextlib
+import linecache
+import reprlib
+import sys
+import traceback
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, NamedTuple
+
+from racecar_rl.errors import InputError
+from racecar_rl.race.rewards.host.program import Program
+from racecar_rl.race.rewards.host.watchdog import Hang
+from racecar_rl.race.rewards.params import Params
+
+MAX_REWARD = 1e5
+_MAX_CAUSE, _MAX_CALLERS = 500, 4
+
+
+class Fault(NamedTuple):
+    message: str
+    exception: str = ""
+    call: int | None = None
+    """Its position among the calls; None while importing."""
+
+
+def from_exception(program: Program, error: BaseException) -> Fault:
+    places = program.places(traceback.walk_tb(error.__traceback__))
+    if isinstance(error, Hang | InputError):
+        return Fault(_report(program, places, str(error)))
+    cause = f"{type(error).__name__}: {error}".removesuffix(": ")
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append(traceback.FrameSummary(error.filename, error.lineno, "<module>"))
+        cause = f"{type(error).__name__}: {error.msg}"
+    elif isinstance(error, SystemExit):
+        cause = f"It called sys.exit({error.code!r})."
+    return Fault(_report(program, places, cause), type(error).__name__)
+
+
+def from_result(program: Program, function: Callable[[Params], Any], params: Params, result: Any) -> Fault:
+    """For a result that is no reward. Only a second call, which is watched, can show where it came from."""
+    returns: list[tuple[FrameType, int]] = []
+
+    def watch(frame: FrameType, event: str, value: Any) -> None:
+        if event == "return" and frame.f_back is caller:
+            same = reprlib.repr(value) == reprlib.repr(result)
+            returns.append((frame, frame.f_lineno if same else frame.f_code.co_firstlineno))
+
+    caller = sys._getframe()
+    with contextlib.suppress(BaseException):
+        sys.setprofile(watch)
+        try:
+            function(params)
+        finally:
+            sys.setprofile(None)
+    cause = f"It returned {reprlib.repr(result)}, not a number from {-MAX_REWARD:,.0f} to {MAX_REWARD:,.0f}."
+    hint = " Does every path end in a `return`?" if result is None else ""
+    return Fault(_report(program, program.places(returns), cause + hint))
+
+
+def _report(program: Program, places: list[traceback.FrameSummary], cause: str) -> str:
+    if not places:
+        return f"{program.path}: {cause[:_MAX_CAUSE]}"
+    *callers, place = places
+    lines = [
+        f"{place.filename}, line {place.lineno}: {cause[:_MAX_CAUSE]}",
+        f"    {linecache.getline(place.filename, place.lineno or 0).strip()[:_MAX_CAUSE]}",
+        *(f"  called from {each.filename}, line {each.lineno}" for each in callers[::-1][:_MAX_CALLERS]),
+    ]
+    return "\n".join(lines)

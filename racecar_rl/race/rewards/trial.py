@@ -1,0 +1,131 @@
+"""Trying a reward file before training, on instances that are then thrown away."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from racecar_rl.race.env import Steps
+from racecar_rl.race.rewards.file import FileReward
+from racecar_rl.race.rewards.interface import RewardError
+from racecar_rl.race.rewards.old_numbering import awaited_step
+from racecar_rl.race.rewards.trial_drive import drive_trial
+from racecar_rl.race.rules import Rules
+from racecar_rl.race.status import Status
+from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.sim.car import WHEELS
+from racecar_rl.track.track import Track
+
+_SLOW_MICROSECONDS = 100
+
+
+@dataclass(frozen=True)
+class Spread:
+    calls: int
+    min: float
+    mean: float
+    max: float
+
+    @classmethod
+    def of(cls, rewards: np.ndarray) -> "Spread":
+        return cls(len(rewards), float(rewards.min()), float(rewards.mean()), float(rewards.max()))
+
+
+@dataclass(frozen=True)
+class RewardTrial:
+    overall: Spread
+    situations: dict[str, Spread]
+    """Those that occurred."""
+    microseconds_per_call: float
+    output: str
+    """What one car's instance printed."""
+    notes: tuple[str, ...]
+
+
+def run_trial(
+    settings: TrainingSettings, metadata: ModelMetadata, tracks: Sequence[Track], rules: Rules
+) -> RewardTrial:
+    """Raises RewardError if the function fails, with the remedy where one is known."""
+    with _open(settings, tracks) as reward:  # its process starts while the cars drive
+        steps = drive_trial(metadata, tracks, rules)
+        try:
+            rewards = reward(steps)
+        except RewardError as error:
+            remedy = _missing_objects(error, reward.source) or _older_numbering(
+                error, settings, tracks, steps
+            )
+            raise RewardError(f"{error}\n{remedy}".strip(), error.params, error.exception) from None
+    overall = Spread.of(rewards[steps.rows["driven"]])
+    situations = {name: Spread.of(rewards[rows]) for name, rows in _situations(steps.rows) if rows.any()}
+    cost = 1e6 * reward.seconds / overall.calls
+    notes = _notes(settings, reward.source, overall, cost)
+    return RewardTrial(overall, situations, cost, reward.take_output(), notes)
+
+
+def _open(settings: TrainingSettings, tracks: Sequence[Track], **changes: int) -> closing[FileReward]:
+    options = settings.model_copy(update={"reward_processes": 1, **changes})
+    return closing(FileReward(Path(settings.reward), tracks, options, settings.seed))
+
+
+def _situations(rows: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    running, all_on = rows["status"] == Status.IN_PROGRESS, rows["wheels_on"] == len(WHEELS)
+    return [
+        ("on the track", running & all_on),
+        ("over a border", running & ~all_on),
+        ("off the track", rows["status"] == Status.OFF_TRACK),
+        ("crashed", rows["status"] == Status.CRASHED),
+        ("lap complete", rows["status"] == Status.LAP_COMPLETE),
+    ]
+
+
+def _missing_objects(error: RewardError, source: str) -> str:
+    if error.exception != "IndexError" or error.params.get("objects_location") != []:
+        return ""
+    if "objects_" not in source:
+        return ""
+    return (
+        "The function reads params['objects_...'], as AWS's obstacle sample does, and those lists are empty "
+        "in a time trial. Give --race-type OBJECT_AVOIDANCE or HEAD_TO_BOT, or let it allow for empty lists."
+    )
+
+
+def _older_numbering(
+    error: RewardError, settings: TrainingSettings, tracks: Sequence[Track], steps: Steps
+) -> str:
+    if not (error.exception and error.params):
+        return ""
+    for first_step in reversed(range(settings.first_step)):
+        with _open(settings, tracks, first_step=first_step) as reward:
+            try:
+                reward(steps)
+            except RewardError:
+                continue
+        return (
+            f"It works if params['steps'] starts at {first_step}, as older files expect, and here it starts "
+            f"at {settings.first_step}. Give --first-step {first_step}."
+        )
+    return ""
+
+
+def _notes(settings: TrainingSettings, source: str, overall: Spread, microseconds: float) -> tuple[str, ...]:
+    name, notes = Path(settings.reward).name, []
+    if awaited := awaited_step(source, settings.first_step):
+        line, step = awaited
+        notes.append(
+            f"{name}, line {line} waits for step {step}, which never comes: params['steps'] starts at "
+            f"{settings.first_step}. If it sets up its state there, give --first-step {step}."
+        )
+    if overall.min == overall.max:
+        notes.append(
+            f"{name} gave the constant reward {overall.min:g} in all {overall.calls:,} trial calls, "
+            "so only the length of an episode can teach the car anything."
+        )
+    if microseconds > _SLOW_MICROSECONDS:
+        notes.append(
+            f"{name} takes {microseconds:,.0f} microseconds a call, which limits training to "
+            f"{1e6 / microseconds:,.0f} steps/s for each core."
+        )
+    return tuple(notes)
