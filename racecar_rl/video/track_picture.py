@@ -54,7 +54,7 @@ def _number_waypoints(plan: np.ndarray, lens: Lens, track: Track) -> None:
     spacing = track.length * lens.scale / count
     stride = next((n for n in (1, 2, 5, 10, 20, 50, 100, 200) if n * spacing > 2 * half[0]), 500)
     taken = np.empty((0, 2))
-    for x, y in centre[:count] if spacing > 5 else ():
+    for x, y in centre[:count] if spacing > 8 else ():
         ink.disc(plan, x, y, 1.75, ink.WHITE)
     for index in sorted(range(0, count, stride), key=lambda index: (index % 10 > 0, index % 5 > 0)):
         for border in (outer[index], inner[index]):
