@@ -1,5 +1,6 @@
 """The records that the rule kernels work on."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -119,6 +120,6 @@ def snapshot(records: np.ndarray) -> np.ndarray:
     return records.view(np.uint8).copy().view(records.dtype)
 
 
-def join(parts: list[np.ndarray]) -> np.ndarray:
+def join(parts: Sequence[np.ndarray]) -> np.ndarray:
     """np.concatenate for contiguous records, faster for the same reason."""
     return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)

@@ -68,11 +68,10 @@ class TrainingJob(Options):
     video: bool = option(False, "Film evaluation laps during training.")
     final_video: bool = option(True, "Film a lap of the best checkpoint at the end.")
     min_eval_trials: int = option(
-        32,
-        "Evaluation episodes for each stored checkpoint.",
+        5,
+        "The fewest evaluation episodes for each stored checkpoint. More are driven when they cost little.",
         yaml="MIN_EVAL_TRIALS",
         env="DR_TRAIN_MIN_EVAL_TRIALS",
-        fallback=5,
         ge=1,
         le=MAX_CARS,
     )

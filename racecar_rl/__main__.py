@@ -1,0 +1,3 @@
+from racecar_rl.cli.main import main
+
+main()

@@ -1,0 +1,32 @@
+"""racecar evaluate: the evaluation worker, in one process."""
+
+from dataclasses import asdict
+
+import click
+
+from racecar_rl.cli.options import GroupedCommand, with_options
+from racecar_rl.cli.output import json_option, print_json
+from racecar_rl.settings.evaluation import EvaluationSettings
+
+
+@click.command("evaluate", cls=GroupedCommand)
+@click.argument("models", nargs=-1, metavar="[MODEL]...")
+@with_options(EvaluationSettings, skip=["models"])
+@json_option
+def command(models: tuple[str, ...], flags: dict[str, object], as_json: bool) -> None:
+    """Race one model, or several together.
+
+    A MODEL is a run's folder or name, or a checkpoint file. With none, the newest run under ./runs races.
+    """
+    from racecar_rl.sim.builtin import BuiltinSimulator
+    from racecar_rl.workers.event import plan_event
+    from racecar_rl.workers.recorder import Recorder
+    from racecar_rl.workers.summary import describe_race
+
+    event = plan_event(flags | ({"models": models} if models else {}))
+    with Recorder() as recorder:
+        result = event.run(BuiltinSimulator(), recorder)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        click.echo(describe_race(result))

@@ -1,0 +1,82 @@
+"""What every learner does, and the parts that they share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from racecar_rl.errors import RacecarError
+from racecar_rl.learn.segment import Segment
+from racecar_rl.policy.architecture import Architecture
+from racecar_rl.policy.graph import build_graph, weights_of
+from racecar_rl.policy.network import Perceptron, PolicyNetwork, initialised
+from racecar_rl.settings.learning import LearningOptions
+
+
+class Critic(nn.Module):
+    def __init__(self, inputs: int, hidden: tuple[int, ...] = (64, 64)) -> None:
+        super().__init__()
+        self.body = Perceptron((inputs, *hidden))
+        self.head = initialised(nn.Linear(hidden[-1], 1), gain=0.1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.body(x)).squeeze(-1)
+
+
+class Learner(nn.Module, ABC):
+    """An actor that sees the policy's inputs, and whatever else the method needs to improve it."""
+
+    def __init__(self, options: LearningOptions, architecture: Architecture, seed: int) -> None:
+        super().__init__()
+        torch.manual_seed(seed)
+        self.options, self.random = options, np.random.default_rng(seed)
+        self.actor = PolicyNetwork(architecture)
+        self.log_deviation = nn.Parameter(torch.full((0 if architecture.discrete else 2,), -0.5))
+
+    @abstractmethod
+    def learn(self, segment: Segment, annealing: float) -> dict[str, float]:
+        """Update from a segment, and return figures for the log. `annealing` falls from 1 to 0 over a run."""
+
+    def graph(self) -> bytes:
+        weights = {name: value.numpy() for name, value in self.actor.state_dict().items()}
+        if not all(np.isfinite(value).all() for value in weights.values()):
+            raise RacecarError("Training diverged: the weights are no longer finite. Try a lower --lr.")
+        return build_graph(self.actor.architecture, weights)
+
+    def deviation(self) -> tuple[float, ...]:
+        return tuple(self.log_deviation.exp().tolist())
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What it has learned beside the actor, whose weights are in the graph."""
+        return {
+            name: value.numpy() for name, value in self.state_dict().items() if not name.startswith("actor.")
+        }
+
+    def inherit(self, graph: bytes, arrays: Mapping[str, np.ndarray]) -> None:
+        """Start from a parent's actor, and from those of its `arrays` that fit."""
+        self.actor.load_state_dict({name: torch.tensor(value) for name, value in weights_of(graph).items()})
+        mine = self.arrays()
+        fitting = {
+            name: value for name, value in arrays.items() if name in mine and value.shape == mine[name].shape
+        }
+        self.load_state_dict({name: torch.tensor(value) for name, value in fitting.items()}, strict=False)
+
+    def _adam(self, parameters: list[nn.Parameter]) -> torch.optim.Adam:
+        return torch.optim.Adam(parameters, self.options.lr, eps=1e-5, fused=True)
+
+    def _value_loss(self, predicted: Tensor, target: Tensor) -> Tensor:
+        if self.options.loss_type == "huber":
+            return functional.huber_loss(predicted, target)
+        return functional.mse_loss(predicted, target) / 2
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
+    if not loss.isfinite():
+        raise RacecarError("Training diverged: the loss is no longer finite. Try a lower --lr.")
+    optimiser.param_groups[0]["lr"] = rate
+    optimiser.zero_grad()
+    loss.backward(inputs=optimiser.param_groups[0]["params"])
+    optimiser.step()

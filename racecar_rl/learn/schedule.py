@@ -1,0 +1,63 @@
+"""When training anneals and stops."""
+
+import math
+from dataclasses import dataclass
+
+from racecar_rl.learn.segment import Segment
+
+WINDOW = 40_000
+"""Steps over which driving is scored."""
+PATIENCE = 4 * WINDOW
+IMPROVEMENT = 0.015
+"""A score counts as better if it beats the best by this share of what has been gained so far."""
+COOLING = 0.5
+"""Once the score has stopped improving, training anneals for this share of its steps so far."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float | None = None
+    steps: int | None = None
+    episodes: int | None = None
+
+
+class Schedule:
+    """Anneals linearly to the first limit that is reached. With none, it anneals after the score levels off."""
+
+    def __init__(self, limits: Limits, discount: float) -> None:
+        self._limits, self._discount = limits, min(discount, 0.999)
+        self.seconds, self.steps, self.episodes = 0.0, 0, 0
+        self._window_steps, self._window_reward, self._window_incidents = 0, 0.0, 0
+        self._worst, self._best, self._best_step = math.inf, -math.inf, 0
+        self._cooling_from: int | None = None
+
+    @property
+    def annealing(self) -> float:
+        """Falls from 1 to 0, where training ends."""
+        limits = self._limits
+        pairs = [(self.seconds, limits.seconds), (self.steps, limits.steps), (self.episodes, limits.episodes)]
+        used = [count / limit for count, limit in pairs if limit]
+        if not used and self._cooling_from:
+            used = [(self.steps / self._cooling_from - 1) / COOLING]
+        return max(1 - max(used, default=0.0), 0.0)
+
+    def count(self, segment: Segment, seconds: float) -> None:
+        self.seconds = seconds
+        self.steps += segment.steps
+        self.episodes += len(segment.progress)
+        self._window_steps += segment.steps
+        self._window_reward += float(segment.rewards.sum())
+        self._window_incidents += int(segment.terminated.sum())
+        if self._window_steps >= WINDOW:
+            self._close_window()
+
+    def _close_window(self) -> None:
+        # The discounted return of a car that earns the mean reward, and has incidents at the mean rate.
+        survival = 1 - self._window_incidents / self._window_steps
+        score = self._window_reward / self._window_steps / (1 - self._discount * survival)
+        self._window_steps, self._window_reward, self._window_incidents = 0, 0.0, 0
+        self._worst = min(self._worst, score)
+        if score - self._best > IMPROVEMENT * (score - self._worst):
+            self._best, self._best_step = score, self.steps
+        if not self._cooling_from and self.steps - self._best_step >= max(PATIENCE, self._best_step / 3):
+            self._cooling_from = self.steps

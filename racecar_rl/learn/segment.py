@@ -1,0 +1,59 @@
+"""Experience, as it travels from a rollout worker to a learner."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from racecar_rl.policy.inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Segment:
+    """T steps of N cars. Cars carry on from one segment to the next.
+
+    A step that ends an episode moves no car, so its own inputs and features are the episode's final ones.
+    """
+
+    checkpoint: int
+    """The number of the checkpoint that drove it."""
+    inputs: Inputs
+    """The policy's inputs for the valid steps only, in the order of `array[valid]`."""
+    next_inputs: Inputs
+    """[N]: its inputs after the last step."""
+    features: np.ndarray
+    """[T + 1, N, F]: privileged state, for the critic alone."""
+    actions: np.ndarray
+    log_probabilities: np.ndarray
+    rewards: np.ndarray
+    valid: np.ndarray
+    terminated: np.ndarray
+    """An incident ended the episode, so nothing follows."""
+    truncated: np.ndarray
+    """The lap or the time ended it, and the car could have driven on."""
+    progress: np.ndarray
+    """[episode]: the percentage reached by each episode that ended."""
+    seconds: np.ndarray
+    """[episode]: how long each lasted."""
+
+    @property
+    def steps(self) -> int:
+        return int(self.valid.sum())
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Everything but the checkpoint's number, for sending."""
+        arrays = {}
+        for field in fields(self)[1:]:
+            value = getattr(self, field.name)
+            if isinstance(value, dict):
+                arrays |= {f"{field.name}/{name}": array for name, array in value.items()}
+            else:
+                arrays[field.name] = value
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, checkpoint: int, arrays: dict[str, np.ndarray]) -> "Segment":
+        values: dict = {}
+        for key, array in arrays.items():
+            field, _, name = key.partition("/")
+            values[field] = values.get(field, {}) | {name: array} if name else array
+        return cls(checkpoint, **values)

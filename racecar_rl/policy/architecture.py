@@ -1,0 +1,95 @@
+"""The layers of a policy network, as data. PyTorch trains it, and the ONNX graph is written from it."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from racecar_rl.policy.inputs import input_shape
+from racecar_rl.settings.actions import DiscreteActions
+from racecar_rl.settings.metadata import ModelMetadata
+
+NetworkKind = Literal["compact", "declared"]
+
+
+class Convolution(NamedTuple):
+    """Without padding. DeepRacer's dense layers before the flatten are convolutions of size 1."""
+
+    filters: int
+    size: int = 1
+    stride: int = 1
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One sensor's layers. Each has a bias and a ReLU."""
+
+    name: str
+    shape: tuple[int, ...]
+    """Of its input, after any pooling; images are rows, columns, channels."""
+    pooled: bool = False
+    offset: float = 0.0
+    scale: float = 1.0
+    """The layers see (input - offset) * scale."""
+    convolutions: tuple[Convolution, ...] = ()
+    dense: tuple[int, ...] = ()
+
+    @property
+    def flat_size(self) -> int:
+        """Values after the convolutions, flattened by row, column, then channel."""
+        shape = self.shape
+        for filters, size, stride in self.convolutions:
+            shape = (*((side - size) // stride + 1 for side in shape[:2]), filters)
+        return math.prod(shape)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    branches: tuple[Branch, ...]
+    middle: tuple[int, ...]
+    outputs: int
+    discrete: bool
+    """The outputs are then probabilities; otherwise they are the mean steering and speed."""
+
+
+def _convolutions(*layers: tuple[int, ...]) -> tuple[Convolution, ...]:
+    return tuple(Convolution(*layer) for layer in layers)
+
+
+_SHALLOW, _DEEP = "DEEP_CONVOLUTIONAL_NETWORK_SHALLOW", "DEEP_CONVOLUTIONAL_NETWORK_DEEP"
+_IMAGE_LAYERS = {
+    _SHALLOW: _convolutions((32, 8, 4), (64, 4, 2), (64, 3, 1)),
+    "DEEP_CONVOLUTIONAL_NETWORK": _convolutions((32, 5, 2), (32, 3, 1), (64, 3, 2), (64, 3, 1), (64,)),
+    _DEEP: _convolutions((32, 8, 4), (32, 4, 2), (64, 4, 2), (64, 3, 1), (512,), (512,)),
+}
+_DEEPER_STEREO = _convolutions((32, 3, 1), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 3, 1))
+
+
+def architecture(metadata: ModelMetadata, kind: NetworkKind) -> Architecture:
+    branch = _compact_branch if kind == "compact" else _declared_branch
+    middle: tuple[int, ...] = (128, 64)
+    if kind == "declared":
+        middle = ((256, 128) if metadata.network == _DEEP else (512,)) + (256,) * (
+            metadata.algorithm == "sac"
+        )
+    branches = tuple(branch(name, metadata) for name in sorted(metadata.sensors))
+    return Architecture(
+        branches, middle, metadata.actions.size, isinstance(metadata.actions, DiscreteActions)
+    )
+
+
+def _compact_branch(name: str, metadata: ModelMetadata) -> Branch:
+    shape = input_shape(name, metadata, pooled=True)
+    if "LIDAR" in name:
+        # Centred on "nothing near", so that a clear road adds nothing.
+        return Branch(name, shape, offset=float(name == "LIDAR"), scale=2.0)
+    return Branch(name, shape, pooled=True, offset=64.0, scale=1 / 128)
+
+
+def _declared_branch(name: str, metadata: ModelMetadata) -> Branch:
+    shape = input_shape(name, metadata)
+    if "LIDAR" in name:
+        return Branch(name, shape, dense=(256, 256))
+    layers = _IMAGE_LAYERS[_SHALLOW if name == "observation" else metadata.network]
+    if name == "STEREO_CAMERAS" and metadata.network != _SHALLOW:
+        layers = _DEEPER_STEREO
+    return Branch(name, shape, scale=1 / 255, convolutions=layers)

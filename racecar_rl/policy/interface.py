@@ -1,0 +1,37 @@
+"""What every policy does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from racecar_rl.sim.interface import Observation, Sensor
+
+
+class Decision(NamedTuple):
+    controls: np.ndarray
+    """[world, 2]: steering in degrees, and speed."""
+    numbers: np.ndarray | int = -1
+    """Each action's number in a discrete action space; otherwise -1."""
+
+
+def side_by_side(decisions: Sequence[Decision]) -> tuple[np.ndarray, np.ndarray]:
+    """One decision for each car, as the controls and numbers [world, car] that an environment takes."""
+    controls = np.empty((len(decisions[0].controls), len(decisions), 2))
+    numbers = np.empty(controls.shape[:2], np.int32)
+    for car, decision in enumerate(decisions):
+        controls[:, car], numbers[:, car] = decision
+    return controls, numbers
+
+
+class Policy(ABC):
+    """Drives one car in each of a batch of worlds, from the sensors that it declares and nothing else."""
+
+    sensors: tuple[Sensor, ...]
+
+    def reset(self, mask: np.ndarray) -> None:  # noqa: B027 - a reactive policy remembers nothing
+        """Forget the past in the worlds of a boolean mask, whose episodes start now."""
+
+    @abstractmethod
+    def act(self, observation: Observation) -> Decision: ...

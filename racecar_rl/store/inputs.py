@@ -1,0 +1,64 @@
+"""A run's record of what it was asked for: its resolved settings, and copies of its input files."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from racecar_rl.errors import InputError
+from racecar_rl.settings.hyperparameters import hyperparameters_json
+from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
+from racecar_rl.settings.params import params_yaml
+from racecar_rl.settings.text import is_file
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.store.run import METADATA, SETTINGS, Run
+from racecar_rl.track.load import parse_track
+from racecar_rl.track.track import Track
+
+FORMAT_VERSION = 1
+
+
+def store_inputs(
+    run: Run, settings: TrainingSettings, metadata: ModelMetadata, tracks: Sequence[Track]
+) -> None:
+    for number, track in enumerate(tracks):
+        buffer = io.BytesIO()
+        np.save(buffer, track.rows)
+        run.store.put(_track_key(number, track.name), buffer.getvalue())
+    if is_file(Path(settings.reward)):
+        run.store.put("reward_function.py", Path(settings.reward).read_bytes())
+    run.store.put("training_params.yaml", yaml.safe_dump(params_yaml(settings)).encode())
+    run.put_json("ip/hyperparameters.json", hyperparameters_json(settings))
+    run.put_json(METADATA, metadata.to_json())
+    values = settings.model_dump(mode="json", by_alias=True)
+    names = [track.name for track in tracks]
+    run.put_json(SETTINGS, {"format_version": FORMAT_VERSION, "tracks": names, "settings": values})
+
+
+def stored_settings(run: Run) -> TrainingSettings:
+    return TrainingSettings.model_validate(run.get_json(SETTINGS)["settings"])
+
+
+def stored_metadata(run: Run) -> ModelMetadata:
+    return parse_metadata(run.get_json(METADATA), run.store.where(METADATA))
+
+
+def stored_tracks(run: Run) -> list[Track]:
+    """Empty for a folder that holds only checkpoints."""
+    record: Any = run.get_json(SETTINGS) or {"tracks": []}
+    if not isinstance(record, dict) or not isinstance(record.get("tracks"), list):
+        raise InputError(f"{run.store.where(SETTINGS)} is damaged: it lists no tracks.")
+    tracks = []
+    for number, name in enumerate(map(str, record["tracks"])):
+        key = _track_key(number, Path(name).name)
+        if (data := run.store.get(key)) is None:
+            raise InputError(f"{run.store.where(key)} is missing. Name a track with --track.")
+        tracks.append(parse_track(data, name, run.store.where(key)))
+    return tracks
+
+
+def _track_key(number: int, name: str) -> str:
+    return f"tracks/{number}/{name}.npy"

@@ -1,0 +1,27 @@
+"""Where a run's files live. There is no rename or append, so that an object store fits."""
+
+from abc import ABC, abstractmethod
+
+
+class Store(ABC):
+    location: str
+    """What a user would type to name it."""
+
+    @abstractmethod
+    def put(self, key: str, data: bytes) -> None:
+        """Readers see the old file or the whole new one, never a part."""
+
+    @abstractmethod
+    def get(self, key: str) -> bytes | None:
+        """None if there is no such file."""
+
+    @abstractmethod
+    def list(self, folder: str = "") -> list[str]:
+        """The keys of every file under a folder, sorted."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """A missing file is no error."""
+
+    def where(self, key: str) -> str:
+        return f"{self.location}/{key}"

@@ -1,0 +1,54 @@
+"""A Store in a folder."""
+
+import os
+from pathlib import Path
+
+from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.store.interface import Store
+
+_PARTIAL = ".partial"
+
+
+class LocalStore(Store):
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.location = folder, str(folder)
+
+    def put(self, key: str, data: bytes) -> None:
+        path = self.folder / key
+        partial = path.with_name(f".{path.name}.{os.getpid()}{_PARTIAL}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_bytes(data)
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+        except OSError as error:
+            raise RacecarError(f"Cannot write {path}: {error.strerror}.") from error
+
+    def get(self, key: str) -> bytes | None:
+        try:
+            return (self.folder / key).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise InputError(f"Cannot read {self.folder / key}: {error.strerror}.") from error
+
+    def list(self, folder: str = "") -> list[str]:
+        paths = (
+            path for path in (self.folder / folder).rglob("*") if path.is_file() and path.suffix != _PARTIAL
+        )
+        return sorted(path.relative_to(self.folder).as_posix() for path in paths)
+
+    def delete(self, key: str) -> None:
+        (self.folder / key).unlink(missing_ok=True)
+
+
+def open_store(location: str) -> Store:
+    if "://" in location:
+        raise InputError(f"{location}: runs can only be kept in local folders.")
+    folder = Path(location).expanduser()
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{location} cannot hold a run: {nearest} is not a folder.")
+    return LocalStore(folder)

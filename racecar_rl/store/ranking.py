@@ -1,0 +1,31 @@
+"""Which checkpoint is the best: deepracer_checkpoints.json."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from racecar_rl.race.laps import Lap
+from racecar_rl.store.run import RANKING, Run
+
+UNFINISHED_LAP_MS = 999_999
+
+
+class Ranking:
+    def __init__(self, run: Run, metric: str) -> None:
+        self._run, self._metric = run, metric
+        self._best: dict = {}
+
+    def add(self, name: str, laps: Sequence[Lap], simulated_seconds: float) -> bool:
+        """Record a checkpoint's evaluation, and say whether it is now the best. Ties go to the newer."""
+        score = fmean(map(self._score, laps))
+        entry = {"name": name, "avg_eval_metric": score, "time_stamp": simulated_seconds}
+        best = self._best.get("avg_eval_metric", score)
+        is_best = score <= best if self._metric == "laptime" else score >= best
+        if is_best:
+            self._best = entry
+        self._run.put_json(RANKING, {"best_checkpoint": self._best, "last_checkpoint": entry})
+        return is_best
+
+    def _score(self, lap: Lap) -> float:
+        if self._metric == "laptime":
+            return round(1000 * lap.seconds) if lap.complete else UNFINISHED_LAP_MS
+        return lap.reward if self._metric == "reward" else lap.progress

@@ -1,0 +1,62 @@
+"""How a process speaks and ends, whether it is the racecar command or a ROS 2 node."""
+
+import logging
+import os
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+from racecar_rl.errors import RacecarError
+
+log = logging.getLogger("racecar_rl")
+
+INTERRUPTED = 130
+SAVING_SECONDS = 4.0
+"""Ctrl-C often arrives twice, from the terminal and from a launcher. A repeat within this time is ignored."""
+
+
+def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
+    """Log to stderr, treat SIGTERM as Ctrl-C, and turn an expected error into one message and a status."""
+    log.addHandler(logging.StreamHandler(sys.stderr))
+    log.setLevel(logging.INFO)
+    log.propagate = False  # a reward function may reconfigure the root logger
+    last_interrupt = -SAVING_SECONDS
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal last_interrupt
+        if time.monotonic() - last_interrupt > SAVING_SECONDS:
+            last_interrupt = time.monotonic()
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    try:
+        status = main() or 0
+    except RacecarError as error:
+        log.error("Error: %s", error)
+        status = error.exit_status
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except Exception:
+        if last_interrupt < 0:
+            raise
+        status = INTERRUPTED  # compiled libraries report an interrupted call or import as some other error
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(status)
+
+
+def command_line(*arguments: str) -> str:
+    """A command for the user to copy, started as this one was: through ./run, or directly."""
+    return shlex.join([os.environ.get("RACECAR_COMMAND", "racecar"), *arguments])
+
+
+def short(location: str) -> str:
+    """A path relative to the current folder, if it lies inside."""
+    path = Path(location)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else location

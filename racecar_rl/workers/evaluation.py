@@ -1,0 +1,115 @@
+"""The evaluation worker: races models, and records the results. It never changes a model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import yaml
+
+from racecar_rl.race.env import RaceEnv
+from racecar_rl.race.laps import split_laps
+from racecar_rl.race.rewards.builtin import BuiltinReward
+from racecar_rl.race.rules import Rules
+from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.params import params_yaml
+from racecar_rl.sim.interface import CarSpec, Simulator
+from racecar_rl.store.evaluation_log import free_stamp, write_evaluation
+from racecar_rl.store.interface import Store
+from racecar_rl.store.local import open_store
+from racecar_rl.store.lookup import new_run_folder
+from racecar_rl.store.run import METADATA, Run
+from racecar_rl.track.track import Track
+from racecar_rl.video.frame import VIEWS, Film
+from racecar_rl.workers.console import log, short
+from racecar_rl.workers.entries import Entry, car_names, choose_track, enter, race_rules, warn_if_unprepared
+from racecar_rl.workers.filming import TITLES, frames_of
+from racecar_rl.workers.recorder import Clip, Recording
+from racecar_rl.workers.results import CarResult, LapResult, LapSummary, RaceResult
+from racecar_rl.workers.trials import play
+
+TRIALS_AT_ONCE = 128
+
+
+class Race:
+    """Everything is loaded and checked on construction, before a simulator is needed."""
+
+    def __init__(self, settings: EvaluationSettings) -> None:
+        self._settings, self._entries = settings, []
+        for index in range(len(settings.models) or 1):
+            self._entries.append(enter(settings, index, self._entries))
+        self._track = choose_track(settings, self._entries[0])
+        self._stores = _stores(settings, self._entries)
+        self.cars = len(self._entries)
+
+    def run(self, simulator: Simulator, recorder: Recording) -> RaceResult:
+        settings, entries = self._settings, self._entries
+        for entry in entries:
+            log.info("Racing %s, checkpoint %s.", short(entry.found.source), entry.found.checkpoint_name)
+            warn_if_unprepared(settings, entry)
+        rules = race_rules(settings, entries[0])
+        cars = run_heat(settings, entries, self._track, rules, self._stores, simulator, recorder)
+        recorder.wait()
+        return RaceResult(settings.race_type, self._track.name, with_positions(cars))
+
+
+def run_heat(
+    settings: EvaluationSettings,
+    entries: Sequence[Entry],
+    track: Track,
+    rules: Rules,
+    stores: Sequence[Store],
+    simulator: Simulator,
+    recorder: Recording,
+) -> list[CarResult]:
+    """Race the entries together. Each car's trace, metrics and videos go to its own store."""
+    count, policies = 1 if settings.continuous else settings.trials, [entry.policy for entry in entries]
+    cars = [CarSpec(e.manifest.metadata.version, e.policy.sensors, e.colour) for e in entries]
+    env = RaceEnv(simulator, "race", [track], rules, min(count, TRIALS_AT_ONCE, simulator.max_worlds), cars)
+    with simulator.running():
+        trials = list(play(env, policies, BuiltinReward("centre-line", [track]), count, settings.video))
+
+    stamp, results = free_stamp(stores), []
+    names, colours = tuple(e.name for e in entries), tuple(e.colour for e in entries)
+    title = f"{TITLES[settings.race_type]} evaluation"
+    film = Film(
+        track.reversed() if rules.reverse else track, title, settings.trials, names, colours, rules.shapes
+    )
+    clip = Clip(film, tuple(store.location for store in stores), keep_under=f"evaluation-{stamp}")
+    for car, (entry, store) in enumerate(zip(entries, stores, strict=True)):
+        laps = [lap for trial in trials for lap in split_laps(trial.rows[:, car])]
+        trace, metrics = write_evaluation(store, stamp, laps, track.length)
+        store.put(
+            f"evaluation-{stamp}/evaluation_params.yaml", yaml.safe_dump(params_yaml(settings)).encode()
+        )
+        if store.get(METADATA) is None:  # analysis tools know a folder by its model/
+            Run(store).put_json(METADATA, entry.manifest.metadata.to_json())
+        results.append(
+            CarResult(
+                name=entry.name,
+                model=entry.found.source,
+                checkpoint=entry.found.checkpoint_name,
+                summary=LapSummary.of(laps),
+                laps=[LapResult.of(lap, number + 1) for number, lap in enumerate(laps)],
+                trace=trace,
+                metrics=metrics,
+                videos=[store.where(clip.key(view)) for view in VIEWS if settings.video],
+            )
+        )
+    if settings.video:
+        frames = frames_of(trials)
+        log.info("Making videos of %d frames.", len(frames))
+        recorder.record(clip, frames)
+    return results
+
+
+def with_positions(cars: Sequence[CarResult]) -> list[CarResult]:
+    """Cars that did equally well share a position."""
+    return [replace(car, position=1 + sum(o.summary.rank < car.summary.rank for o in cars)) for car in cars]
+
+
+def _stores(settings: EvaluationSettings, entries: Sequence[Entry]) -> list[Store]:
+    """Each model's own run if it has one to itself, and `out` is not given."""
+    runs = {entry.found.run.store.location: entry.found.run.store for entry in entries if entry.found.run}
+    if settings.out is None and len(runs) == len(entries):
+        return list(runs.values())
+    out = settings.out or new_run_folder()
+    return [open_store(out if len(entries) == 1 else f"{out}/{name}") for name in car_names(len(entries))]

@@ -1,0 +1,94 @@
+"""The recorder: renders frames into MP4 files on a thread of its own, and stores them."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from racecar_rl.store.local import open_store
+from racecar_rl.video.frame import Film, Frame
+
+if TYPE_CHECKING:
+    from racecar_rl.video.writer import VideoWriter
+
+
+@dataclass(frozen=True)
+class Clip:
+    """What is being filmed, and where its videos go."""
+
+    film: Film
+    outputs: tuple[str, ...]
+    """A run's location for each car."""
+    number: int = 0
+    """The checkpoint, in training."""
+    keep_under: str = ""
+    """A folder for a second copy, since each evaluation's videos take the same names."""
+
+    def key(self, view: str) -> str:
+        return f"mp4/{view}/{self.number}-video.mp4"
+
+
+class Recording(ABC):
+    """A recorder, as the workers see it."""
+
+    @abstractmethod
+    def record(self, clip: Clip, frames: Sequence[Frame]) -> None:
+        """Returns before the videos are made."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Until every video is stored."""
+
+
+class Recorder(Recording):
+    """A context manager: leaving it drops whatever has not been rendered."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "recorder")
+        self._work: list[Future] = []
+        self._folder = tempfile.TemporaryDirectory(prefix="racecar_rl-")
+        self._open: tuple[Clip, VideoWriter] | None = None
+
+    def __enter__(self) -> "Recorder":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        self._folder.cleanup()
+
+    def add(self, clip: Clip, frames: Sequence[Frame]) -> None:
+        """The first frames after a `finish` begin their clip."""
+        self._work = [work for work in self._work if not work.done() or work.exception()]
+        self._work += [self._thread.submit(self._render, clip, frame) for frame in frames]
+
+    def finish(self) -> None:
+        self._work.append(self._thread.submit(self._store))
+
+    def record(self, clip: Clip, frames: Sequence[Frame]) -> None:
+        self.add(clip, frames)
+        self.finish()
+
+    def wait(self) -> None:
+        work, self._work = self._work, []
+        for each in work:
+            each.result()
+
+    def _render(self, clip: Clip, frame: Frame) -> None:
+        from racecar_rl.video.writer import VideoWriter
+
+        if self._open is None:
+            self._open = clip, VideoWriter(clip.film, Path(self._folder.name))
+        self._open[1].add(frame)
+
+    def _store(self) -> None:
+        if self._open is None:
+            return
+        (clip, writer), self._open = self._open, None
+        for (car, view), path in writer.close().items():
+            store, data = open_store(clip.outputs[car]), path.read_bytes()
+            store.put(clip.key(view), data)
+            if clip.keep_under:
+                store.put(f"{clip.keep_under}/{clip.key(view)}", data)

@@ -1,0 +1,96 @@
+"""What a job achieved. `--json` prints these as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from racecar_rl.race.laps import Lap
+from racecar_rl.race.status import Status
+
+
+@dataclass(frozen=True)
+class LapResult:
+    trial: int
+    status: str
+    complete: bool
+    progress: float
+    seconds: float
+    """With the penalties."""
+    penalty_seconds: float
+    crashes: int
+    off_track: int
+    incidents: int
+
+    @classmethod
+    def of(cls, lap: Lap, trial: int) -> "LapResult":
+        status = Status.LAP_COMPLETE if lap.complete else lap.status
+        counts = lap.count(Status.CRASHED), lap.count(Status.OFF_TRACK), lap.incidents
+        return cls(trial, status.label, lap.complete, lap.progress, lap.seconds, lap.penalty_seconds, *counts)
+
+
+@dataclass(frozen=True)
+class LapSummary:
+    trials: int
+    completed: int
+    clean: int
+    """Completed without an incident."""
+    mean_progress: float
+    best_lap_seconds: float | None
+    median_lap_seconds: float | None
+    total_seconds: float
+    penalty_seconds: float
+
+    @classmethod
+    def of(cls, laps: Sequence[Lap]) -> "LapSummary":
+        times = [lap.seconds for lap in laps if lap.complete]
+        return cls(
+            trials=len(laps),
+            completed=len(times),
+            clean=sum(lap.complete and not lap.incidents for lap in laps),
+            mean_progress=fmean(lap.progress for lap in laps),
+            best_lap_seconds=min(times, default=None),
+            median_lap_seconds=median(times) if times else None,
+            total_seconds=sum(lap.seconds for lap in laps),
+            penalty_seconds=sum(lap.penalty_seconds for lap in laps),
+        )
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        """Lower is better: most laps, then furthest, then quickest."""
+        return -self.completed, -round(self.mean_progress * self.trials, 6), round(self.total_seconds, 6)
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    run: str
+    race_type: str
+    seconds: float
+    steps: int
+    checkpoint: str
+    """The best one, which `evaluation` and `video` show."""
+    evaluation: LapSummary
+    video: str | None
+
+
+@dataclass(frozen=True)
+class CarResult:
+    name: str
+    model: str
+    checkpoint: str
+    summary: LapSummary
+    laps: list[LapResult]
+    trace: str
+    metrics: str
+    videos: list[str]
+    position: int = 1
+
+
+@dataclass(frozen=True)
+class RaceResult:
+    race_type: str
+    track: str
+    cars: list[CarResult]
+    """In the order of the grid; on a leaderboard, by position."""
+    leaderboard: str | None = None
+    failures: dict[str, str] | None = None
+    """Why each of a leaderboard's other entries could not race."""
