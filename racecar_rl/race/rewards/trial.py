@@ -20,6 +20,7 @@ from racecar_rl.sim.car import WHEELS
 from racecar_rl.track.track import Track
 
 _SLOW_MICROSECONDS = 100
+_OUTPUT_SAMPLE = 2000
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class RewardTrial:
     """Those that occurred."""
     microseconds_per_call: float
     output: str
-    """What one car's instance printed."""
+    """The beginning of what one car's instance printed."""
     notes: tuple[str, ...]
 
 
@@ -62,7 +63,7 @@ def run_trial(
     situations = {name: Spread.of(rewards[rows]) for name, rows in _situations(steps.rows) if rows.any()}
     cost = 1e6 * reward.seconds / overall.calls
     notes = _notes(settings, reward.source, overall, cost)
-    return RewardTrial(overall, situations, cost, reward.take_output(), notes)
+    return RewardTrial(overall, situations, cost, reward.take_output()[:_OUTPUT_SAMPLE], notes)
 
 
 def _open(settings: TrainingSettings, tracks: Sequence[Track], **changes: int) -> closing[FileReward]:

@@ -1,9 +1,10 @@
 """What a reward file prints."""
 
+import contextlib
 import io
 import os
 import sys
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 MAX_OUTPUT = 2**20
 """Bytes kept in a whole run."""
@@ -16,7 +17,7 @@ class Output(io.RawIOBase):
         self.listening = False
         self._room, self._untagged = MAX_OUTPUT, bytearray()
         self._lines: list[str] = []
-        self._stream = io.TextIOWrapper(io.BufferedWriter(self), "utf-8", errors="replace")
+        self._stream = io.TextIOWrapper(cast(BinaryIO, self), "utf-8", errors="replace")
         sys.stdout = sys.stderr = self._stream
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
@@ -29,15 +30,15 @@ class Output(io.RawIOBase):
         return len(data)
 
     def close(self) -> None:
-        """Stay open: a file that wraps sys.stdout.buffer closes it when its wrapper is dropped."""
+        """Stay open, because the other instances still need it."""
 
     def listen(self, listening: bool) -> None:
-        sys.stdout.flush()
+        self._drain()
         self.listening = listening and self._room > 0
 
     def tag(self, tag: str) -> None:
         """Keep what was printed since the last tag, with this one before each line."""
-        sys.stdout.flush()
+        self._drain()
         for line in self._untagged.decode(errors="replace").splitlines():
             line = f"[{tag}] {line}\n"
             self._room -= len(line.encode())
@@ -51,3 +52,8 @@ class Output(io.RawIOBase):
     def take(self) -> str:
         lines, self._lines = self._lines, []
         return "".join(lines)
+
+    def _drain(self) -> None:
+        for stream in {self._stream, sys.stdout, sys.stderr}:
+            with contextlib.suppress(Exception):  # the file may have closed or replaced it
+                stream.flush()

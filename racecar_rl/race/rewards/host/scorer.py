@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import bit_generator
 
 from racecar_rl.parallel.transport import Worker
 from racecar_rl.race.rewards.host.faults import MAX_REWARD, Fault, from_exception, from_result
@@ -62,7 +63,7 @@ class Scorer:
         self._import_seconds = 0.0
         self._watchdog = Watchdog(setup.patience, lambda: (len(self._rewards), self._import_seconds))
         # Otherwise numpy.random.default_rng() would take its seed from the system.
-        vars(np.random.bit_generator)["randbits"] = random.getrandbits
+        vars(bit_generator)["randbits"] = random.getrandbits
 
     def score(self, turns: list[Turn], calls: Calls) -> Scores:
         """Make the calls in order, as far as the first fault."""

@@ -1,0 +1,106 @@
+"""racecar replay"""
+
+import logging
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+
+from racecar_rl.cli.options import with_options
+from racecar_rl.cli.output import json_option, print_json
+from racecar_rl.errors import InputError
+from racecar_rl.settings.metadata import DEFAULT_METADATA, read_metadata
+from racecar_rl.settings.resolve import resolve_training
+from racecar_rl.settings.text import is_file
+from racecar_rl.settings.training import TrainingSettings
+
+_METADATA = "model_metadata.json"
+_SCORE_LINE = "{episode:7} {steps:6} {progress:8.1f}%  {status:12} {logged_reward:14,.2f} {new_reward:14,.2f}"
+_log = logging.getLogger(__name__)
+
+
+@click.command("replay")
+@click.argument("simtrace", type=click.Path(path_type=Path))
+@click.option("--track", "track_name", required=True, metavar="TRACK", help="The track that was driven.")
+@click.option(
+    "--model-metadata",
+    type=click.Path(path_type=Path),
+    help="Its version chooses the car. By default, the one beside the trace or in its run.",
+)
+@click.option("--reward", metavar="FILE", help="Score the recorded driving with this reward function.")
+@with_options(TrainingSettings, only=("first_step", "waypoints"))
+@json_option
+def command(
+    simtrace: Path,
+    track_name: str,
+    model_metadata: Path | None,
+    reward: str | None,
+    flags: dict[str, object],
+    as_json: bool,
+) -> None:
+    """Drive a simtrace's actions through our car, and measure how far it is off after 1 s."""
+    import numpy as np
+
+    from racecar_rl.race.rewards.choose import make_reward
+    from racecar_rl.race.rewards.file import FileReward
+    from racecar_rl.race.rules import Rules
+    from racecar_rl.sim.car import generation
+    from racecar_rl.store.simtrace_reader import read_simtrace
+    from racecar_rl.track.load import load_track
+    from racecar_rl.workers.replay import episode_starts, position_errors, rescore, retrace
+
+    settings = resolve_training(flags | ({"reward": reward} if reward else {})).settings
+    trace, track = read_simtrace(simtrace), load_track(track_name)
+    model_metadata = model_metadata or _find_metadata(simtrace)
+    version = (read_metadata(model_metadata) if model_metadata else DEFAULT_METADATA).version
+    steps, errors = retrace(trace, track), position_errors(trace, version)
+    if len(errors) == 0 and not reward:
+        raise InputError(f"{simtrace} has no episode that drives on for 1 s after its first 5 steps.")
+    courses = set(steps.rows["course"].ravel().tolist())
+    median, p90 = np.percentile(errors, [50, 90]).tolist() if len(errors) else (None, None)
+    result = {
+        "track": track.name,
+        "direction": "both ways" if len(courses) > 1 else "reversed" if 1 in courses else "forward",
+        "rows": len(trace),
+        "episodes": len(episode_starts(trace)),
+        "model_metadata": model_metadata,
+        "generation": generation(version),
+        "windows": len(errors),
+        "median_error_m": median,
+        "p90_error_m": p90,
+    }
+    if not model_metadata:
+        _log.warning(f"No {_METADATA} was found or given, so a car of generation {version} is assumed.")
+    if reward:
+        with closing(make_reward(settings, [track], Rules())) as scorer:
+            if isinstance(scorer, FileReward) and "objects_" in scorer.source:
+                _log.warning(
+                    "A simtrace does not record obstacles or bots, so params['objects_...'] are empty."
+                )
+            result["rewards"] = [score._asdict() for score in rescore(trace, steps, scorer)]
+    if as_json:
+        print_json(result)
+    else:
+        _show(result)
+
+
+def _find_metadata(simtrace: Path) -> Path | None:
+    """A run's traces are at most two folders below it."""
+    folders = simtrace.resolve().parents[:3]
+    places = [folders[0] / _METADATA, *(folder / "model" / _METADATA for folder in folders)]
+    return next(filter(is_file, places), None)
+
+
+def _show(result: dict[str, Any]) -> None:
+    click.echo("{rows:,} steps in {episodes:,} episodes on {track}, driven {direction}.".format(**result))
+    source = f"from {result['model_metadata']}" if result["model_metadata"] else "assumed"
+    click.echo(f"Car: generation {result['generation']} ({source}).")
+    if result["windows"]:
+        click.echo(
+            "Position error after 1 s: median {median_error_m:.3f} m, 90th percentile {p90_error_m:.3f} m, "
+            "over {windows:,} windows.".format(**result)
+        )
+    if "rewards" in result:
+        click.echo("\nepisode  steps  progress  status        logged reward     new reward")
+        click.echo("\n".join(_SCORE_LINE.format(**score) for score in result["rewards"]))
