@@ -60,7 +60,8 @@ def parse_simtrace(text: str, source: str) -> np.ndarray:
 
 
 def _has_content(line: str) -> bool:
-    return line.strip(f'{_DELIMITERS} "')[:1] not in ("", "#", "\x1a")
+    """A spreadsheet's error, such as #N/A, is no comment."""
+    return bool(line.strip(f'{_DELIMITERS} "\x1a')) and not re.match(r"\s*#(?![A-Z/0]+[!?,;\t])", line)
 
 
 def _rows(lines: Lines, source: str) -> Iterator[tuple[Any, ...]]:

@@ -128,7 +128,8 @@ def test_a_trace_reads_the_same_however_it_was_saved(text, trace, tmp_path, form
     ("damage", "message"),
     [
         (lambda text: "", "is not a simtrace"),
-        (lambda text: HEADER, "no steps"),
+        (lambda text: f"# a comment\n{HEADER}", "no steps"),
+        (lambda text: text.replace("\n0,3.0,", "\n#N/A,3.0,"), "line 4, column episode: '#N/A'"),
         (lambda text: text.replace("yaw", "jaw"), "line 1: there is no column called yaw"),
         (lambda text: text.replace("action", "steer"), "line 1: there is more than one column called steer"),
         (
