@@ -53,7 +53,10 @@ def main(arguments: list[str]) -> NoReturn:
         test(environment, arguments[1:])
     if verb == "shell":
         become(arguments[1:] or [os.environ.get("SHELL", "sh")], environment.variables())
-    become([environment.python, str(environment.racecar), *arguments], environment.variables())
+    # So that the commands which racecar suggests can be pasted into the same terminal.
+    script = "./run" if Path.cwd() == ROOT else str(ROOT / "run")
+    variables = environment.variables() | {"RACECAR_COMMAND": script}
+    become([environment.python, str(environment.racecar), *arguments], variables)
 
 
 if __name__ == "__main__":

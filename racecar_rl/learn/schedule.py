@@ -7,10 +7,10 @@ from racecar_rl.learn.segment import Segment
 
 WINDOW = 40_000
 """Steps over which driving is scored."""
-PATIENCE = 4 * WINDOW
-IMPROVEMENT = 0.015
+PATIENCE = 3 * WINDOW
+IMPROVEMENT = 0.02
 """A score counts as better if it beats the best by this share of what has been gained so far."""
-COOLING = 0.5
+COOLING = 0.4
 """Once the score has stopped improving, training anneals for this share of its steps so far."""
 
 
@@ -22,7 +22,7 @@ class Limits:
 
 
 class Schedule:
-    """Anneals linearly to the first limit that is reached. With none, it anneals after the score levels off."""
+    """Anneals linearly to the nearest limit. With none, it anneals once the score has levelled off."""
 
     def __init__(self, limits: Limits, discount: float) -> None:
         self._limits, self._discount = limits, min(discount, 0.999)

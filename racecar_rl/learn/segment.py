@@ -41,7 +41,7 @@ class Segment:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything but the checkpoint's number, for sending."""
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for field in fields(self)[1:]:
             value = getattr(self, field.name)
             if isinstance(value, dict):

@@ -67,15 +67,16 @@ def _branch(graph: "_Builder", branch: Branch, path: str) -> str:
         x = graph.add("Transpose", x, perm=(0, 2, 3, 1), output=branch.name + _POOLED)
         graph.scope = ""
     graph.inputs.append(_tensor(branch.name, shape))
+    # Reshaped first, because onnxruntime is a hundred times slower at arithmetic over a last axis of size 1.
+    x = graph.add("Transpose", x, perm=(0, 3, 1, 2)) if branch.convolutions else graph.add("Flatten", x)
     x = graph.add("Sub", x, graph.constant(np.array(branch.offset, np.float32)))
     x = graph.add("Mul", x, graph.constant(np.array(branch.scale, np.float32)))
     if branch.convolutions:
-        x = graph.add("Transpose", x, perm=(0, 3, 1, 2))
         for i, layer in enumerate(branch.convolutions):
             weights = f"{path}.convolutions.{i}.weight", f"{path}.convolutions.{i}.bias"
             x = graph.add("Relu", graph.add("Conv", x, *weights, strides=(layer.stride, layer.stride)))
-        x = graph.add("Transpose", x, perm=(0, 2, 3, 1))
-    return graph.dense(graph.add("Flatten", x), f"{path}.dense", len(branch.dense))
+        x = graph.add("Flatten", graph.add("Transpose", x, perm=(0, 2, 3, 1)))
+    return graph.dense(x, f"{path}.dense", len(branch.dense))
 
 
 def _tensor(name: str, shape: tuple[int, ...]) -> onnx.ValueInfoProto:

@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 
 
 class OnnxPolicy(Policy):
-    """With `shortcut`, a compact model asks the simulator for pooled images and runs only its graph's body."""
+    """With `shortcut`, a compact model takes pooled images from the simulator, and runs its graph's body."""
 
     def __init__(self, model: Model, shortcut: bool = False) -> None:
         self.manifest, self._metadata = model.manifest, model.manifest.metadata

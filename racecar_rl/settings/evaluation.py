@@ -146,3 +146,12 @@ class GridOptions(Options):
 
 class EvaluationSettings(ObjectOptions, GridOptions, PenaltyOptions, EvaluationJob):
     """Everything that a race was asked for."""
+
+
+def grid_size(settings: EvaluationSettings) -> int:
+    """How many cars race together. A lone model in a race for several meets copies of itself."""
+    if settings.leaderboard:
+        return 1
+    if len(settings.models) > 1:
+        return len(settings.models)
+    return {"HEAD_TO_MODEL": 2, "F1": 4}.get(settings.race_type, 1)

@@ -47,7 +47,7 @@ def read_hyperparameters(path: Path, metadata: ModelMetadata, flags: Layer, note
 def hyperparameters_json(settings: LearningOptions) -> dict[str, Any]:
     """The values in force, as DeepRacer writes them to ip/hyperparameters.json."""
     values = {key: getattr(settings, option.field) for key, option in _OPTIONS.items()} | _NEVER_USED
-    values["num_episodes_between_training"] = settings.episodes_per_iteration or settings.cars
+    values["num_episodes_between_training"] = settings.episodes_per_trace
     values["term_cond_max_episodes"] = settings.max_episodes or NO_LIMIT
     if settings.algorithm == "sac":
         values["exploration_type"] = "additive_noise"

@@ -78,3 +78,8 @@ class LearningOptions(Options):
         ge=1,
     )
     sac_alpha: float = option(0.2, "SAC: the weight of entropy.", hyperparameter="sac_alpha", ge=0)
+
+    @property
+    def episodes_per_trace(self) -> int:
+        """What analysis tools take for an iteration. Without a quota, it is DeepRacer's usual number."""
+        return self.episodes_per_iteration or 20

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 from racecar_rl.race.laps import Lap
 from racecar_rl.store.run import RANKING, Run
@@ -12,11 +13,11 @@ UNFINISHED_LAP_MS = 999_999
 class Ranking:
     def __init__(self, run: Run, metric: str) -> None:
         self._run, self._metric = run, metric
-        self._best: dict = {}
+        self._best: dict[str, Any] = {}
 
     def add(self, name: str, laps: Sequence[Lap], simulated_seconds: float) -> bool:
         """Record a checkpoint's evaluation, and say whether it is now the best. Ties go to the newer."""
-        score = fmean(map(self._score, laps))
+        score = self._mean(laps)
         entry = {"name": name, "avg_eval_metric": score, "time_stamp": simulated_seconds}
         best = self._best.get("avg_eval_metric", score)
         is_best = score <= best if self._metric == "laptime" else score >= best
@@ -25,7 +26,10 @@ class Ranking:
         self._run.put_json(RANKING, {"best_checkpoint": self._best, "last_checkpoint": entry})
         return is_best
 
-    def _score(self, lap: Lap) -> float:
+    def rescore_best(self, laps: Sequence[Lap]) -> None:
+        self._best["avg_eval_metric"] = self._mean(laps)
+
+    def _mean(self, laps: Sequence[Lap]) -> float:
         if self._metric == "laptime":
-            return round(1000 * lap.seconds) if lap.complete else UNFINISHED_LAP_MS
-        return lap.reward if self._metric == "reward" else lap.progress
+            return fmean(round(1000 * lap.seconds) if lap.complete else UNFINISHED_LAP_MS for lap in laps)
+        return fmean(lap.reward if self._metric == "reward" else lap.progress for lap in laps)

@@ -20,7 +20,7 @@ METRICS_PERIOD = 5.0
 
 
 class TrainingLog:
-    """Numbers episodes as they are added, and writes them in iterations of a constant size, as tools expect."""
+    """Numbers episodes as they come, and writes them in iterations of one size, as analysis tools expect."""
 
     def __init__(
         self, store: Store, tracks: Sequence[Track], per_iteration: int, metric: str, thin: bool

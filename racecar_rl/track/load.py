@@ -9,7 +9,7 @@ import numpy as np
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.paths import absolute
 from racecar_rl.settings.text import MEGABYTE, is_file, read_bytes
-from racecar_rl.track.tables import COLUMNS, parse_table
+from racecar_rl.track.tables import COLUMNS, MAX_WAYPOINTS, parse_table
 from racecar_rl.track.track import Track
 
 SUFFIXES = (".npy", ".csv")
@@ -54,6 +54,15 @@ def parse_track(data: bytes, name: str, source: str) -> Track:
     rows, places = parse_table(data, source)
     _check(Track(name, rows), places, source)
     return Track(name, _closed(rows))
+
+
+def checked_track(name: str, rows: np.ndarray) -> Track:
+    """From rows that came through no file, held to the same limits."""
+    if not 2 <= len(rows) <= MAX_WAYPOINTS:
+        raise InputError(f"Track {name} has {len(rows):,} waypoints, not 2 to {MAX_WAYPOINTS:,}.")
+    track = Track(name, rows)
+    _check(track, [f"waypoint {number}" for number in range(len(rows))], f"Track {name}")
+    return track
 
 
 def _track_files() -> list[Path]:

@@ -11,6 +11,7 @@ from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rewards.interface import Reward
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import PenaltyOptions
+from racecar_rl.settings.training import MAX_SEED
 from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
 from racecar_rl.store.ranking import Ranking
 from racecar_rl.store.training_log import TrainingLog
@@ -23,6 +24,7 @@ from racecar_rl.workers.trials import Trial, play
 
 SHARE, MAX_TRIALS = 0.08, 64
 """Beyond `min_eval_trials`, trials may take this share of the steps trained since the last evaluation."""
+PLAY_OFF_TRIALS = 200
 SECONDS_PER_FRAME = 0.25
 """Training time that must pass for each frame filmed, which keeps rendering to a small share of it."""
 
@@ -44,17 +46,14 @@ class Assessor:
         self.best: tuple[Update, list[Lap]]
 
     def assess(self, update: Update) -> None:
-        settings, manifest, rules = self._job.settings, update.model.manifest, self._job.rules
+        settings, manifest = self._job.settings, update.model.manifest
         if self._laps and not update.finished:
             affordable = SHARE * (manifest.steps - self._steps) / fmean(lap.steps for lap in self._laps)
             self._trials = max(settings.min_eval_trials, min(int(affordable), MAX_TRIALS))
-        spread = 1 / self._trials if settings.change_start else 0.0
-        rules = replace(rules, start_advance=spread, seed=rules.seed + (1 << 32))  # layouts never trained on
-        trials = self._play(OnnxPolicy(update.model, shortcut=True), rules, self._reward, self._trials)
-        self._laps, self._steps = [Lap(trial.rows[:, 0]) for trial in trials], manifest.steps
+        self._laps, self._steps = self._drive(update.model, self._trials, self._reward), manifest.steps
         self._log.add_evaluation(self._laps)
-        if self._ranking.add(update.stored_as, self._laps, self._log.clock / STEP_HZ):
-            self.best = update, self._laps
+        if not self._rank(update, self._laps) and update.finished:
+            self._play_off(update)
         if (
             settings.video
             and manifest.checkpoint
@@ -63,6 +62,32 @@ class Assessor:
         ):
             frames = self.film(update.model, f"Training, checkpoint {manifest.checkpoint}")[1]
             self._next_film = update.seconds + frames * SECONDS_PER_FRAME
+
+    def _rank(self, update: Update, laps: list[Lap]) -> bool:
+        is_best = self._ranking.add(update.stored_as, laps, self._log.clock / STEP_HZ)
+        if is_best:
+            self.best = update, laps
+        return is_best
+
+    def _play_off(self, final: Update) -> None:
+        """The best of many short evaluations is often just the luckiest, so it must beat the last again."""
+        job, holder = self._job, self.best[0]
+        by_reward = job.settings.best_model_metric == "reward"
+        reward = self._reward if by_reward else BuiltinReward("progress", job.tracks)
+        trials = max(self._trials, MAX_TRIALS if by_reward else PLAY_OFF_TRIALS)
+        self.best = holder, self._drive(holder.model, trials, reward)
+        self._ranking.rescore_best(self.best[1])
+        self._rank(final, self._drive(final.model, trials, reward))
+
+    def _drive(self, model: Model, count: int, reward: Reward) -> list[Lap]:
+        """From starts spread round the lap, among layouts that training never sees."""
+        settings = self._job.settings
+        spread = 1 / count if settings.change_start else 0.0
+        rules = replace(self._job.rules, start_advance=spread, seed=settings.seed + MAX_SEED + 1)
+        return [
+            Lap(trial.rows[:, 0])
+            for trial in self._play(OnnxPolicy(model, shortcut=True), rules, reward, count)
+        ]
 
     def film(self, model: Model, title: str = "") -> tuple[str, int]:
         """Have one lap recorded. Returns where its video will be, and its number of frames."""

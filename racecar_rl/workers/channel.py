@@ -6,6 +6,9 @@ from typing import NamedTuple
 from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.model import Model
 
+PEER_TIMEOUT = 3600.0
+"""Seconds that one worker waits for a living other. One update of a declared network can take minutes."""
+
 
 class Update(NamedTuple):
     model: Model

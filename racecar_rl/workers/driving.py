@@ -18,7 +18,8 @@ def drive(
     env: RaceEnv, policy: OnnxPolicy, reward: Reward, random: np.random.Generator, length: int | None
 ) -> tuple[Segment, np.ndarray]:
     """`length` steps, or with None every episode to its end. Also returns the scored rows, [step, world]."""
-    taken, inputs, actions, log_probabilities = [], [], [], []
+    taken: list[Steps] = []
+    inputs, actions, log_probabilities = [], [], []
     while len(taken) < length if length else env.playing:
         sample = policy.explore(env.observations[0], random)
         step = env.step(*side_by_side([sample.decision]))

@@ -35,7 +35,8 @@ def car_names(count: int) -> list[str]:
 
 def enter(settings: EvaluationSettings, index: int, others: Sequence[Entry]) -> Entry:
     """The car of the model at `index`, with a name and colour that `others` do not have."""
-    found = find_model(settings.models[index] if settings.models else None, settings.checkpoint)
+    model = settings.models[index % len(settings.models)] if settings.models else None
+    found = find_model(model, settings.checkpoint)
     wanted = settings.names[index] if index < len(settings.names) else found.name
     wanted = "".join(letter if letter.isprintable() else " " for letter in wanted)
     candidates = itertools.chain([wanted], (f"{wanted}-{k}" for k in itertools.count(2)))

@@ -9,7 +9,7 @@ from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import split_laps
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rules import Rules
-from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.params import params_yaml
 from racecar_rl.sim.interface import CarSpec, Simulator
 from racecar_rl.store.evaluation_log import free_stamp, write_evaluation
@@ -33,8 +33,9 @@ class Race:
     """Everything is loaded and checked on construction, before a simulator is needed."""
 
     def __init__(self, settings: EvaluationSettings) -> None:
-        self._settings, self._entries = settings, []
-        for index in range(len(settings.models) or 1):
+        self._settings = settings
+        self._entries: list[Entry] = []
+        for index in range(grid_size(settings)):
             self._entries.append(enter(settings, index, self._entries))
         self._track = choose_track(settings, self._entries[0])
         self._stores = _stores(settings, self._entries)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from racecar_rl.race.laps import split_laps
+from racecar_rl.race.state import Phase
 from racecar_rl.race.status import Status
 from racecar_rl.sim.interface import POSE, STEP_HZ
 from racecar_rl.video.frame import CAR_ON_FILM, Frame
@@ -39,6 +40,7 @@ def _cars(rows: np.ndarray, before: np.ndarray | None) -> np.ndarray:
         cars[name] = rows[name]
     cars["speed"], cars["steering"] = rows["measured_speed"], rows["measured_steering"]
     cars["lap"], cars["penalty_left"] = rows["lap"] + 1, rows["pause_steps"] / STEP_HZ
+    cars["penalty_left"][(rows["phase"] == Phase.PAUSE) & (rows["pause_steps"] == 0)] = 1 / STEP_HZ
     cars["time"] = np.cumsum(rows["status"] != Status.PARK, axis=0) / STEP_HZ
 
     # Of cars that have finished, and so have come equally far, the quicker leads.

@@ -23,7 +23,7 @@ from racecar_rl.workers.recorder import Recording
 from racecar_rl.workers.results import LapSummary, TrainingResult
 from racecar_rl.workers.waiting import wait_for
 
-TRACED_CARS, EPISODES_PER_TRACE = 4, 20
+TRACED_CARS = 4
 READY_TIMEOUT = 1200.0
 REWARD_OUTPUT, REWARD_FAILURE = "reward_output.log", "reward_failure.json"
 
@@ -82,7 +82,7 @@ class _Driver:
         self._worlds = min(self._quota or settings.cars, simulator.max_worlds)
         everything = self._quota or settings.trace == "all"
         self._traced = EpisodeBuffer(self._worlds if everything else min(self._worlds, TRACED_CARS))
-        per_trace, thin = self._quota or EPISODES_PER_TRACE, settings.trace != "all"
+        per_trace, thin = settings.episodes_per_trace, settings.trace != "all"
         self.log = TrainingLog(job.run.store, job.tracks, per_trace, settings.best_model_metric, thin)
 
     def __enter__(self) -> "_Driver":

@@ -65,7 +65,8 @@ def _sentence(summary: LapSummary) -> str:
     if not summary.completed:
         return f"{laps}; mean progress {summary.mean_progress:.0f} %."
     clean = f", {summary.clean} without an incident" if summary.clean < summary.completed else ""
-    return f"{laps}{clean}; best {_time(summary.best_lap_seconds)} s, median {_time(summary.median_lap_seconds)} s."
+    best, median = _time(summary.best_lap_seconds), _time(summary.median_lap_seconds)
+    return f"{laps}{clean}; best {best} s, median {median} s."
 
 
 def _time(seconds: float | None) -> str:

@@ -5,7 +5,7 @@ from types import TracebackType
 
 import torch
 
-from racecar_rl.errors import RacecarError
+from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.learn.ppo import Ppo
 from racecar_rl.learn.sac import Sac
 from racecar_rl.learn.schedule import Limits, Schedule
@@ -84,7 +84,7 @@ class Trainer:
     def __exit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if isinstance(error, KeyboardInterrupt) and self._checkpoint and not self.finished:
+        if isinstance(error, KeyboardInterrupt | InputError) and self._checkpoint and not self.finished:
             name, run = self._store(self._model()), short(self._job.run.store.location)
             self._finish()
             command = command_line("evaluate", run, "--checkpoint", "last")

@@ -13,7 +13,7 @@ from racecar_rl.race.status import Status
 from racecar_rl.sim.interface import Observation, Sensor
 
 SCORED_AT_ONCE = 256
-"""Steps. Rows of worlds that have finished are dropped after scoring, so one long trial costs little memory."""
+"""Steps. Finished worlds' rows are dropped after scoring, so one long trial costs little memory."""
 
 
 class Trial(NamedTuple):
@@ -39,7 +39,7 @@ def play(
         while env.playing:
             taken: list[Steps] = []
             while env.playing and len(taken) < SCORED_AT_ONCE:
-                for world in np.flatnonzero(env.worlds["playing"]) if filmed else ():
+                for world in np.flatnonzero(env.worlds["playing"]).tolist() if filmed else ():
                     views[world].append(tuple(_png(seen, world) for seen in env.observations))
                 decisions = [
                     policy.act(seen) for policy, seen in zip(policies, env.observations, strict=True)
@@ -48,7 +48,7 @@ def play(
             steps = Steps.stack(taken)
             steps.rows["reward"] = reward(steps, "evaluation")
             played = steps.rows["status"][..., 0] != Status.IDLE
-            for world in np.flatnonzero(played.any(axis=0)):
+            for world in np.flatnonzero(played.any(axis=0)).tolist():
                 parts[world].append(Steps(*(array[played[:, world], world] for array in steps)))
         for world in range(worlds):
             rows, objects = zip(*parts[world], strict=True)

@@ -1,0 +1,9 @@
+"""Race one model, or several together. `--show-args` lists the options."""
+
+from launch import LaunchDescription
+
+from racecar_rl.ros.launch_actions import launch_description
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launch_description("evaluation.launch.py")

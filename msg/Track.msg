@@ -1,0 +1,2 @@
+string name
+float64[] rows  # six for each waypoint, in metres: centre x, y, inner border x, y, outer border x, y

@@ -1,0 +1,121 @@
+"""The workers' interfaces, over the services of the other nodes."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from std_srvs.srv import Empty, Trigger
+
+import racecar_rl.srv as srv
+from racecar_rl.errors import RacecarError
+from racecar_rl.learn.segment import Segment
+from racecar_rl.ros import names
+from racecar_rl.ros.messages import (
+    array_messages,
+    floats,
+    frames_request,
+    reading_of,
+    reset_request,
+    update_of,
+)
+from racecar_rl.ros.node import CALL_TIMEOUT, RacecarNode, Remote
+from racecar_rl.sim.interface import Reading, Scene, Simulator, SimulatorPaused
+from racecar_rl.video.frame import Frame
+from racecar_rl.workers.channel import PEER_TIMEOUT, ExperienceChannel, Update
+from racecar_rl.workers.console import log
+from racecar_rl.workers.recorder import Clip, Recording
+from racecar_rl.workers.waiting import wait_for
+
+FRAMES_PER_CALL = 50
+
+
+class RosSimulator(Simulator):
+    """If it is `patient`, a step waits for the end of a pause that someone else asked for."""
+
+    def __init__(self, node: RacecarNode, pause: str, unpause: str, patient: bool = True) -> None:
+        self._pause, self._unpause = (Remote(node, Empty, name, "simulator") for name in (pause, unpause))
+        self._reset = Remote(node, srv.Reset, names.RESET, "simulator")
+        self._step = Remote(node, srv.Step, names.STEP, "simulator")
+        self._capacity = Remote(node, srv.GetCapacity, names.GET_CAPACITY, "simulator")
+        self._patient = patient
+
+    @cached_property
+    def max_worlds(self) -> int:  # type: ignore[override]
+        return self._capacity.call().max_worlds
+
+    def load(self, name: str, scene: Scene) -> None:
+        _checked(self._reset.call(reset_request(name, scene)))
+
+    def step(self, name: str, commands: np.ndarray, objects: np.ndarray) -> Reading:
+        request = srv.Step.Request(scene=name, commands=floats(commands), objects=floats(objects))
+        response = self._step.call(request)
+
+        def resumed() -> bool:
+            nonlocal response
+            response = self._step.call(request)
+            return not response.paused
+
+        if response.paused and self._patient:
+            log.info("The simulator has been paused. Call /%s to go on.", names.UNPAUSE)
+            wait_for("the simulator to be unpaused", resumed, PEER_TIMEOUT)
+        if response.paused:
+            raise SimulatorPaused(response.message)
+        return reading_of(_checked(response), commands.shape)
+
+    def pause(self) -> None:
+        self._pause.call()
+
+    def unpause(self) -> None:
+        self._unpause.call()
+
+
+class RosTrainer(ExperienceChannel):
+    def __init__(self, node: RacecarNode) -> None:
+        self._get_run = Remote(node, Trigger, names.GET_RUN, "training_worker")
+        self._experience = Remote(node, srv.Experience, names.EXPERIENCE, "training_worker")
+
+    def run_location(self) -> str:
+        return self._get_run.call().message
+
+    def send(self, segment: Segment) -> None:
+        request = srv.Experience.Request(
+            checkpoint=segment.checkpoint, arrays=array_messages(segment.to_arrays())
+        )
+        self._sent = self._experience.send(request)
+
+    def receive(self) -> Update:
+        return update_of(self._experience.reply(self._sent, PEER_TIMEOUT))
+
+
+class RosRecorder(Recording):
+    def __init__(self, node: RacecarNode, cars: Sequence[str]) -> None:
+        self._add = Remote(node, srv.AddFrames, names.ADD_FRAMES, "mp4_recorder")
+        self._subscribe, self._unsubscribe = (
+            [Remote(node, Empty, name.format(car=car), "mp4_recorder") for car in cars]
+            for name in (names.SUBSCRIBE, names.UNSUBSCRIBE)
+        )
+        self._closing: list[tuple[Remote, Any]] = []
+        self._frames = 0
+
+    def record(self, clip: Clip, frames: Sequence[Frame]) -> None:
+        self.wait()
+        for service in self._subscribe:
+            service.call()
+        for first in range(0, len(frames), FRAMES_PER_CALL):
+            self._add.call(frames_request(clip, frames[first : first + FRAMES_PER_CALL]))
+        self._closing, self._frames = (
+            [(service, service.send()) for service in self._unsubscribe],
+            len(frames),
+        )
+
+    def wait(self) -> None:
+        closing, self._closing = self._closing, []
+        for service, future in closing:
+            service.reply(future, CALL_TIMEOUT + self._frames)  # a second a frame is ample for any grid
+
+
+def _checked(response: Any) -> Any:
+    if not response.success:
+        raise RacecarError(response.message)
+    return response

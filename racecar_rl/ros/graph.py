@@ -1,0 +1,80 @@
+"""Each launch file's arguments and nodes, as plain data, for `racecar launch` and `ros2 launch`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from racecar_rl.errors import InputError, did_you_mean
+from racecar_rl.settings.describe import describe
+from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
+from racecar_rl.settings.option import Options
+from racecar_rl.settings.resolve import resolve_evaluation, resolve_training
+from racecar_rl.settings.training import TrainingSettings
+
+
+@dataclass(frozen=True)
+class NodePlan:
+    executable: str
+    parameters: dict[str, str] = field(default_factory=dict)
+    leads: bool = False
+    """The job is over when this node exits. Any other's exit ends it only if that is a failure."""
+
+
+@dataclass(frozen=True)
+class LaunchFile:
+    settings: type[Options]
+    nodes: Callable[[dict[str, str]], list[NodePlan]]
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """Those that differ from the command line's."""
+    own_domain: bool = True
+
+    def arguments(self) -> dict[str, str]:
+        """Each one's description. An argument left empty is not given, so that a file can still set it."""
+        described = {}
+        for option in describe(self.settings):
+            default = self.defaults.get(option.name, option.default)
+            choices = f" One of: {', '.join(option.choices)}." if option.choices else ""
+            described[option.name] = (
+                option.description + choices + (f" Default: {default}." if default else "")
+            )
+        return described
+
+    def plan(self, given: Mapping[str, str]) -> list[NodePlan]:
+        arguments = self.arguments()
+        for name in given:
+            if name not in arguments:
+                raise InputError(f"There is no launch argument called {name}.{did_you_mean(name, arguments)}")
+        return self.nodes({**self.defaults, **{name: value for name, value in given.items() if value}})
+
+
+def _training(given: dict[str, str]) -> list[NodePlan]:
+    resolve_training(given)  # refuses a bad option before any node starts
+    return [
+        NodePlan("simulator"),
+        NodePlan("training_worker", given),
+        NodePlan("rollout_worker", leads=True),
+        NodePlan("mp4_recorder"),
+    ]
+
+
+def _evaluation(given: dict[str, str]) -> list[NodePlan]:
+    cars = grid_size(resolve_evaluation(given).settings)
+    return [
+        NodePlan("simulator"),
+        NodePlan("evaluation_worker", given | {"deepracer_defaults": "false"}, leads=True),
+        NodePlan("mp4_recorder", {"cars": str(cars)}),
+    ]
+
+
+LAUNCH_FILES = {
+    "training.launch.py": LaunchFile(TrainingSettings, _training),
+    "evaluation.launch.py": LaunchFile(EvaluationSettings, _evaluation, {"video": "true"}),
+}
+
+
+def launch_file(name: str) -> LaunchFile:
+    name = PurePath(name).name
+    if name not in LAUNCH_FILES:
+        hint = did_you_mean(f"{name.partition('.')[0]}.launch.py", LAUNCH_FILES)
+        raise InputError(f"There is no launch file called {name}.{hint}")
+    return LAUNCH_FILES[name]

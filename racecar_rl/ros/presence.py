@@ -1,0 +1,32 @@
+"""How a rollout or evaluation worker shows itself: that it is ready, what it is doing, and its result."""
+
+import json
+from dataclasses import asdict
+
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import String
+from std_srvs.srv import Empty
+
+from racecar_rl.ros import names
+from racecar_rl.ros.node import RacecarNode
+from racecar_rl.settings.values import parse_value
+from racecar_rl.workers.phase import Phase
+from racecar_rl.workers.results import RaceResult, TrainingResult
+
+
+class Presence:
+    def __init__(self, node: RacecarNode) -> None:
+        self._node = node
+        self._as_json = parse_value(node.parameter("json", False, "Print the result as JSON."), bool, "json")
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._phases = node.create_publisher(String, names.PHASE, latched)
+
+    def ready(self) -> None:
+        """The service's existence is the signal."""
+        self._node.create_service(Empty, names.READY, lambda request, response: response)
+
+    def announce(self, phase: Phase) -> None:
+        self._phases.publish(String(data=phase.value))
+
+    def report(self, result: TrainingResult | RaceResult, words: str) -> None:
+        print(json.dumps(asdict(result), indent=2) if self._as_json else words, flush=True)
