@@ -14,7 +14,19 @@ import numpy as np
 from racecar_rl.kernels import Record, clip, device, record
 from racecar_rl.track.track import REPEAT_TOLERANCE, Track
 
-WAYPOINT = record(x="f8", y="f8", inner_x="f8", inner_y="f8", outer_x="f8", outer_y="f8", arc="f8")
+WAYPOINT = record(
+    x="f8",
+    y="f8",
+    inner_x="f8",
+    inner_y="f8",
+    outer_x="f8",
+    outer_y="f8",
+    inner_lane_x="f8",  # straight across from the waypoint, which its border points need not be
+    inner_lane_y="f8",
+    outer_lane_x="f8",
+    outer_lane_y="f8",
+    arc="f8",
+)
 COURSE = record(first="i8", segments="i8", length="f8", is_loop="?", inner_is_left="?")
 
 INNER, CENTRE, OUTER = 1.0, 0.0, -1.0
@@ -22,6 +34,7 @@ INNER, CENTRE, OUTER = 1.0, 0.0, -1.0
 
 REACH = 1.5
 """How far along the track, in metres each way, a search looks."""
+_PAST_REPEATS = 1e-6
 
 
 class Courses(NamedTuple):
@@ -41,7 +54,9 @@ def pack(tracks: Sequence[Track]) -> Courses:
         (first, len(course.rows) - 1, course.length, course.is_loop, course.inner_is_left)
         for first, course in zip(firsts, courses, strict=False)
     ]
-    waypoints = np.concatenate([np.column_stack([course.rows, course.arc]) for course in courses])
+    waypoints = np.concatenate(
+        [np.column_stack([c.rows, (c.abreast + np.tile(c.centre, 2)) / 2, c.arc]) for c in courses]
+    )
     return Courses(np.array(table, COURSE), np.ascontiguousarray(waypoints).view(WAYPOINT).ravel())
 
 
@@ -81,21 +96,20 @@ def lane_point(course: Record, waypoints: np.ndarray, arc: float, lane: float) -
     t = (arc - a.arc) / max(b.arc - a.arc, REPEAT_TOLERANCE)
     x, y = a.x + t * (b.x - a.x), a.y + t * (b.y - a.y)
     if lane > 0:
-        edge_x, edge_y = a.inner_x + t * (b.inner_x - a.inner_x), a.inner_y + t * (b.inner_y - a.inner_y)
+        ax, ay, bx, by = a.inner_lane_x, a.inner_lane_y, b.inner_lane_x, b.inner_lane_y
     else:
-        edge_x, edge_y = a.outer_x + t * (b.outer_x - a.outer_x), a.outer_y + t * (b.outer_y - a.outer_y)
-    return x + abs(lane) / 2 * (edge_x - x), y + abs(lane) / 2 * (edge_y - y)
+        ax, ay, bx, by = a.outer_lane_x, a.outer_lane_y, b.outer_lane_x, b.outer_lane_y
+    return x + abs(lane) * (ax + t * (bx - ax) - x), y + abs(lane) * (ay + t * (by - ay) - y)
 
 
 @device
 def heading_at(course: Record, waypoints: np.ndarray, arc: float) -> float:
     """The direction from the point at `arc` to the next waypoint."""
-    index = course.first + segment_at(course, waypoints, wrap(course, arc))
-    while waypoints[index + 1].arc - waypoints[index].arc <= REPEAT_TOLERANCE:
-        index += 1 if waypoints[index + 1].arc < course.length - REPEAT_TOLERANCE else -1
-    return math.atan2(
-        waypoints[index + 1].y - waypoints[index].y, waypoints[index + 1].x - waypoints[index].x
-    )
+    # Looking a little ahead passes over repeated rows, whose direction is only rounding error.
+    ahead = min(wrap(course, arc + _PAST_REPEATS), course.length - _PAST_REPEATS)
+    index = course.first + segment_at(course, waypoints, ahead)
+    a, b = waypoints[index], waypoints[index + 1]
+    return math.atan2(b.y - a.y, b.x - a.x)
 
 
 @device

@@ -43,8 +43,20 @@ class Track:
 
     @property
     def width(self) -> float:
-        """The median distance between the borders."""
-        return float(np.median(np.hypot(*(self.inner - self.outer).T)))
+        """The median distance straight across the road."""
+        return float(np.median(np.hypot(*(self.abreast[:, :2] - self.abreast[:, 2:]).T)))
+
+    @cached_property
+    def abreast(self) -> np.ndarray:
+        """(N, 4): the inner and outer border points straight across from each waypoint.
+
+        A row's own border points need not be. On some of DeepRacer's tracks they are a metre further on.
+        """
+        behind, ahead = (self.arc + offset for offset in (-1e-4, 1e-4))
+        if self.is_loop:
+            behind, ahead = behind % self.length, ahead % self.length
+        forward = (self.points_at(ahead) - self.points_at(behind))[:, :2]
+        return np.hstack([self._slide(border, forward) for border in (self.inner, self.outer)])
 
     @property
     def is_loop(self) -> bool:
@@ -54,6 +66,10 @@ class Track:
     def is_clockwise(self) -> bool:
         x, y = self.centre.T
         return self.is_loop and float(np.sum(x[:-1] * y[1:] - x[1:] * y[:-1])) < 0
+
+    @property
+    def sense(self) -> str:
+        return "open" if not self.is_loop else "clockwise" if self.is_clockwise else "anticlockwise"
 
     @property
     def inner_is_left(self) -> bool:
@@ -82,3 +98,24 @@ class Track:
     def points_at(self, arcs: np.ndarray) -> np.ndarray:
         """(len(arcs), 6): rows interpolated at distances along the centre line."""
         return np.column_stack([np.interp(arcs, self.arc, column) for column in self.rows.T])
+
+    def _slide(self, border: np.ndarray, forward: np.ndarray) -> np.ndarray:
+        """Move each point along its border until it is level with its waypoint, unless that leads away."""
+        points, rows = border.copy(), np.arange(len(border))
+        distance = np.hypot(*(border - self.centre).T)
+        lead = np.sum((border - self.centre) * forward, axis=1)
+        direction = np.sign(lead).astype(int)
+        for count in range(1, len(border)):
+            if not len(rows := rows[lead[rows] * direction[rows] > 0]):
+                break
+            to = rows - count * direction[rows]
+            target = border[to % (len(border) - 1) if self.is_loop else to.clip(0, len(border) - 1)]
+            next_lead = np.sum((target - self.centre[rows]) * forward[rows], axis=1)
+            share = np.abs(lead[rows]) / np.maximum(
+                (lead[rows] - next_lead) * direction[rows], np.abs(lead[rows])
+            )
+            moved = points[rows] + share[:, None] * (target - points[rows])
+            near = np.hypot(*(moved - self.centre[rows]).T) <= distance[rows] + REPEAT_TOLERANCE
+            rows = rows[near]
+            points[rows], lead[rows] = moved[near], next_lead[near]
+        return points
