@@ -6,7 +6,18 @@ from racecar_rl.errors import RacecarError
 from racecar_rl.kernels import clip, kernel
 from racecar_rl.sim.camera import Camera
 from racecar_rl.sim.car import car_model, drive
-from racecar_rl.sim.interface import CAR_STATE, POSE, Mode, Reading, Scene, Sensor, Simulator, SimulatorPaused
+from racecar_rl.sim.interface import (
+    CAR_STATE,
+    POSE,
+    Mode,
+    Reading,
+    Scene,
+    Sensor,
+    Simulator,
+    SimulatorPaused,
+    check_scene,
+    check_step,
+)
 from racecar_rl.sim.lidar import Lidar
 from racecar_rl.sim.scenery import pack_scenery
 
@@ -22,8 +33,7 @@ class BuiltinSimulator(Simulator):
         self.paused = True
 
     def load(self, name: str, scene: Scene) -> None:
-        if not 1 <= scene.worlds <= self.max_worlds:
-            raise RacecarError(f"A scene has 1 to {self.max_worlds} worlds, not {scene.worlds}.")
+        check_scene(scene, self.max_worlds)
         self._scenes[name] = _Worlds(scene)
 
     def step(self, name: str, commands: np.ndarray, objects: np.ndarray) -> Reading:
@@ -43,12 +53,11 @@ class BuiltinSimulator(Simulator):
 class _Worlds:
     def __init__(self, scene: Scene) -> None:
         scenery = pack_scenery(scene)
-        self._fields = scenery.fields
+        self._scene, self._fields = scene, scenery.fields
         self._models = np.array([car_model(car.version) for car in scene.cars])
         self._state = np.zeros((scene.worlds, len(scene.cars)), CAR_STATE)
         self._tracks = np.zeros(scene.worlds, np.int64)
         self._bodies = np.zeros((scene.worlds, len(scene.cars) + len(scene.objects)), POSE)
-        self._object_shape = (scene.worlds, len(scene.objects))
         self._sensors = [
             {
                 sensor: Lidar(index, scene.worlds, scene.seed, scenery)
@@ -60,11 +69,8 @@ class _Worlds:
         ]
 
     def step(self, commands: np.ndarray, objects: np.ndarray) -> Reading:
-        # Kernels check no bounds, so nothing may reach them that could lead outside an array.
-        if commands.shape != self._state.shape or objects.shape != self._object_shape:
-            raise RacecarError("A step needs one command for each car, and one pose for each object.")
-        if not (np.isfinite(commands.view(np.float64)).all() and np.isfinite(objects.view(np.float64)).all()):
-            raise RacecarError("A step's commands and poses must be finite.")
+        check_step(self._scene, commands, objects)  # kernels check no bounds
+        commands, objects = np.ascontiguousarray(commands), np.ascontiguousarray(objects)
         _move(self._models, self._fields, commands, objects, self._state, self._tracks, self._bodies)
         observations = [
             {name: sensor.sense(commands, self._tracks, self._bodies) for name, sensor in sensors.items()}
@@ -92,7 +98,7 @@ def _move(
                 car.speed = car.steering = car.yaw_rate = 0.0
             if command.mode == Mode.PLACE.value:
                 car.x, car.y, car.yaw = command.x, command.y, command.yaw
-                tracks[world] = int(clip(command.track, 0.0, len(fields) - 1.0))
+                tracks[world] = int(command.track)
             field = fields[tracks[world]]
             x = clip(car.x, field.x0 + WALL_CLEARANCE, field.x1 - WALL_CLEARANCE)
             y = clip(car.y, field.y0 + WALL_CLEARANCE, field.y1 - WALL_CLEARANCE)

@@ -103,6 +103,25 @@ class SimulatorPaused(RacecarError):
     """A step was sent to a paused simulator."""
 
 
+def check_scene(scene: Scene, max_worlds: int) -> None:
+    if not 1 <= scene.worlds <= max_worlds:
+        raise RacecarError(f"A scene has 1 to {max_worlds} worlds, not {scene.worlds}.")
+    if not scene.tracks or not scene.cars:
+        raise RacecarError("A scene needs a track and a car.")
+
+
+def check_step(scene: Scene, commands: np.ndarray, objects: np.ndarray) -> None:
+    """Refuse what no simulator could carry out."""
+    for records, dtype, count in ((commands, COMMAND, len(scene.cars)), (objects, POSE, len(scene.objects))):
+        if records.dtype != dtype or records.shape != (scene.worlds, count):
+            raise RacecarError("A step needs one command for each car, and one pose for each object.")
+        if not np.isfinite(np.ascontiguousarray(records).view(np.float64)).all():
+            raise RacecarError("A step's commands and poses must be finite.")
+    for name, count in (("mode", len(Mode)), ("track", len(scene.tracks))):
+        if not set(commands[name].ravel().tolist()).issubset(range(count)):
+            raise RacecarError(f"A command's {name} must be a whole number from 0 to {count - 1}.")
+
+
 class Simulator(ABC):
     """Holds scenes by name, so that training and evaluation each have worlds of their own. Starts paused."""
 
