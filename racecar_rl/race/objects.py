@@ -65,7 +65,7 @@ def drive_bots(
             bot.hold_steps -= 1
         elif rules.lane_changes:
             bot.crossed += bot.speed / STEP_HZ
-            if bot.crossed >= rules.lane_change_distance:
+            if bot.crossed >= rules.lane_change_distance + 2 * _SMOOTHING:
                 bot.lane = -bot.lane
                 _hold_lane(rules, world, bot)
         _set_pose(rules, course, waypoints, bot)
@@ -79,12 +79,12 @@ def _hold_lane(rules: Record, world: Record, bot: Record) -> None:
 
 @device
 def lane_at(rules: Record, thing: Record, ahead: float) -> float:
-    """Where an object will be between the lanes, `ahead` metres from now."""
-    if thing.crossed == 0.0:
-        return thing.lane
-    return thing.lane * math.cos(
-        math.pi * clip((thing.crossed + ahead) / rules.lane_change_distance, 0.0, 1.0)
-    )
+    """Where an object will be between the lanes, `ahead` metres from now.
+
+    A change has a margin at each end, so that it enters and leaves the smoothed stretch without a jolt.
+    """
+    share = (thing.crossed + ahead - _SMOOTHING) / rules.lane_change_distance
+    return thing.lane * math.cos(math.pi * clip(share, 0.0, 1.0))
 
 
 @device

@@ -4,15 +4,18 @@ import math
 
 import numpy as np
 
-from racecar_rl.kernels import Record, device, seed_stream
+from racecar_rl.kernels import Record, clip, device, seed_stream
 from racecar_rl.race.objects import free_lane, lay_out, nearby_object
 from racecar_rl.race.state import Phase
 from racecar_rl.race.status import Status
+from racecar_rl.sim.car import LENGTH
 from racecar_rl.sim.interface import Mode
-from racecar_rl.track.course import CENTRE, INNER, OUTER, heading_at, lane_point, wrap
+from racecar_rl.track.course import CENTRE, INNER, OUTER, gap, heading_at, lane_point, wrap
 
 SHORTEST_SPRINT = 1.0
 """On an open track, at least this many metres lie ahead of a start."""
+LONGEST_JUMP = 0.4
+"""Of the track's length. Progress takes the shorter way round, so a longer jump could change its sign."""
 
 
 @device
@@ -39,20 +42,45 @@ def begin_episode(
 
     line = (rules.start_offset + episode * rules.start_advance + 1e-12) % 1.0 * course.length
     if not course.is_loop:
-        line = max(min(line, course.length - SHORTEST_SPRINT), rules.grid_gap * (len(racers) - 1))
+        line = max(
+            min(line, course.length - SHORTEST_SPRINT),
+            _grid_gap(rules, course, len(racers)) * (len(racers) - 1),
+        )
     for k in range(len(racers)):
         racer = racers[k]
         racer.episode, racer.course, racer.phase = episode, world.course, Phase.PREPARE.value
         racer.steps = racer.lap = racer.resets = racer.pause_steps = racer.mercy_count = 0
         racer.lap_done = racer.done = False
         racer.lap_length = course.length if course.is_loop else max(course.length - line, SHORTEST_SPRINT)
-        racer.travelled = -rules.grid_gap * k
-        racer.arc = wrap(course, line + racer.travelled)
-        lane = CENTRE if len(racers) == 1 else INNER if k % 2 else OUTER
-        blocker = nearby_object(course, objects, racer.arc)
-        if blocker >= 0:
-            lane = free_lane(rules, objects[blocker])
-        _place(course, waypoints, racer, racer.arc, lane, commands[k])
+        racer.travelled = -_grid_gap(rules, course, len(racers)) * k
+        put_on_grid(rules, course, waypoints, line, racers, k, objects, commands[k])
+        racer.arc = racer.search_arc
+
+
+@device
+def put_on_grid(
+    rules: Record,
+    course: Record,
+    waypoints: np.ndarray,
+    line: float,
+    racers: np.ndarray,
+    k: int,
+    objects: np.ndarray,
+    command: Record,
+) -> None:
+    """Car k's place behind the start line, which is at the arc `line`."""
+    arc = line - _grid_gap(rules, course, len(racers)) * k
+    lane = CENTRE if len(racers) == 1 else INNER if k % 2 else OUTER
+    blocker = nearby_object(course, objects, arc)
+    if blocker >= 0:
+        lane = free_lane(rules, objects[blocker])
+    _place(course, waypoints, racers[k], arc, lane, command)
+
+
+@device
+def _grid_gap(rules: Record, course: Record, cars: int) -> float:
+    """The gap that was asked for, unless the grid would then not fit on the track."""
+    return min(rules.grid_gap, max(course.length - SHORTEST_SPRINT, 0.0) / max(cars - 1, 1))
 
 
 @device
@@ -68,9 +96,10 @@ def put_back(
         racer.mercy_object, racer.mercy_count = blocker, in_a_row + 1 if blocker >= 0 else 0
 
     if 0 < rules.mercy_after <= racer.mercy_count:
-        arc, lane = objects[blocker].arc + rules.reset_ahead, free_lane(rules, objects[blocker])
+        racer.mercy_count = 0
+        arc, lane = _clear_of(rules, course, objects, blocker, rules.reset_ahead)
     elif blocker >= 0 and not objects[blocker].is_bot:
-        arc, lane = objects[blocker].arc - rules.reset_behind, free_lane(rules, objects[blocker])
+        arc, lane = _clear_of(rules, course, objects, blocker, -rules.reset_behind)
     elif crashed:
         return
     else:
@@ -79,6 +108,25 @@ def put_back(
         to_inner = math.hypot(inner_x - racer.nose_x, inner_y - racer.nose_y)
         lane = INNER if to_inner < math.hypot(outer_x - racer.nose_x, outer_y - racer.nose_y) else OUTER
     _place(course, waypoints, racer, arc, lane, command)
+
+
+@device
+def _clear_of(
+    rules: Record, course: Record, objects: np.ndarray, blocker: int, offset: float
+) -> tuple[float, float]:
+    """The arc and lane at `offset` from an object, or from the next obstacle if one stands there."""
+    offset = clip(offset, -LONGEST_JUMP * course.length, LONGEST_JUMP * course.length)
+    for _ in range(rules.obstacles + 1):
+        arc, lane, blocker = objects[blocker].arc + offset, free_lane(rules, objects[blocker]), -1
+        for i in range(rules.obstacles):
+            if (
+                objects[i].lane == lane
+                and abs(gap(course, arc, objects[i].arc)) < objects[i].half_length + LENGTH / 2
+            ):
+                blocker = i
+        if blocker < 0:
+            break
+    return arc, lane
 
 
 @device

@@ -28,6 +28,8 @@ def follow(course: Record, waypoints: np.ndarray, racer: Record, state: Record) 
         return
     if racer.lap_done:
         racer.lap, racer.travelled, racer.lap_done = racer.lap + 1, racer.travelled - racer.lap_length, False
+        if not course.is_loop:  # it has been put back on the grid
+            racer.arc, racer.travelled = racer.search_arc, racer.search_arc + racer.lap_length - course.length
 
     arc, racer.off_centre = locate(course, waypoints, racer.search_arc, racer.nose_x, racer.nose_y)
     racer.advance = gap(course, racer.arc, arc)

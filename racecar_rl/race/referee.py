@@ -11,7 +11,7 @@ import numpy as np
 from racecar_rl.kernels import Record, clip, device, kernel
 from racecar_rl.race.incidents import classify
 from racecar_rl.race.objects import drive_bots
-from racecar_rl.race.placement import begin_episode, put_back
+from racecar_rl.race.placement import begin_episode, put_back, put_on_grid
 from racecar_rl.race.state import Phase
 from racecar_rl.race.status import Status
 from racecar_rl.sim.car import MAX_SPEED, MIN_SPEED
@@ -92,6 +92,9 @@ def _judge(
             _run(rules, course, waypoints, racer, objects, command)
         else:
             _wait(racer)
+        if racer.lap_done and not racer.done and not course.is_loop:  # no road leads back to the start
+            line = course.length - racer.lap_length
+            put_on_grid(rules, course, waypoints, line, racers, k, objects, command)
         if racer.done and racer.driven and rules.wait_for_all:
             spot = parking[world.parked]
             racer.phase, world.parked = Phase.PARK.value, world.parked + 1
@@ -117,10 +120,10 @@ def _run(
             math.radians(racer.steering_deg),
             clip(racer.speed, MIN_SPEED, MAX_SPEED),
         )
-    elif status in (Status.LAP_COMPLETE.value, Status.TIME_UP.value) or racer.resets >= rules.resets:
-        racer.done = True
-    elif racer.steps >= rules.max_steps:  # a car that does nothing but crash must run out of time too
-        racer.done = True
+    elif (
+        status == Status.LAP_COMPLETE.value or racer.resets >= rules.resets or racer.steps >= rules.max_steps
+    ):
+        racer.done = True  # the steps, not TIME_UP: a car that does nothing but crash runs out of time too
     else:
         racer.resets, racer.phase = racer.resets + 1, Phase.PAUSE.value
         if status != Status.IMMOBILIZED.value:
