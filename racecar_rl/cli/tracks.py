@@ -1,0 +1,136 @@
+"""racecar tracks: list, draw and download tracks."""
+
+import io
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from racecar_rl.cli.output import json_option, print_json
+from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.settings.paths import absolute
+from racecar_rl.workers.console import log, short
+
+if TYPE_CHECKING:
+    from racecar_rl.track.track import Track
+
+
+@click.group("tracks")
+def command() -> None:
+    """List, draw and download tracks."""
+
+
+@command.command("list")
+@json_option
+def list_tracks(as_json: bool) -> None:
+    """List the tracks that can be asked for by name."""
+    from racecar_rl.track.load import known_tracks, load_track, worlds_folder
+    from racecar_rl.workers.summary import table
+
+    tracks: list[dict[str, Any]] = []
+    failures = {}
+    for path in known_tracks().values():
+        try:
+            facts = _facts(load_track(str(path)))
+        except InputError as error:
+            failures[str(path)] = str(error)
+        else:
+            tracks.append(facts | {"file": str(path), "built_in": path.parent == worlds_folder()})
+    if as_json:
+        print_json({"tracks": tracks, "failures": failures})
+        return
+    rows = [
+        (t["name"], f"{t['length_m']:.2f}", f"{t['width_m']:.2f}", t["waypoints"], t["sense"], folder)
+        for t in tracks
+        for folder in ["built in" if t["built_in"] else short(str(Path(t["file"]).parent))]
+    ]
+    click.echo(table(("Track", "Length (m)", "Width (m)", "Waypoints", "Sense", "From"), rows, left=0))
+    for reason in failures.values():
+        log.warning("Not listed: %s", reason)
+
+
+@command.command("show")
+@click.argument("name", metavar="TRACK")
+@click.option("--out", metavar="PNG", help="The picture. By default, TRACK.png, which is never replaced.")
+@click.option("--reverse", is_flag=True, help="Number the waypoints as when driving against their order.")
+@click.option(
+    "--waypoints",
+    type=click.Choice(["file", "unique"], case_sensitive=False),
+    default="file",
+    help="Number the waypoints as the track file does (the default), or without its repeated rows.",
+)
+@json_option
+def show(name: str, out: str | None, reverse: bool, waypoints: str, as_json: bool) -> None:
+    """Draw a track from above, with its waypoints' numbers."""
+    from racecar_rl.track.load import load_track
+
+    track = load_track(name)
+    track = track.without_repeats() if waypoints == "unique" else track
+    track = track.reversed() if reverse else track
+    path = absolute(out or f"./{track.name}.png")
+    if path.suffix.lower() != ".png" or os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"--out must name a .png file, and {path} is not one.")
+    if not out and os.path.lexists(path):
+        raise InputError(f"{short(str(path))} exists. To replace it, or to write elsewhere, give --out.")
+
+    from PIL import Image
+
+    from racecar_rl.video.track_picture import track_picture
+
+    picture = io.BytesIO()
+    Image.fromarray(track_picture(track)).save(picture, "PNG")
+    _write(path, picture.getvalue())
+    facts = _facts(track)
+    if as_json:
+        print_json(facts | {"picture": str(path)})
+        return
+    click.echo(
+        f"{track.name}: {track.length:.2f} m long, {track.width:.2f} m wide, {len(track.rows)} waypoints, "
+        f"{facts['sense']}.\nPicture: {short(str(path))}"
+    )
+
+
+@command.command("download")
+@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+@click.option("--url", metavar="BASE", help="Where NAME.npy is. By default, the community's repository.")
+@click.option("--out", metavar="DIR", help="The folder. By default, one where tracks are found by name.")
+@json_option
+def download(names: tuple[str, ...], url: str | None, out: str | None, as_json: bool) -> None:
+    """Fetch DeepRacer's tracks, such as reinvent_base, from aws-deepracer-community/deepracer-simapp."""
+    from racecar_rl.settings.text import read_bytes
+    from racecar_rl.track.download import COMMUNITY_URL, fetch_track, file_name
+    from racecar_rl.track.load import MAX_FILE_SIZE, download_folder
+
+    folder = absolute(out) if out else download_folder()
+    paths = list(dict.fromkeys(folder / file_name(name) for name in names))
+    for path in paths:
+        data = fetch_track(path.stem, COMMUNITY_URL if url is None else url)
+        if not os.path.lexists(path):
+            _write(path, data)
+        elif read_bytes(path, MAX_FILE_SIZE) != data:
+            raise InputError(f"{path} exists, and differs from the download. Remove it to fetch it again.")
+        if not as_json:
+            click.echo(f"{path.stem}: {short(str(path))}")
+    if as_json:
+        print_json({"tracks": [{"name": path.stem, "file": str(path)} for path in paths]})
+
+
+def _facts(track: "Track") -> dict[str, Any]:
+    return {
+        "name": track.name,
+        "length_m": track.length,
+        "width_m": track.width,
+        "waypoints": len(track.rows),
+        "sense": track.sense,
+    }
+
+
+def _write(path: Path, data: bytes) -> None:
+    """The file is whole or absent."""
+    from racecar_rl.store.local import LocalStore
+
+    try:
+        LocalStore(path.parent).put(path.name, data)
+    except RacecarError as error:
+        raise InputError(str(error)) from error
