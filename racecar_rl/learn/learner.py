@@ -29,16 +29,29 @@ class Critic(nn.Module):
 class Learner(nn.Module, ABC):
     """An actor that sees the policy's inputs, and whatever else the method needs to improve it."""
 
+    window: int
+    """The steps over which the method can be expected to improve visibly."""
+
     def __init__(self, options: LearningOptions, architecture: Architecture, seed: int) -> None:
         super().__init__()
         torch.manual_seed(seed)
+        if not any(branch.convolutions for branch in architecture.branches):
+            torch.set_num_threads(1)  # the products are too small to share, and idle threads spin
         self.options, self.random = options, np.random.default_rng(seed)
         self.actor = PolicyNetwork(architecture)
         self.log_deviation = nn.Parameter(torch.full((0 if architecture.discrete else 2,), -0.5))
 
-    @abstractmethod
     def learn(self, segment: Segment, annealing: float) -> dict[str, float]:
         """Update from a segment, and return figures for the log. `annealing` falls from 1 to 0 over a run."""
+        # Adam's moments for dead units decay into denormal numbers, which CPUs handle slowly.
+        torch.set_flush_denormal(True)
+        try:
+            return self._update(segment, annealing)
+        finally:
+            torch.set_flush_denormal(False)
+
+    @abstractmethod
+    def _update(self, segment: Segment, annealing: float) -> dict[str, float]: ...
 
     def graph(self) -> bytes:
         weights = {name: value.numpy() for name, value in self.actor.state_dict().items()}

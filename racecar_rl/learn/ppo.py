@@ -29,6 +29,8 @@ def advantages(
 
 
 class Ppo(Learner):
+    window = 40_000
+
     def __init__(
         self, options: LearningOptions, architecture: Architecture, features: int, seed: int
     ) -> None:
@@ -38,11 +40,9 @@ class Ppo(Learner):
         # The critic predicts standardised returns, because users' rewards differ by orders of magnitude.
         self._return_mean = self._return_spread = 0.0
 
-    def learn(self, segment: Segment, annealing: float) -> dict[str, float]:
+    def _update(self, segment: Segment, annealing: float) -> dict[str, float]:
         options, valid = self.options, segment.valid
-        with torch.no_grad():
-            standardised = self.critic(torch.from_numpy(segment.features)).numpy()
-        values = self._return_mean + self._return_spread * standardised.astype(np.float64)
+        values = self.values(segment.features)
         advantage = advantages(segment, values, options.discount_factor)[valid]
         returns = advantage + values[:-1][valid]
         self._follow_scale(returns)
@@ -68,6 +68,13 @@ class Ppo(Learner):
                 loss = policy_loss + value_loss - options.entropy * annealing * entropy
                 descend(self._optimiser, loss, options.lr * annealing)
         return {"value_loss": value_loss.item(), "entropy": entropy.item()}
+
+    @torch.no_grad()
+    def values(self, features: np.ndarray) -> np.ndarray:
+        """The expected return from each state, in the reward's own units."""
+        return (
+            self._return_mean + self._return_spread * self.critic(torch.from_numpy(features)).double().numpy()
+        )
 
     def _score(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Each action's log-probability, and the policy's mean entropy."""

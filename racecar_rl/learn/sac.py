@@ -22,6 +22,8 @@ VALUE_SCALE = 10.0
 
 
 class Sac(Learner):
+    window = 5_000
+
     def __init__(
         self, options: LearningOptions, architecture: Architecture, features: int, seed: int
     ) -> None:
@@ -34,7 +36,7 @@ class Sac(Learner):
         # Rewards are divided by their mean size, so that sac_alpha means the same for every reward function.
         self._reward_total, self._steps = 0.0, 0
 
-    def learn(self, segment: Segment, annealing: float) -> dict[str, float]:
+    def _update(self, segment: Segment, annealing: float) -> dict[str, float]:
         options, names = self.options, list(segment.inputs)
         self._replay.add(transitions(segment))
         self._reward_total += float(np.abs(segment.rewards).sum())
@@ -45,15 +47,15 @@ class Sac(Learner):
             batch = self._replay.sample(options.batch_size, self.random)
             with torch.no_grad():
                 actions, log_probabilities = self._sample({name: batch[f"next_{name}"] for name in names})
-                future = self._values(self.targets, batch["next_features"], actions).amin(dim=0)
+                future = self.values(self.targets, batch["next_features"], actions).amin(dim=0)
                 future = batch["continues"] * (future - options.sac_alpha * log_probabilities)
                 target = batch["rewards"] / typical_reward + options.discount_factor * future
-            values = self._values(self.critics, batch["features"], batch["actions"].tanh())
+            values = self.values(self.critics, batch["features"], batch["actions"].tanh())
             value_loss = self._value_loss(values, target.expand_as(values))
             descend(self._critic_optimiser, value_loss, rate)
 
             actions, log_probabilities = self._sample(batch)
-            value = self._values(self.critics, batch["features"], actions).amin(dim=0)
+            value = self.values(self.critics, batch["features"], actions).amin(dim=0)
             descend(self._actor_optimiser, (options.sac_alpha * log_probabilities - value).mean(), rate)
             with torch.no_grad():
                 for slow, fast in zip(self.targets.parameters(), self.critics.parameters(), strict=True):
@@ -70,6 +72,7 @@ class Sac(Learner):
         return raw.tanh(), (log_density - log_slope).sum(dim=1)
 
     @staticmethod
-    def _values(critics: nn.ModuleList, features: Tensor, actions: Tensor) -> Tensor:
+    def values(critics: nn.ModuleList, features: Tensor, actions: Tensor) -> Tensor:
+        """[critic, step], in typical rewards."""
         both = torch.cat([features, actions], dim=1)
         return VALUE_SCALE * torch.stack([critic(both) for critic in critics])

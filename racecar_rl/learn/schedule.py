@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from racecar_rl.learn.segment import Segment
 
-WINDOW = 40_000
-"""Steps over which driving is scored."""
-PATIENCE = 3 * WINDOW
+PATIENCE = 3
+"""Windows without a better score, or a third of the steps that led to the best if that is more."""
 IMPROVEMENT = 0.02
 """A score counts as better if it beats the best by this share of what has been gained so far."""
 COOLING = 0.4
@@ -24,8 +23,9 @@ class Limits:
 class Schedule:
     """Anneals linearly to the nearest limit. With none, it anneals once the score has levelled off."""
 
-    def __init__(self, limits: Limits, discount: float) -> None:
-        self._limits, self._discount = limits, min(discount, 0.999)
+    def __init__(self, limits: Limits, discount: float, window: int) -> None:
+        """Driving is scored once for each `window` of steps."""
+        self._limits, self._discount, self._window = limits, min(discount, 0.999), window
         self.seconds, self.steps, self.episodes = 0.0, 0, 0
         self._window_steps, self._window_reward, self._window_incidents = 0, 0.0, 0
         self._worst, self._best, self._best_step = math.inf, -math.inf, 0
@@ -48,7 +48,7 @@ class Schedule:
         self._window_steps += segment.steps
         self._window_reward += float(segment.rewards.sum())
         self._window_incidents += int(segment.terminated.sum())
-        if self._window_steps >= WINDOW:
+        if self._window_steps >= self._window:
             self._close_window()
 
     def _close_window(self) -> None:
@@ -59,5 +59,6 @@ class Schedule:
         self._worst = min(self._worst, score)
         if score - self._best > IMPROVEMENT * (score - self._worst):
             self._best, self._best_step = score, self.steps
-        if not self._cooling_from and self.steps - self._best_step >= max(PATIENCE, self._best_step / 3):
+        patience = max(PATIENCE * self._window, self._best_step / 3)
+        if not self._cooling_from and self.steps - self._best_step >= patience:
             self._cooling_from = self.steps

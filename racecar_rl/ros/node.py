@@ -79,7 +79,7 @@ class Remote:
     def send(self, request: Any = None) -> Any:
         """Returns a future."""
         if not self._found:
-            wait_for(self._what, self._client.service_is_ready, START_TIMEOUT)
+            wait_for(self._what, self._is_found, START_TIMEOUT, pause=0)
             self._found = True
         return self._client.call_async(request or self._client.srv_type.Request())
 
@@ -103,6 +103,10 @@ class Remote:
 
     def call(self, request: Any = None) -> Any:
         return self.reply(self.send(request))
+
+    def _is_found(self) -> bool:
+        self._node.spin_once(0.02)  # so that this node's own services answer meanwhile
+        return self._client.service_is_ready()
 
 
 def run_node(name: str, work: Callable[[RacecarNode], None]) -> NoReturn:

@@ -62,7 +62,7 @@ def _run_folder(name: str | None) -> str:
     if name is None:
         raise InputError(f"There is no run under ./{RUNS}. Train a model first, or name one.")
     if name not in by_name:
-        hint = did_you_mean(Path(name).name, by_name)
+        hint = did_you_mean(name.removeprefix(f"{RUNS}/"), by_name)
         raise InputError(f"There is no model {name}: no such folder or file, nor a run under ./{RUNS}.{hint}")
     return str(by_name[name])
 

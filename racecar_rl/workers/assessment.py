@@ -48,7 +48,9 @@ class Assessor:
     def assess(self, update: Update) -> None:
         settings, manifest = self._job.settings, update.model.manifest
         if self._laps and not update.finished:
-            affordable = SHARE * (manifest.steps - self._steps) / fmean(lap.steps for lap in self._laps)
+            # By whole laps, since a policy that left the track last time may stay on it now.
+            lap_steps = 100 * fmean(lap.steps / max(lap.progress, 1) for lap in self._laps)
+            affordable = SHARE * (manifest.steps - self._steps) / lap_steps
             self._trials = max(settings.min_eval_trials, min(int(affordable), MAX_TRIALS))
         self._laps, self._steps = self._drive(update.model, self._trials, self._reward), manifest.steps
         self._log.add_evaluation(self._laps)

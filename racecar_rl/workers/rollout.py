@@ -111,7 +111,7 @@ class _Driver:
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: object) -> None:
         self.log.flush()
         self._keep_output()
-        if isinstance(error, RewardError):
+        if isinstance(error, RewardError) and error.params:
             self._job.run.put_json(REWARD_FAILURE, error.params)
             raise RewardError(
                 f"{error} Its params are in {self._job.run.store.where(REWARD_FAILURE)}.", error.params

@@ -3,8 +3,6 @@
 import time
 from types import TracebackType
 
-import torch
-
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.learn.ppo import Ppo
 from racecar_rl.learn.sac import Sac
@@ -30,13 +28,6 @@ class Trainer:
 
     def __init__(self, job: TrainingJob) -> None:
         self._job, settings = job, job.settings
-        torch.set_flush_denormal(
-            True
-        )  # Adam's moments for dead units decay into numbers that CPUs handle slowly
-        if settings.network == "compact":
-            torch.set_num_threads(
-                1
-            )  # its products are too small to share, and waiting threads spin on a busy machine
         method = {"ppo": Ppo, "sac": Sac}[settings.algorithm]
         self._learner = method(
             settings, architecture(job.metadata, settings.network), FEATURES, settings.seed
@@ -44,7 +35,7 @@ class Trainer:
         if job.parent:
             self._learner.inherit(job.parent.model.graph, job.parent.learner)
         limits = Limits(settings.seconds, settings.steps, settings.max_episodes)
-        self._schedule = Schedule(limits, settings.discount_factor)
+        self._schedule = Schedule(limits, settings.discount_factor, self._learner.window)
         self._progress = Progress(job.run.store, self._schedule)
         self._checkpoint, self._started, self._stored_at = 0, 0.0, 0.0
         self.finished = False

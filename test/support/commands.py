@@ -9,7 +9,10 @@ import sys
 import time
 from pathlib import Path
 
+from click.testing import CliRunner
+
 import racecar_rl
+from racecar_rl.cli import main
 
 RACECAR = [sys.executable, "-P", "-m", "racecar_rl"]
 
@@ -68,3 +71,14 @@ def wait_until(condition, timeout=240):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
+
+
+def in_process(*arguments):
+    """A command's JSON, without a new process's start-up. Errors are raised, and the log goes to caplog."""
+    result = CliRunner().invoke(main.racecar, [*map(str, arguments), "--json"], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def train(out, *arguments):
+    return in_process("train", "--out", out, "--no-final-video", *arguments)

@@ -1,0 +1,142 @@
+"""Measures the figures of docs/performance.md, through the racecar command.
+
+    ./run tracks download reinvent_base reInvent2019_wide
+    ./run shell python benchmarks/learning.py laps objects
+
+Run it on an otherwise idle machine.
+"""
+
+import argparse
+import csv
+import json
+import resource
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+CENTRE_LINE = HERE.parent / "examples/centre_line.py"
+BASE = ("--track", "reinvent_base")
+TWO_SPEEDS = ("--model-metadata", HERE / "two_speeds.json")
+SEEDS = (0, 1, 2)
+
+
+def racecar(*arguments: object) -> dict[str, Any]:
+    start = time.monotonic()
+    result = subprocess.run(["racecar", *map(str, arguments), "--json"], capture_output=True, text=True)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return json.loads(result.stdout) | {"wall": time.monotonic() - start}
+
+
+def train(folder: Path, *arguments: object) -> dict[str, Any]:
+    return racecar("train", "--out", folder / "run", "--overwrite", "--no-final-video", *arguments)
+
+
+def progress(run: dict[str, Any]) -> list[dict[str, float]]:
+    with Path(run["run"], "metrics/progress.csv").open() as file:
+        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+
+
+def report(label: str, run: dict[str, Any], *race: object) -> float:
+    """Print how a run learned, and how its best checkpoint drives. Returns its percentage of clean laps."""
+    race = race or ("--trials", 100, "--spread-starts")
+    laps = racecar("evaluate", run["run"], "--resets", 0, *race)["cars"][0]["summary"]
+    learned = next((row for row in progress(run) if row["laps_completed"] >= 90), None)
+    when = (
+        "never"
+        if learned is None
+        else f"by {learned['seconds']:.0f} s and {learned['episodes']:.0f} episodes"
+    )
+    print(
+        f"{label}: {laps['clean']} of {laps['trials']} laps, median {laps['median_lap_seconds'] or 0:.2f} s; "
+        f"90 % of training laps {when}; trained {run['seconds']:.0f} s ({run['wall']:.0f} s in all) "
+        f"at {run['steps'] / run['seconds']:,.0f} steps/s",
+        flush=True,
+    )
+    return 100 * laps["clean"] / laps["trials"]
+
+
+def laps(folder: Path) -> None:
+    for seed in SEEDS:
+        report(f"20 s, seed {seed}", train(folder, *BASE, *TWO_SPEEDS, "--seconds", 20, "--seed", seed))
+    print(f"largest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024:.0f} MB")
+
+
+def ros(folder: Path) -> None:
+    for seed in SEEDS:
+        options = {"track": BASE[1], "model_metadata": TWO_SPEEDS[1], "seconds": 30, "seed": seed}
+        options |= {"out": folder / "run", "overwrite": True, "final_video": False}
+        run = racecar(
+            "launch", "training.launch.py", *(f"{name}:={value}" for name, value in options.items())
+        )
+        report(f"ROS 2, 30 s, seed {seed}", run)
+
+
+def objects(folder: Path) -> None:
+    for race_type in ("OBJECT_AVOIDANCE", "HEAD_TO_BOT"):
+        race, shares = ("--race-type", race_type), []
+        for seed in SEEDS:
+            run = train(folder, "--track", "reInvent2019_wide", *race, "--seconds", 120, "--seed", seed)
+            shares.append(report(f"{race_type}, seed {seed}", run, *race, "--trials", 500, "--seed", 100))
+        print(f"{race_type}: median {median(shares):.1f} %, lowest {min(shares):.1f} %", flush=True)
+
+
+def continuous(folder: Path) -> None:
+    ranges = {"steering_angle": {"low": -30, "high": 30}, "speed": {"low": 1, "high": 2}}
+    metadata = {"action_space": ranges, "action_space_type": "continuous", "sensor": ["FRONT_FACING_CAMERA"]}
+    (folder / "continuous.json").write_text(json.dumps(metadata | {"version": "5"}))
+    for algorithm in ("ppo", "sac"):
+        files = ("--model-metadata", folder / "continuous.json", "--reward", CENTRE_LINE)
+        report(f"continuous {algorithm}", train(folder, *BASE, *files, "--algorithm", algorithm))
+
+
+def cloud(folder: Path) -> None:
+    """Run this one in a DeepRacer-for-Cloud folder, with its default run.env and custom_files/."""
+    report("DeepRacer-for-Cloud's files", train(folder, "--params", "run.env", "--reward", CENTRE_LINE))
+
+
+def costly_reward(folder: Path, microseconds: int) -> Path:
+    """The centre-line example, after a fixed amount of processor time. A reward's own clock is simulated."""
+    path = folder / "costly.py"
+    path.write_text(
+        f"{CENTRE_LINE.read_text()}\n"
+        "import time\n"
+        "plain = reward_function\n"
+        "def reward_function(params):\n"
+        f"    end = time.thread_time() + {microseconds}e-6\n"
+        "    while time.thread_time() < end:\n"
+        "        pass\n"
+        "    return plain(params)\n"
+    )
+    return path
+
+
+def slow_reward(folder: Path) -> None:
+    report("a 200 us reward", train(folder, *BASE, "--reward", costly_reward(folder, 200), "--seconds", 30))
+
+
+def video(folder: Path) -> None:
+    plain, filmed = (train(folder, *BASE, "--seconds", 45, flag) for flag in ("--no-video", "--video"))
+    print(f"training with --video: {filmed['steps'] / plain['steps']:.2f} times the steps without")
+    race = racecar("evaluate", filmed["run"], "--video")
+    print(f"three videos of {race['cars'][0]['summary']['total_seconds']:.1f} s: {race['wall']:.1f} s in all")
+
+
+BENCHMARKS = {each.__name__: each for each in (laps, ros, objects, continuous, cloud, slow_reward, video)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("names", nargs="+", choices=BENCHMARKS)
+    names = parser.parse_args().names
+    with tempfile.TemporaryDirectory() as scratch:
+        racecar(
+            "train", "--out", f"{scratch}/warm-up", "--steps", 1, "--reward", CENTRE_LINE
+        )  # compiles kernels
+        for name in names:
+            BENCHMARKS[name](Path(scratch))

@@ -1,0 +1,45 @@
+import pytest
+
+from racecar_rl.errors import InputError
+from racecar_rl.ros.deepracer_flags import read_flags, with_deepracer_defaults
+from racecar_rl.settings.resolve import resolve_evaluation
+
+
+def settings_of(line):
+    return resolve_evaluation(with_deepracer_defaults(read_flags(line.split()))).settings
+
+
+def test_every_flag_is_understood(caplog):
+    settings = settings_of(
+        "--s3_bucket a b --s3_prefix x y/z --aws_region r --number_of_trials 4 --local_model_directory d "
+        "--number_of_resets 7 --penalty_seconds 1.5 --job_type evaluation --is_continuous True "
+        "--race_type HEAD_TO_MODEL --off_track_penalty 3 --collision_penalty 4 --preset p"
+    )
+    assert (settings.models, settings.race_type, settings.continuous) == (
+        ("a/x", "b/y/z"),
+        "HEAD_TO_MODEL",
+        True,
+    )
+    assert (settings.trials, settings.resets) == (4, 7)
+    assert (settings.bot_penalty, settings.off_track_penalty, settings.collision_penalty) == (1.5, 3, 4)
+    assert "--preset, --aws_region, --local_model_directory have no effect" in caplog.text
+
+
+def test_the_defaults_are_deepracers_and_false_means_false():
+    settings = settings_of("--is_continuous false")
+    assert (settings.trials, settings.resets, settings.checkpoint, settings.seed) == (10, 0, "best", 0)
+    assert (settings.continuous, settings.mercy, settings.done_condition) == (False, False, "any")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--s3_bucket a b --s3_prefix x", "--s3_bucket has 2 items and --s3_prefix has 1"),
+        ("--is_continuous perhaps", "--is_continuous cannot be 'perhaps'"),
+        ("--number_of_trials 0", "--number_of_trials cannot be"),
+        ("--colour red", "Unrecognized arguments: --colour"),
+    ],
+)
+def test_a_bad_flag_is_named(line, message):
+    with pytest.raises(InputError, match=message):
+        settings_of(line)

@@ -1,0 +1,71 @@
+import json
+
+import numpy as np
+import pytest
+
+from racecar_rl.race.laps import Lap
+from racecar_rl.race.state import RACER
+from racecar_rl.race.status import Status
+from racecar_rl.store import training_log
+from racecar_rl.store.local import LocalStore
+from racecar_rl.store.ranking import Ranking
+from racecar_rl.store.run import RANKING, Run
+from racecar_rl.store.simtrace import trace_lines
+from racecar_rl.track.load import load_track
+
+
+def lap(steps=30, progress=100, reward=1):
+    rows = np.zeros(steps, RACER)
+    rows["steps"], rows["status"], rows["reward"] = np.arange(steps) + 1, Status.IN_PROGRESS, reward
+    rows["progress"][-1], rows["lap_done"][-1], rows["done"][-1] = progress, progress == 100, True
+    rows["status"][-1] = Status.LAP_COMPLETE if progress == 100 else Status.OFF_TRACK
+    return Lap(rows)
+
+
+def test_a_trace_line_is_spelt_as_deepracer_spells_it():
+    rows = lap(1, progress=12.5).rows
+    rows[["nose_x", "nose_y", "yaw", "steering_deg", "speed", "action"]] = (
+        1.5,
+        -2.0,
+        np.pi / 2,
+        -7.5,
+        1.25,
+        -1,
+    )
+    rows[["wheels_on", "closest_waypoint", "pause_steps", "wall_clock"]] = (4, 17, 30, 1e9)
+    assert trace_lines(rows, episode=3, clock=29, track_length=17.7) == (
+        "3,1.0,1.5,-2.0,90.0,-7.5,1.25,[-7.5 1.25],1.0,True,True,12.5,17,17.7,2.0,"
+        "off_track,2.0,0,1000000000.0\n"
+    )
+
+
+@pytest.mark.parametrize(("metric", "best"), [("progress", "tie"), ("laptime", "quick"), ("reward", "rich")])
+def test_the_best_checkpoint_follows_the_metric(tmp_path, metric, best):
+    run = Run(LocalStore(tmp_path))
+    ranking = Ranking(run, metric)
+    for name, result in {"quick": lap(20), "tie": lap(30), "rich": lap(10, progress=50, reward=9)}.items():
+        ranking.add(name, [result], 0)
+    assert [entry["name"] for entry in run.get_json(RANKING).values()] == [best, "rich"]
+
+
+def test_a_long_runs_logs_grow_ever_more_slowly(tmp_path, monkeypatch):
+    monkeypatch.setattr(training_log, "FULL_BYTES", 100_000)
+    monkeypatch.setattr(training_log, "HALVING_BYTES", 25_000)
+    log, sizes = (
+        training_log.TrainingLog(LocalStore(tmp_path), [load_track("oval")], 2, "progress", thin=True),
+        [],
+    )
+    for count in (100, 900, 9000):
+        for _ in range(count):
+            log.add_episode(lap())
+            log.add_evaluation([lap()])
+        log.flush()
+        sizes.append(sum(path.stat().st_size for path in tmp_path.rglob("*.*")))
+    assert sizes[2] - sizes[1] < 1.5 * (sizes[1] - sizes[0])
+
+    traces = [np.loadtxt(path, delimiter=",", skiprows=1, usecols=0) for path in tmp_path.rglob("*.csv")]
+    items = json.loads((tmp_path / training_log.METRICS).read_text())["metrics"]
+    assert {len(set(episodes)) for episodes in traces} == {2}
+    assert {item["episode"] - 1 for item in items if item["phase"] == "training"} == set(
+        np.concatenate(traces)
+    )
