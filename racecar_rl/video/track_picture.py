@@ -26,8 +26,9 @@ def track_picture(track: Track, size: tuple[int, int] = (1280, 960), numbers: bo
 
 def _header(track: Track, width: int) -> np.ndarray:
     header = np.full((HEADER, width, 3), ink.DARK, np.uint8)
-    sense = "open" if not track.is_loop else "clockwise" if track.is_clockwise else "anticlockwise"
-    facts = f"{track.length:.2f} m long · {track.width:.2f} m wide · {len(track.rows)} waypoints · {sense}"
+    facts = (
+        f"{track.length:.2f} m long · {track.width:.2f} m wide · {len(track.rows)} waypoints · {track.sense}"
+    )
     name = ink.legible(track.name)[:48]
     size = ink.fitting(f"{name}    {facts}", 18, width - 28)
     ink.text(header, 14, HEADER / 2, name, size)
