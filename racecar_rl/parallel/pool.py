@@ -1,5 +1,6 @@
 """The worker pool."""
 
+import contextlib
 import itertools
 import math
 import time
@@ -20,7 +21,8 @@ class Pool:
     """Runs `function(worker, *arguments)` on workers that keep private state between jobs.
 
     A job that raises gives JobFailed, and the pool stays usable. A worker that dies, or spends more than
-    `timeout` seconds on one job, gives WorkerLost, and the pool closes.
+    `timeout` seconds on one job, gives WorkerLost. The `run_` methods then close the pool. A caller that
+    deals out jobs itself, with `submit` and `next_result`, may `replace` the worker instead.
     """
 
     def __init__(self, workers: int | Transport, timeout: float | None = 600.0) -> None:
@@ -70,8 +72,34 @@ class Pool:
                 on_progress(total)
         return items
 
+    def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> None:
+        """Start a job on an idle worker."""
+        if self._closed:
+            raise RacecarError("The worker pool is closed.")
+        if worker in self._deadlines:
+            raise ValueError(f"Worker {worker} is busy.")
+        with self._closing_on(KeyboardInterrupt):  # half a message may have been written
+            self._transport.send(worker, Job(function, arguments), self.timeout)
+        self._deadlines[worker] = time.monotonic() + (self.timeout or math.inf)
+
+    def next_result(self) -> tuple[int, Any]:
+        """Wait for any submitted job, and return its worker and result."""
+        with self._closing_on(KeyboardInterrupt):  # or read
+            while not (reply := self._poll()):
+                pass
+        del self._deadlines[reply.worker]
+        if reply.traceback:
+            raise JobFailed(reply.worker, f"failed:\n{reply.traceback.rstrip()}")
+        return reply.worker, reply.result
+
+    def replace(self, worker: int) -> None:
+        """Put an idle worker without state in the place of a lost one. Its job is dropped."""
+        self._deadlines.pop(worker, None)
+        self._transport.replace(worker)
+
     def close(self) -> None:
         self._closed = True
+        self._deadlines.clear()
         self._transport.close()
 
     def __enter__(self) -> Self:
@@ -84,41 +112,29 @@ class Pool:
         self, function: Callable[..., Result], arguments: Iterable[Arguments]
     ) -> Iterator[tuple[int, Result]]:
         """Yield each job's number and result. The first `size` jobs go to the workers of their numbers."""
-        if self._closed:
-            raise RacecarError("The worker pool is closed.")
-        while self._deadlines:  # left over from a call that failed or was abandoned
-            self._receive()
-        jobs, numbers = enumerate(arguments), {}
-        idle: Iterable[int] = range(self.size)
-        while True:
-            for worker, (number, each) in zip(idle, jobs, strict=False):
-                self._send(worker, Job(function, each))
-                numbers[worker] = number
-            if not self._deadlines:
-                return
-            reply = self._receive()
-            if reply.traceback:
-                raise JobFailed(reply.worker, f"failed:\n{reply.traceback.rstrip()}")
-            yield numbers[reply.worker], reply.result
-            idle = [reply.worker]
+        with self._closing_on(WorkerLost):
+            while self._deadlines:  # left over from a call that failed or was abandoned
+                with contextlib.suppress(JobFailed):
+                    self.next_result()
+            jobs, numbers = enumerate(arguments), {}
+            idle: Iterable[int] = range(self.size)
+            while True:
+                for worker, (number, each) in zip(idle, jobs, strict=False):
+                    self.submit(worker, function, *each)
+                    numbers[worker] = number
+                if not self._deadlines:
+                    return
+                worker, result = self.next_result()
+                yield numbers[worker], result
+                idle = [worker]
 
-    def _send(self, worker: int, job: Job) -> None:
+    @contextlib.contextmanager
+    def _closing_on(self, kind: type[BaseException]) -> Iterator[None]:
         try:
-            self._transport.send(worker, job, self.timeout)
-        except (WorkerLost, KeyboardInterrupt):
+            yield
+        except kind:
             self.close()
             raise
-        self._deadlines[worker] = time.monotonic() + (self.timeout or math.inf)
-
-    def _receive(self) -> Reply:
-        try:
-            while not (reply := self._poll()):
-                pass
-        except BaseException:  # half a message may have been read
-            self.close()
-            raise
-        del self._deadlines[reply.worker]
-        return reply
 
     def _poll(self) -> Reply | None:
         """An overdue worker is asked first and alone, so that a stream of other replies cannot hide it."""

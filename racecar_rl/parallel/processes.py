@@ -50,6 +50,10 @@ class Processes(Transport):
                 raise child.lost()
         return None
 
+    def replace(self, worker: int) -> None:
+        self._children[worker].end()
+        self._children[worker] = _Child(worker)
+
     def close(self) -> None:
         self._finalizer()
 

@@ -58,6 +58,10 @@ class Transport(ABC):
         """A reply from any of these busy workers, or None if none comes in time. Raises WorkerLost."""
 
     @abstractmethod
+    def replace(self, worker: int) -> None:
+        """End a worker, busy or not, and start an idle one with its id and no state."""
+
+    @abstractmethod
     def close(self) -> None:
         """End every worker, busy or not. Harmless twice."""
 
@@ -78,6 +82,9 @@ class Inline(Transport):
 
     def receive(self, workers: Collection[int], timeout: float) -> Reply:
         return self._reply
+
+    def replace(self, worker: int) -> None:
+        self.close()
 
     def close(self) -> None:
         self._worker.state.clear()
