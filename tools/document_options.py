@@ -8,6 +8,7 @@ from racecar_rl.settings.describe import OptionInfo, describe
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.learning import SAC_DEFAULTS
 from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
 
@@ -51,11 +52,17 @@ def tables(options: Iterable[OptionInfo]) -> Iterator[str]:
 
 def page() -> str:
     lines = [INTRODUCTION]
-    jobs = {"Training": describe(TrainingSettings), "Evaluation": describe(EvaluationSettings)}
+    jobs = {
+        "Training": describe(TrainingSettings),
+        "Evaluation": describe(EvaluationSettings),
+        "The free-running simulator": describe(SimulationSettings),
+    }
     for title, options in jobs.items():
         own = (option for option in options if option.field not in ObjectOptions.model_fields)
         lines += [f"## {title}\n", *tables(own)]
-    return "\n".join([*lines, "## Training and evaluation\n", *tables(describe(ObjectOptions))])
+    return "\n".join(
+        [*lines, "## Training, evaluation and the simulator\n", *tables(describe(ObjectOptions))]
+    )
 
 
 if __name__ == "__main__":

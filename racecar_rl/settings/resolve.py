@@ -9,13 +9,15 @@ from racecar_rl.settings.actions import DiscreteActions
 from racecar_rl.settings.conflicts import check_evaluation, check_training
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import DEFAULT, FLAG, Given, Layer
-from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.hyperparameters import read_hyperparameters
 from racecar_rl.settings.learning import SAC_DEFAULTS
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, ModelMetadata, read_metadata
-from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS
+from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, ObjectOptions
+from racecar_rl.settings.option import Options
 from racecar_rl.settings.params import Job, read_params
 from racecar_rl.settings.paths import with_absolute_paths
+from racecar_rl.settings.simulation import DriverSettings, SimulationSettings
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import parse_value
 
@@ -59,7 +61,23 @@ def resolve_evaluation(flags: Mapping[str, object]) -> Resolved[EvaluationSettin
     return resolved
 
 
-def _read_flags(flags: Mapping[str, object], job: Job) -> Layer:
+def resolve_simulation(flags: Mapping[str, object]) -> SimulationSettings:
+    """A race type brings the objects and cars that it would bring to a race."""
+    objects = set(ObjectOptions.model_fields)
+    race = resolve_evaluation({name: value for name, value in flags.items() if name in objects}).settings
+    given = {"cars": grid_size(race)} | _flag_values(flags, SimulationSettings)
+    return SimulationSettings.model_validate(given | race.model_dump(include=objects))
+
+
+def resolve_driver(flags: Mapping[str, object]) -> DriverSettings:
+    return DriverSettings.model_validate(_flag_values(flags, DriverSettings))
+
+
+def _flag_values(flags: Mapping[str, object], job: type[Options]) -> dict[str, Any]:
+    return {field: value for field, (value, _) in _read_flags(flags, job).items()}
+
+
+def _read_flags(flags: Mapping[str, object], job: type[Options]) -> Layer:
     options = {name: option for option in describe(job) for name in (option.field, option.name)}
     layer = {}
     for name, value in flags.items():

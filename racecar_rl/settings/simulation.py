@@ -1,0 +1,55 @@
+"""The options of simulator.launch.py, and of the policy_driver node."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from racecar_rl.settings.evaluation import MAX_RACERS
+from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.option import Options, option
+from racecar_rl.settings.training import DEFAULT_TRACK, MAX_SEED, CheckpointChoice
+
+
+class ModelChoice(Options):
+    """The model that drives."""
+
+    model: str | None = option(
+        None, "A run folder, run name or checkpoint file, for the policy_driver node to drive with."
+    )
+    checkpoint: CheckpointChoice = option("best", "Which checkpoint of that run: best, last or a number.")
+
+
+class SimulationJob(Options):
+    """The world and its clock."""
+
+    track: str | None = option(None, f"The track. By default the model's, or else {DEFAULT_TRACK}.")
+    reverse: bool | None = option(
+        None, "Face against the order of the waypoints. By default, as the model trained."
+    )
+    cars: int = option(1, "How many cars. HEAD_TO_MODEL brings 2, and F1 4.", ge=1, le=MAX_RACERS)
+    car_version: Annotated[int, Field(ge=1, le=6)] | None = option(
+        None, "The car, as the version in model_metadata.json. By default the model's, or else 5."
+    )
+    stereo: bool | None = option(None, "Give each car a pair of cameras. By default, if the model needs one.")
+    real_time_factor: float = option(
+        1.0, "Simulated seconds for each real one, if the machine keeps up.", ge=0.001, le=100
+    )
+    command_timeout: float = option(
+        0.3, "Simulated seconds without a command, after which a car stops.", gt=0, le=3600
+    )
+    wait_for_commands: bool | None = option(
+        None, "Slow time down for a driver that is late with its next command. By default, with a model."
+    )
+    seed: int = option(0, "The seed of the objects' places and the lidar's noise.", ge=0, le=MAX_SEED)
+
+
+class SimulationSettings(ObjectOptions, ModelChoice, SimulationJob):
+    """Everything that a free-running simulator was asked for."""
+
+
+class DriverSettings(ModelChoice):
+    """The policy_driver node."""
+
+    car: tuple[Annotated[str, Field(pattern=r"^[A-Za-z](_?[A-Za-z0-9])*$", max_length=100)], ...] = option(
+        ("racecar",), "The car to drive, or several.", min_length=1, max_length=MAX_RACERS
+    )

@@ -1,0 +1,62 @@
+"""From the options of a free-running simulator to its world. A model supplies what they leave open."""
+
+from dataclasses import dataclass
+
+from racecar_rl.errors import InputError
+from racecar_rl.policy.inputs import sensor_of
+from racecar_rl.race.free_drive import FreeDrive
+from racecar_rl.race.rules import Rules
+from racecar_rl.settings.metadata import DEFAULT_METADATA
+from racecar_rl.settings.simulation import SimulationSettings
+from racecar_rl.settings.training import DEFAULT_TRACK
+from racecar_rl.sim.appearance import CAR_RGB
+from racecar_rl.sim.interface import CarSpec, Sensor, Simulator
+from racecar_rl.store.lookup import FoundModel, find_model
+from racecar_rl.track.load import load_track
+from racecar_rl.track.track import Track
+from racecar_rl.workers.entries import car_names
+
+
+@dataclass(frozen=True)
+class Practice:
+    settings: SimulationSettings
+    track: Track
+    rules: Rules
+    cars: dict[str, CarSpec]
+    stereo: bool
+    wait_for_commands: bool
+
+    def start(self, simulator: Simulator) -> FreeDrive:
+        return FreeDrive(simulator, self.track, self.rules, self.cars, self.settings.command_timeout)
+
+
+def plan_practice(settings: SimulationSettings) -> Practice:
+    found = find_model(settings.model, settings.checkpoint) if settings.model else None
+    manifest = found.checkpoint.model.manifest if found else None
+    metadata = manifest.metadata if manifest else DEFAULT_METADATA
+    needs_stereo = Sensor.STEREO in map(sensor_of, metadata.sensors)
+    if needs_stereo and settings.stereo is False:
+        raise InputError(f"{settings.model} needs a pair of cameras, so stereo cannot be false.")
+    version = settings.car_version or metadata.version
+    reverse = _or_else(settings.reverse, bool(manifest and manifest.reverse))
+    names = car_names(settings.cars)
+    return Practice(
+        settings,
+        _track(settings, found),
+        Rules(objects=settings, reverse=reverse, seed=settings.seed),
+        {name: CarSpec(version, colour=colour) for name, colour in zip(names, CAR_RGB, strict=False)},
+        stereo=_or_else(settings.stereo, needs_stereo),
+        wait_for_commands=_or_else(settings.wait_for_commands, found is not None),
+    )
+
+
+def _or_else(given: bool | None, default: bool) -> bool:
+    return default if given is None else given
+
+
+def _track(settings: SimulationSettings, found: FoundModel | None) -> Track:
+    if settings.track or not found:
+        return load_track(settings.track or DEFAULT_TRACK)
+    if not (tracks := found.tracks()):
+        raise InputError(f"{found.source} does not bring a track. Name one with track:=.")
+    return tracks[0]
