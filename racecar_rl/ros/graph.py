@@ -8,7 +8,8 @@ from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.option import Options
-from racecar_rl.settings.resolve import resolve_evaluation, resolve_training
+from racecar_rl.settings.resolve import resolve_evaluation, resolve_simulation, resolve_training
+from racecar_rl.settings.simulation import ModelChoice, SimulationSettings
 from racecar_rl.settings.training import TrainingSettings
 
 
@@ -66,9 +67,20 @@ def _evaluation(given: dict[str, str]) -> list[NodePlan]:
     ]
 
 
+def _simulation(given: dict[str, str]) -> list[NodePlan]:
+    from racecar_rl.workers.practice import plan_practice  # slow to import, and only this file needs it
+
+    practice = plan_practice(resolve_simulation(given))  # or both nodes would refuse the same bad model
+    simulator = NodePlan("simulator", given | {"free_running": "true"}, leads=True)
+    model = {name: value for name, value in given.items() if name in ModelChoice.model_fields}
+    driver = NodePlan("policy_driver", model | {"car": ",".join(practice.cars)})
+    return [simulator, driver] if practice.settings.model else [simulator]
+
+
 LAUNCH_FILES = {
     "training.launch.py": LaunchFile(TrainingSettings, _training),
     "evaluation.launch.py": LaunchFile(EvaluationSettings, _evaluation, {"video": "true"}),
+    "simulator.launch.py": LaunchFile(SimulationSettings, _simulation, own_domain=False),
 }
 
 

@@ -1,8 +1,12 @@
-"""The simulator node: worlds that workers step through a service, in lock-step."""
+"""The simulator node: worlds that workers step in lock-step, or one that runs freely for any node."""
 
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.ros.simulator_server import SimulatorServer
+from racecar_rl.settings.resolve import resolve_simulation
+from racecar_rl.settings.simulation import SimulationSettings
+from racecar_rl.settings.values import parse_value
 from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.interface import Simulator
 
 
 def main() -> None:
@@ -10,5 +14,17 @@ def main() -> None:
 
 
 def _work(node: RacecarNode) -> None:
-    SimulatorServer(node, BuiltinSimulator())
+    name, simulator = "free_running", BuiltinSimulator()
+    if parse_value(node.parameter(name, False, "Run by the wall clock, driven by topics."), bool, name):
+        _run_freely(node, simulator)
+    else:
+        SimulatorServer(node, simulator)
     node.serve()
+
+
+def _run_freely(node: RacecarNode, simulator: Simulator) -> None:
+    # Imported here, so that training does not wait for the renderer and the standard messages to load.
+    from racecar_rl.ros.free_running.server import FreeRunningServer
+    from racecar_rl.workers.practice import plan_practice
+
+    FreeRunningServer(node, simulator, plan_practice(resolve_simulation(node.flags(SimulationSettings))))
