@@ -1,4 +1,4 @@
-"""racecar train: the training and rollout workers, wired together in one process."""
+"""racecar train: the training and rollout workers, without ROS."""
 
 from dataclasses import asdict
 
@@ -14,18 +14,13 @@ from racecar_rl.settings.training import TrainingSettings
 @json_option
 def command(flags: dict[str, object], as_json: bool) -> None:
     """Train a model."""
-    from racecar_rl.workers.job import create_job
-
-    job = create_job(flags)  # before the slow imports, so that bad input is refused at once
-
-    from racecar_rl.sim.builtin import BuiltinSimulator
-    from racecar_rl.workers.recorder import Recorder
-    from racecar_rl.workers.rollout import roll_out
+    from racecar_rl.workers.opening import open_for_training
     from racecar_rl.workers.summary import describe_training
-    from racecar_rl.workers.training import InlineChannel, Trainer
 
-    with Recorder() as recorder, Trainer(job) as trainer:
-        result = roll_out(job, BuiltinSimulator(), InlineChannel(trainer), recorder)
+    with open_for_training(flags) as job:
+        from racecar_rl.workers.wiring import train  # slow to import, so bad input is refused first
+
+        result = train(job)
     if as_json:
         print_json(asdict(result))
     else:

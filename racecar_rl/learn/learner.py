@@ -9,11 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.learn.replay import Replay
 from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.architecture import Architecture
 from racecar_rl.policy.graph import build_graph, weights_of
 from racecar_rl.policy.network import Perceptron, PolicyNetwork, initialised
 from racecar_rl.settings.learning import LearningOptions
+from racecar_rl.sim.saved import Saved, part
 
 
 class Critic(nn.Module):
@@ -31,27 +33,36 @@ class Learner(nn.Module, ABC):
 
     window: int
     """The steps over which the method can be expected to improve visibly."""
+    replay: Replay | None = None
 
     def __init__(self, options: LearningOptions, architecture: Architecture, seed: int) -> None:
         super().__init__()
         torch.manual_seed(seed)
         if not any(branch.convolutions for branch in architecture.branches):
             torch.set_num_threads(1)  # the products are too small to share, and idle threads spin
-        self.options, self.random = options, np.random.default_rng(seed)
+        self.options, self._seed = options, seed
+        self._optimisers: list[torch.optim.Adam] = []
         self.actor = PolicyNetwork(architecture)
         self.log_deviation = nn.Parameter(torch.full((0 if architecture.discrete else 2,), -0.5))
 
-    def learn(self, segment: Segment, annealing: float) -> dict[str, float]:
-        """Update from a segment, and return figures for the log. `annealing` falls from 1 to 0 over a run."""
+    def learn(self, segment: Segment, annealing: float, number: int) -> dict[str, float]:
+        """Update from a segment, and return figures for the log. `annealing` falls from 1 to 0 over a run.
+
+        The update's `number` chooses its random streams, so there is no random state to save.
+        """
+        random = np.random.default_rng([self._seed, number])
+        torch.manual_seed(random.integers(2**63))
         # Adam's moments for dead units decay into denormal numbers, which CPUs handle slowly.
         torch.set_flush_denormal(True)
         try:
-            return self._update(segment, annealing)
+            return self._update(segment, annealing, random)
         finally:
             torch.set_flush_denormal(False)
 
     @abstractmethod
-    def _update(self, segment: Segment, annealing: float) -> dict[str, float]: ...
+    def _update(
+        self, segment: Segment, annealing: float, random: np.random.Generator
+    ) -> dict[str, float]: ...
 
     def graph(self) -> bytes:
         weights = {name: value.numpy() for name, value in self.actor.state_dict().items()}
@@ -62,23 +73,35 @@ class Learner(nn.Module, ABC):
     def deviation(self) -> tuple[float, ...]:
         return tuple(self.log_deviation.exp().tolist())
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """What it has learned beside the actor, whose weights are in the graph."""
-        return {
-            name: value.numpy() for name, value in self.state_dict().items() if not name.startswith("actor.")
-        }
+    def save(self) -> Saved:
+        """A copy of all that it knows, but for its replay and the actor, which is in the graph."""
+        tensors = {name: value for name, value in self.state_dict().items() if not name.startswith("actor.")}
+        for number, optimiser in enumerate(self._optimisers):
+            for index, moments in optimiser.state_dict()["state"].items():
+                tensors |= {f"adam_{number}/{index}/{name}": value for name, value in moments.items()}
+        return {name: value.numpy().copy() for name, value in tensors.items()}
 
-    def inherit(self, graph: bytes, arrays: Mapping[str, np.ndarray]) -> None:
-        """Start from a parent's actor, and from those of its `arrays` that fit."""
+    def restore(self, graph: bytes, saved: Saved) -> None:
+        self._load(graph, saved, self.state_dict())
+        for number, optimiser in enumerate(self._optimisers):
+            state: dict[int, dict[str, Tensor]] = {}
+            for key, value in part(f"adam_{number}", saved).items():
+                index, name = key.split("/")
+                state.setdefault(int(index), {})[name] = torch.tensor(value)
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+
+    def inherit(self, graph: bytes, saved: Saved) -> None:
+        """Start from a parent's networks. Its optimisers and its rewards' scale belong to its own run."""
+        self._load(graph, saved, dict(self.named_parameters()))
+
+    def _load(self, graph: bytes, saved: Saved, wanted: Mapping[str, Tensor]) -> None:
         self.actor.load_state_dict({name: torch.tensor(value) for name, value in weights_of(graph).items()})
-        mine = self.arrays()
-        fitting = {
-            name: value for name, value in arrays.items() if name in mine and value.shape == mine[name].shape
-        }
+        fitting = {name: x for name, x in saved.items() if name in wanted and x.shape == wanted[name].shape}
         self.load_state_dict({name: torch.tensor(value) for name, value in fitting.items()}, strict=False)
 
     def _adam(self, parameters: list[nn.Parameter]) -> torch.optim.Adam:
-        return torch.optim.Adam(parameters, self.options.lr, eps=1e-5, fused=True)
+        self._optimisers.append(torch.optim.Adam(parameters, self.options.lr, eps=1e-5, fused=True))
+        return self._optimisers[-1]
 
     def _value_loss(self, predicted: Tensor, target: Tensor) -> Tensor:
         if self.options.loss_type == "huber":

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from racecar_rl.learn.learner import Critic, Learner, descend
 from racecar_rl.learn.segment import Segment
@@ -38,14 +38,14 @@ class Ppo(Learner):
         self.critic = Critic(features)
         self._optimiser = self._adam(list(self.parameters()))
         # The critic predicts standardised returns, because users' rewards differ by orders of magnitude.
-        self._return_mean = self._return_spread = 0.0
+        self.return_scale = nn.Buffer(torch.zeros(2, dtype=torch.float64))  # their mean and spread
 
-    def _update(self, segment: Segment, annealing: float) -> dict[str, float]:
+    def _update(self, segment: Segment, annealing: float, random: np.random.Generator) -> dict[str, float]:
         options, valid = self.options, segment.valid
         values = self.values(segment.features)
         advantage = advantages(segment, values, options.discount_factor)[valid]
         returns = advantage + values[:-1][valid]
-        self._follow_scale(returns)
+        mean, spread = self._follow_scale(returns)
 
         inputs = {name: torch.from_numpy(array) for name, array in segment.inputs.items()}
         actions, features = (
@@ -53,12 +53,12 @@ class Ppo(Learner):
             torch.from_numpy(segment.features[:-1][valid]),
         )
         old_log_probabilities = torch.from_numpy(segment.log_probabilities[valid])
-        targets = torch.from_numpy((returns - self._return_mean) / self._return_spread).float()
+        targets = torch.from_numpy((returns - mean) / spread).float()
         gains = torch.from_numpy((advantage - advantage.mean()) / (advantage.std() + 1e-12)).float()
 
-        chosen = self.random.permutation(len(gains))[: options.max_steps_per_iteration]
+        chosen = random.permutation(len(gains))[: options.max_steps_per_iteration]
         for _ in range(options.epochs):
-            order = torch.from_numpy(self.random.permutation(chosen))
+            order = torch.from_numpy(random.permutation(chosen))
             for batch in order.tensor_split(max(round(len(order) / options.batch_size), 1)):
                 outputs = self.actor({name: x.index_select(0, batch) for name, x in inputs.items()})
                 log_probabilities, entropy = self._score(outputs, actions[batch])
@@ -72,9 +72,8 @@ class Ppo(Learner):
     @torch.no_grad()
     def values(self, features: np.ndarray) -> np.ndarray:
         """The expected return from each state, in the reward's own units."""
-        return (
-            self._return_mean + self._return_spread * self.critic(torch.from_numpy(features)).double().numpy()
-        )
+        mean, spread = self.return_scale.tolist()
+        return mean + spread * self.critic(torch.from_numpy(features)).double().numpy()
 
     def _score(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Each action's log-probability, and the policy's mean entropy."""
@@ -86,14 +85,14 @@ class Ppo(Learner):
         return -noise.square().sum(dim=1) / 2 - normaliser, normaliser + len(self.log_deviation) / 2
 
     @torch.no_grad()
-    def _follow_scale(self, returns: np.ndarray) -> None:
+    def _follow_scale(self, returns: np.ndarray) -> tuple[float, float]:
         """Move the scale of returns towards this batch's, leaving the critic's predictions as they were."""
-        old_mean, old_spread = self._return_mean, self._return_spread
-        rate = 0.2 if old_spread else 1.0
-        self._return_mean += rate * (returns.mean() - old_mean)
-        self._return_spread += rate * (max(returns.std(), 0.05 * abs(returns.mean()), 1e-12) - old_spread)
+        old_mean, old_spread = self.return_scale.tolist()
+        batch = torch.tensor([returns.mean(), max(returns.std(), 0.05 * abs(returns.mean()), 1e-12)])
+        mean, spread = self.return_scale.lerp_(batch.double(), 0.2 if old_spread else 1.0).tolist()
         if old_spread:
             head = self.critic.head
             assert head.bias is not None
-            head.weight.mul_(old_spread / self._return_spread)
-            head.bias.mul_(old_spread).add_(old_mean - self._return_mean).div_(self._return_spread)
+            head.weight.mul_(old_spread / spread)
+            head.bias.mul_(old_spread).add_(old_mean - mean).div_(spread)
+        return mean, spread

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from racecar_rl.learn.segment import Segment
+from racecar_rl.sim.saved import Saved
 
 MAX_TRANSITIONS, MAX_BYTES = 1_000_000, 500_000_000
 
@@ -32,25 +33,32 @@ def transitions(segment: Segment) -> dict[str, np.ndarray]:
 
 
 class Replay:
+    """Holds the run's steps from number `oldest` up to `end`. Step n is in place n modulo the capacity."""
+
     def __init__(self) -> None:
         self._arrays: dict[str, np.ndarray] = {}
-        self._capacity = self._added = 0
+        self._capacity = self.oldest = self.end = 0
 
-    def __len__(self) -> int:
-        return min(self._added, self._capacity)
-
-    def add(self, arrays: dict[str, np.ndarray]) -> None:
+    def add(self, arrays: Saved, first: int) -> None:
+        """Steps that are numbered from `first`. After a gap, the earlier ones are forgotten."""
         if not self._arrays:
             self._capacity = min(MAX_TRANSITIONS, MAX_BYTES // sum(x[0].nbytes for x in arrays.values()))
             self._arrays = {
                 name: np.empty((self._capacity, *x.shape[1:]), x.dtype) for name, x in arrays.items()
             }
-        count = len(arrays["rewards"])
-        places = (self._added + np.arange(count)) % self._capacity
+        oldest, self.end = self.oldest if first == self.end else first, first + len(arrays["rewards"])
+        self.oldest = max(oldest, self.end - self._capacity)
         for name, array in arrays.items():
-            self._arrays[name][places] = array
-        self._added += count
+            self._arrays[name][np.arange(first, self.end) % self._capacity] = array
+
+    def between(self, first: int, end: int) -> Saved:
+        return self._take(np.arange(first, end))
 
     def sample(self, count: int, random: np.random.Generator) -> dict[str, Tensor]:
-        chosen = random.integers(len(self), size=count)
-        return {name: torch.from_numpy(array[chosen]) for name, array in self._arrays.items()}
+        return {
+            name: torch.from_numpy(x)
+            for name, x in self._take(random.integers(self.oldest, self.end, count)).items()
+        }
+
+    def _take(self, numbers: np.ndarray) -> Saved:
+        return {name: array[numbers % self._capacity] for name, array in self._arrays.items()}

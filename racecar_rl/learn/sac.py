@@ -32,19 +32,20 @@ class Sac(Learner):
         self.targets = copy.deepcopy(self.critics).requires_grad_(False)
         self._critic_optimiser = self._adam(list(self.critics.parameters()))
         self._actor_optimiser = self._adam([*self.actor.parameters(), self.log_deviation])
-        self._replay = Replay()
+        self.replay: Replay = Replay()
         # Rewards are divided by their mean size, so that sac_alpha means the same for every reward function.
-        self._reward_total, self._steps = 0.0, 0
+        self.reward_sums = nn.Buffer(torch.zeros(2, dtype=torch.float64))  # of their sizes, and of steps
 
-    def _update(self, segment: Segment, annealing: float) -> dict[str, float]:
+    def _update(self, segment: Segment, annealing: float, random: np.random.Generator) -> dict[str, float]:
         options, names = self.options, list(segment.inputs)
-        self._replay.add(transitions(segment))
-        self._reward_total += float(np.abs(segment.rewards).sum())
-        self._steps += segment.steps
-        typical_reward, rate = max(self._reward_total / self._steps, 1e-12), options.lr * annealing
+        self.replay.add(transitions(segment), int(self.reward_sums[1]))
+        total, count = self.reward_sums.add_(
+            torch.tensor([np.abs(segment.rewards).sum(), segment.steps])
+        ).tolist()
+        typical_reward, rate = max(total / count, 1e-12), options.lr * annealing
         steps = min(segment.steps, options.max_steps_per_iteration or segment.steps)
         for _ in range(math.ceil(steps * REUSE / options.batch_size)):
-            batch = self._replay.sample(options.batch_size, self.random)
+            batch = self.replay.sample(options.batch_size, random)
             with torch.no_grad():
                 actions, log_probabilities = self._sample({name: batch[f"next_{name}"] for name in names})
                 future = self.values(self.targets, batch["next_features"], actions).amin(dim=0)

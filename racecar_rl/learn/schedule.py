@@ -3,7 +3,10 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from racecar_rl.learn.segment import Segment
+from racecar_rl.sim.saved import Saved
 
 PATIENCE = 3
 """Windows without a better score, or a third of the steps that led to the best if that is more."""
@@ -11,6 +14,9 @@ IMPROVEMENT = 0.02
 """A score counts as better if it beats the best by this share of what has been gained so far."""
 COOLING = 0.4
 """Once the score has stopped improving, training anneals for this share of its steps so far."""
+
+_STATE = ("seconds", "steps", "episodes", "_window_steps", "_window_reward", "_window_incidents")
+_STATE += ("_worst", "_best", "_best_step", "_cooling_from")
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Schedule:
         self.seconds, self.steps, self.episodes = 0.0, 0, 0
         self._window_steps, self._window_reward, self._window_incidents = 0, 0.0, 0
         self._worst, self._best, self._best_step = math.inf, -math.inf, 0
-        self._cooling_from: int | None = None
+        self._cooling_from = 0
 
     @property
     def annealing(self) -> float:
@@ -50,6 +56,13 @@ class Schedule:
         self._window_incidents += int(segment.terminated.sum())
         if self._window_steps >= self._window:
             self._close_window()
+
+    def save(self) -> Saved:
+        return {name.lstrip("_"): np.array(getattr(self, name)) for name in _STATE}
+
+    def restore(self, saved: Saved) -> None:
+        for name in _STATE:
+            setattr(self, name, saved[name.lstrip("_")].item())
 
     def _close_window(self) -> None:
         # The discounted return of a car that earns the mean reward, and has incidents at the mean rate.

@@ -1,5 +1,6 @@
 """Experience, as it travels from a rollout worker to a learner."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -57,3 +58,33 @@ class Segment:
             field, _, name = key.partition("/")
             values[field] = values.get(field, {}) | {name: array} if name else array
         return cls(checkpoint, **values)
+
+
+def merged(segments: Sequence[Segment]) -> Segment:
+    """Several workers' cars side by side, under the oldest's checkpoint. Short segments get invalid steps."""
+    if len(segments) == 1:
+        return segments[0]
+    length = max(len(segment.valid) for segment in segments)
+
+    def beside(arrays: list[np.ndarray]) -> np.ndarray:
+        missing = (length - len(segment.valid) for segment in segments)
+        padded = (np.pad(x, [(0, n)] + [(0, 0)] * (x.ndim - 1)) for x, n in zip(arrays, missing, strict=True))
+        return np.concatenate(list(padded), axis=1)
+
+    def each(field: str) -> list:
+        return [getattr(segment, field) for segment in segments]
+
+    # Inputs are in the order of the valid steps, which interleave once the cars are side by side.
+    order = np.argsort(np.concatenate([np.nonzero(valid)[0] for valid in each("valid")]), kind="stable")
+    stepwise = ("features", "actions", "log_probabilities", "rewards", "valid", "terminated", "truncated")
+    names = segments[0].inputs
+    return Segment(
+        checkpoint=min(each("checkpoint")),
+        inputs={name: np.concatenate([inputs[name] for inputs in each("inputs")])[order] for name in names},
+        next_inputs={
+            name: np.concatenate([inputs[name] for inputs in each("next_inputs")]) for name in names
+        },
+        progress=np.concatenate(each("progress")),
+        seconds=np.concatenate(each("seconds")),
+        **{field: beside(each(field)) for field in stepwise},
+    )

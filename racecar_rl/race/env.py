@@ -11,6 +11,7 @@ from racecar_rl.race.referee import judge_all
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.state import RACER, WORLD, join, snapshot
 from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Observation, Scene, Simulator
+from racecar_rl.sim.saved import Saved, copy_into, nest, part
 from racecar_rl.track.course import pack
 from racecar_rl.track.track import Track
 
@@ -32,7 +33,7 @@ class Steps(NamedTuple):
 
 
 class RaceEnv:
-    """World w of N plays episodes w, w + N, w + 2 N and so on, and starts each in the step that ends the last.
+    """World w of N plays episodes w, w + N, w + 2 N and so on. Each starts in the step that ends the last.
 
     That step moves no car, so the observation that it answered is the episode's final one.
     """
@@ -77,6 +78,27 @@ class RaceEnv:
         racers["action"], racers["wall_clock"] = actions, time.time()
         objects = snapshot(self.objects)
         return Steps(self._advance(restart=False), objects)
+
+    def save(self) -> Saved:
+        """A copy of the episodes under way. Empty if the simulator cannot give its part."""
+        if not (simulated := self.simulator.save(self._name)):
+            return {}
+        return {key: snapshot(array) for key, array in self._arrays().items()} | nest("simulator", simulated)
+
+    def restore(self, saved: Saved) -> bool:
+        """Go on with saved episodes, and say whether that could be done. If not, `reset` must follow."""
+        self.reset()
+        return copy_into(self._arrays(), saved) and self.simulator.restore(
+            self._name, part("simulator", saved)
+        )
+
+    def _arrays(self) -> Saved:
+        sensed = {
+            f"{car}/{name}": x for car, seen in enumerate(self.observations) for name, x in seen.items()
+        }
+        return {"worlds": self.worlds, "racers": self.racers, "objects": self.objects} | nest(
+            "sensed", sensed
+        )
 
     def _advance(self, restart: bool) -> np.ndarray:
         rows = np.empty_like(self.racers)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from racecar_rl.race.state import join
 from racecar_rl.race.status import INCIDENTS, Status
 from racecar_rl.sim.interface import STEP_HZ
 
@@ -55,3 +56,21 @@ class Lap:
 def split_laps(rows: np.ndarray) -> list[Lap]:
     """The laps of one car's episode."""
     return [Lap(part) for part in np.split(rows, np.flatnonzero(np.diff(rows["lap"])) + 1)]
+
+
+class EpisodeBuffer:
+    """Collects the rows of the first few worlds until their episodes are whole."""
+
+    def __init__(self, worlds: int) -> None:
+        self._unfinished: list[list[np.ndarray]] = [[] for _ in range(worlds)]
+
+    def add(self, rows: np.ndarray) -> list[Lap]:
+        """The episodes that end within rows [step, world], in that order, unless their start was missed."""
+        laps, starts = [], [0] * len(self._unfinished)
+        for step, world in np.argwhere(rows["last"][:, : len(starts)]):
+            laps.append(Lap(join([*self._unfinished[world], rows[starts[world] : step + 1, world].copy()])))
+            self._unfinished[world], starts[world] = [], step + 1
+        for world, start in enumerate(starts):
+            rest = rows[start:, world]
+            self._unfinished[world].append(rest[rest["status"] != Status.IDLE])
+        return [lap for lap in laps if lap.rows["steps"][0] == 1]

@@ -9,10 +9,10 @@ from std_srvs.srv import Empty, Trigger
 
 import racecar_rl.srv as srv
 from racecar_rl.errors import RacecarError
-from racecar_rl.learn.segment import Segment
 from racecar_rl.ros import names
 from racecar_rl.ros.messages import (
-    array_messages,
+    arrays_of,
+    experience_request,
     floats,
     frames_request,
     reading_of,
@@ -21,8 +21,9 @@ from racecar_rl.ros.messages import (
 )
 from racecar_rl.ros.node import CALL_TIMEOUT, RacecarNode, Remote
 from racecar_rl.sim.interface import Reading, Scene, Simulator, SimulatorPaused
+from racecar_rl.sim.saved import Saved
 from racecar_rl.video.frame import Frame
-from racecar_rl.workers.channel import PEER_TIMEOUT, ExperienceChannel, Update
+from racecar_rl.workers.channel import PEER_TIMEOUT, Delivery, ExperienceChannel, Update
 from racecar_rl.workers.console import log
 from racecar_rl.workers.recorder import Clip, Recording
 from racecar_rl.workers.waiting import wait_for
@@ -71,18 +72,27 @@ class RosSimulator(Simulator):
 
 
 class RosTrainer(ExperienceChannel):
-    def __init__(self, node: RacecarNode) -> None:
-        self._get_run = Remote(node, Trigger, names.GET_RUN, "training_worker")
-        self._experience = Remote(node, srv.Experience, names.EXPERIENCE, "training_worker")
+    """Worker 0 shares the trainer's namespace. Each further one is a level below, with its own simulator."""
+
+    def __init__(self, node: RacecarNode, worker: int) -> None:
+        self._node, self._worker = node, worker
+        above = node.get_namespace().rpartition("/")[0] + "/" if worker else ""
+        self._get_run = Remote(node, Trigger, above + names.GET_RUN, "training_worker")
+        self._experience = Remote(node, srv.Experience, above + names.EXPERIENCE, "training_worker")
 
     def run_location(self) -> str:
         return self._get_run.call().message
 
-    def send(self, segment: Segment) -> None:
-        request = srv.Experience.Request(
-            checkpoint=segment.checkpoint, arrays=array_messages(segment.to_arrays())
-        )
-        self._sent = self._experience.send(request)
+    def join(self) -> tuple[Update, Saved]:
+        response = self._experience.call(srv.Experience.Request(worker=self._worker))
+        return update_of(response), arrays_of(response.state)
+
+    def send(self, delivery: Delivery) -> None:
+        self._sent = self._experience.send(experience_request(delivery))
+
+    def is_waiting(self) -> bool:
+        self._node.spin_once(0)
+        return not self._sent.done()
 
     def receive(self) -> Update:
         return update_of(self._experience.reply(self._sent, PEER_TIMEOUT))

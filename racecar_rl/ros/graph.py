@@ -19,6 +19,7 @@ class NodePlan:
     parameters: dict[str, str] = field(default_factory=dict)
     leads: bool = False
     """The job is over when this node exits. Any other's exit ends it only if that is a failure."""
+    namespace: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,27 @@ class LaunchFile:
 
 
 def _training(given: dict[str, str]) -> list[NodePlan]:
-    resolve_training(given)  # refuses a bad option before any node starts
+    settings = resolve_training(given).settings
+    if settings.ray:
+        raise InputError("ray is for `racecar train`. Here the workers are ROS 2 nodes.")
+    workers = settings.workers
+    if settings.resume:
+        from racecar_rl.store.inputs import stored_settings
+        from racecar_rl.workers.opening import run_to_resume  # slow to import
+
+        if run := run_to_resume(settings):
+            workers = stored_settings(run).workers
+    further = [
+        NodePlan(executable, parameters, namespace=f"worker_{k}")
+        for k in range(1, workers)
+        for executable, parameters in (("simulator", {}), ("rollout_worker", {"worker": str(k)}))
+    ]
     return [
         NodePlan("simulator"),
         NodePlan("training_worker", given),
         NodePlan("rollout_worker", leads=True),
         NodePlan("mp4_recorder"),
+        *further,
     ]
 
 

@@ -37,6 +37,7 @@ def _start(context: LaunchContext, file: str, names: list[str]) -> list[Any]:
         Node(
             package="racecar_rl",
             executable=node["executable"],
+            namespace=node["namespace"] or None,
             parameters=[
                 {name: ParameterValue(value, value_type=str) for name, value in node["parameters"].items()}
             ],

@@ -19,7 +19,7 @@ def launch(nodes: Sequence[NodePlan], own_domain: bool) -> int:
     """Returns the exit status of the node that ended the job."""
     commands = [_command(node) for node in nodes]
     environment = os.environ | node_environment(own_domain)
-    names = ", ".join(node.executable for node in nodes)
+    names = ", ".join(f"{node.namespace}/{node.executable}".lstrip("/") for node in nodes)
     log.info("Starting %s with ROS_DOMAIN_ID=%s.", names, environment.get("ROS_DOMAIN_ID") or 0)
     processes: list[subprocess.Popen] = []
     try:
@@ -41,6 +41,7 @@ def launch(nodes: Sequence[NodePlan], own_domain: bool) -> int:
 
 def _command(node: NodePlan) -> list[str]:
     command = [str(executable(node.executable)), "--ros-args"]
+    command += ["-r", f"__ns:=/{node.namespace}"] if node.namespace else []
     for name, value in node.parameters.items():
         command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]  # quoted, so it stays text
     return command

@@ -9,15 +9,17 @@ import numpy as np
 import racecar_rl.msg as msg
 import racecar_rl.srv as srv
 from racecar_rl.errors import RacecarError
+from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.settings.evaluation import MAX_RACERS
 from racecar_rl.settings.objects import MAX_OBJECTS
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.sim.interface import CAR_STATE, POSE, CarSpec, Reading, Scene, Sensor, Shape
+from racecar_rl.sim.saved import Saved
 from racecar_rl.track.load import checked_track
 from racecar_rl.track.track import Track
 from racecar_rl.video.frame import CAR_ON_FILM, Film, Frame
-from racecar_rl.workers.channel import Update
+from racecar_rl.workers.channel import Delivery, Update
 from racecar_rl.workers.recorder import Clip
 
 
@@ -97,13 +99,32 @@ def reading_of(response: Any, shape: tuple[int, ...]) -> Reading:
     return reading
 
 
-def experience_response(update: Update) -> Any:
+def experience_request(delivery: Delivery) -> Any:
+    return srv.Experience.Request(
+        worker=delivery.worker,
+        checkpoint=delivery.segment.checkpoint,
+        arrays=array_messages(delivery.segment.to_arrays()),
+        activities=list(delivery.seconds),
+        seconds=list(delivery.seconds.values()),
+        state=array_messages(delivery.state),
+    )
+
+
+def delivery_of(request: Any) -> Delivery:
+    segment = Segment.from_arrays(request.checkpoint, arrays_of(request.arrays))
+    seconds = dict(zip(request.activities, request.seconds, strict=True))
+    return Delivery(request.worker, segment, seconds, arrays_of(request.state))
+
+
+def experience_response(update: Update, state: Saved) -> Any:
+    """Records stay behind. They are a simulator's state, which the one behind the services cannot restore."""
     return srv.Experience.Response(
         manifest=update.model.manifest.model_dump_json(),
         graph=array.array("B", update.model.graph),
         stored_as=update.stored_as,
         finished=update.finished,
         seconds=update.seconds,
+        state=array_messages({name: array for name, array in state.items() if array.dtype.names is None}),
     )
 
 

@@ -39,6 +39,10 @@ class RacecarNode(Node):
         """The time-out lets Python handle Ctrl-C."""
         self._spinner.spin_once(timeout)
 
+    def wake(self) -> None:
+        """Make the next spin look again at callbacks that await something."""
+        self._spinner.wake()
+
     def serve(self) -> None:
         """Until Ctrl-C, which is how a node that only serves others is told that the job is over."""
         try:

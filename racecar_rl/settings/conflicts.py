@@ -25,6 +25,13 @@ def check_training(settings: TrainingSettings, origins: Mapping[str, str]) -> No
             f"{cite['exploration_type']} is SAC's, and this model learns by PPO. "
             "Choose categorical or e-greedy, or give --algorithm sac."
         )
+    shared = "episodes_per_iteration" if settings.episodes_per_iteration else "cars"
+    if settings.workers > getattr(settings, shared):
+        raise InputError(
+            f"{cite['workers']} is more than {cite[shared]}, so a worker would have nothing to drive."
+        )
+    if settings.resume and settings.overwrite:
+        raise InputError("Give --resume or --overwrite, not both.")
     if (
         settings.episodes_per_iteration is None
         and not 2 <= settings.cars * settings.segment_steps <= MAX_SEGMENT

@@ -1,6 +1,7 @@
 """What a run.env or one of DeepRacer's YAML files means for a job, and the same written back."""
 
 import fnmatch
+import itertools
 import re
 from pathlib import Path
 from typing import Literal
@@ -12,6 +13,7 @@ from racecar_rl.settings.document import FALLBACK, Given, Layer, have_no_effect
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.objects import COUNT_OF, RaceType
 from racecar_rl.settings.params_file import ParamsFile
+from racecar_rl.settings.text import is_file
 from racecar_rl.settings.training import DEFAULT_TRACK, TrainingSettings
 from racecar_rl.settings.values import spell
 
@@ -50,10 +52,18 @@ def read_params(path: Path, job: Job, flags: Layer, notes: list[str]) -> Layer:
         if "track" not in layer | flags:
             notes.append(f"{path.name} names no track, so {DEFAULT_TRACK} is used.")
         layer |= _parent(file) | _named_files(file, flags, notes)
+        if (multi := (layer | flags).get("multi_config")) and multi.value and "workers" not in layer:
+            count = next(k for k in itertools.count(1) if not is_file(worker_file(path, k)))
+            layer["workers"] = Given(count, multi.origin)
     else:
         layer |= _cars(file, layer, race_type, flags)
     notes += _unused_keys(file, job, idle)
     return layer
+
+
+def worker_file(params: Path, worker: int) -> Path:
+    """DeepRacer-for-Cloud numbers its workers' files from 1."""
+    return params.with_name(f"worker-{worker + 1}.env")
 
 
 def params_yaml(settings: TrainingSettings | EvaluationSettings) -> dict[str, str | list[str]]:

@@ -32,9 +32,6 @@ OF_EVALUATION = ("DR_EVAL_*",)
 NOT_YET = {
     "ENABLE_DOMAIN_RANDOMIZATION": False,
     "DR_ENABLE_DOMAIN_RANDOMIZATION": False,
-    "DR_TRAIN_MULTI_CONFIG": False,
-    "NUM_WORKERS": 1,
-    "DR_WORKERS": 1,
 }
 """Features that this version lacks, each with the value that does not ask for it."""
 

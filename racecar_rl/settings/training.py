@@ -63,10 +63,12 @@ class TrainingJob(Options):
         env="DR_LOCAL_S3_MODEL_PREFIX",
     )
     out: str | None = option(None, "The run's folder. By default, runs/<time>.")
+    resume: bool = option(False, "Go on with the run in that folder, or with the newest under ./runs.")
     overwrite: bool = option(False, "Replace a run that is already in that folder.")
     trace: Literal["sample", "all"] = option("sample", "Trace a sample of the episodes, or all of them.")
     video: bool = option(False, "Film evaluation laps during training.")
     final_video: bool = option(True, "Film a lap of the best checkpoint at the end.")
+    profile: bool = option(False, "Store each worker's profile in the run.")
     min_eval_trials: int = option(
         5,
         "The fewest evaluation episodes for each stored checkpoint. More are driven when they cost little.",
@@ -123,6 +125,37 @@ class StartOptions(Options):
     )
 
 
+class TeamOptions(Options):
+    """Rollout workers."""
+
+    workers: int = option(
+        1,
+        "How many rollout workers share the cars or episodes.",
+        yaml="NUM_WORKERS",
+        env="DR_WORKERS",
+        ge=1,
+        le=1024,
+    )
+    sync: Literal["sync", "async"] = option(
+        "sync", "Whether a worker waits for the next checkpoint, or drives on with the newest."
+    )
+    ray: str | None = option(
+        None, "Put the workers on the Ray cluster at this address, or on a new one with 'local'."
+    )
+    split_tracks: bool = option(
+        False, "Deal the tracks out among the workers, instead of giving each all of them."
+    )
+    multi_config: bool = option(
+        False,
+        "Give worker 2 onwards the track, starts and objects of worker-<k>.env, beside run.env.",
+        env="DR_TRAIN_MULTI_CONFIG",
+    )
+    worker_timeout: float = option(
+        60.0, "Seconds without a result after which a worker counts as hung.", gt=0
+    )
+    worker_restarts: int = option(5, "How many times in a run a dead or hung worker is replaced.", ge=0)
+
+
 class RewardOptions(Options):
     """Reward functions."""
 
@@ -141,6 +174,6 @@ class RewardOptions(Options):
 
 
 class TrainingSettings(
-    ObjectOptions, RewardOptions, StartOptions, LearningOptions, TrainingJob, TrainingFiles
+    ObjectOptions, RewardOptions, TeamOptions, StartOptions, LearningOptions, TrainingJob, TrainingFiles
 ):
     """Everything that a training job was asked for."""

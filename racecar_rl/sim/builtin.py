@@ -19,6 +19,7 @@ from racecar_rl.sim.interface import (
     check_step,
 )
 from racecar_rl.sim.lidar import Lidar
+from racecar_rl.sim.saved import Saved, copy_into
 from racecar_rl.sim.scenery import pack_scenery
 
 WALL_CLEARANCE = 0.25
@@ -42,6 +43,12 @@ class BuiltinSimulator(Simulator):
         if name not in self._scenes:
             raise RacecarError(f"The simulator has no scene named {name!r}.")
         return self._scenes[name].step(commands, objects)
+
+    def save(self, name: str) -> Saved:
+        return {key: array.copy() for key, array in self._scenes[name].arrays().items()}
+
+    def restore(self, name: str, saved: Saved) -> bool:
+        return copy_into(self._scenes[name].arrays(), saved)
 
     def pause(self) -> None:
         self.paused = True
@@ -67,6 +74,15 @@ class _Worlds:
             }
             for index, car in enumerate(scene.cars)
         ]
+
+    def arrays(self) -> Saved:
+        """All that a step reads and changes."""
+        lidars = (
+            sensor for sensors in self._sensors for sensor in sensors.values() if isinstance(sensor, Lidar)
+        )
+        return {"cars": self._state, "tracks": self._tracks} | {
+            f"lidar_{k}": x.scanners for k, x in enumerate(lidars)
+        }
 
     def step(self, commands: np.ndarray, objects: np.ndarray) -> Reading:
         check_step(self._scene, commands, objects)  # kernels check no bounds

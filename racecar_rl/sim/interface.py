@@ -11,6 +11,7 @@ import numpy as np
 
 from racecar_rl.errors import RacecarError
 from racecar_rl.kernels import record
+from racecar_rl.sim.saved import Saved
 from racecar_rl.track.track import Track
 
 STEP_HZ = 15
@@ -144,6 +145,14 @@ class Simulator(ABC):
 
     @abstractmethod
     def unpause(self) -> None: ...
+
+    def save(self, name: str) -> Saved:
+        """A copy of a scene's state, random streams included. Empty if this simulator cannot give one."""
+        return {}
+
+    def restore(self, name: str, saved: Saved) -> bool:
+        """Put a scene back as it was saved, and say whether that could be done."""
+        return False
 
     @contextmanager
     def running(self) -> Iterator[None]:

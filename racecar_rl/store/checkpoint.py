@@ -1,10 +1,9 @@
-"""The checkpoint file: a zip of manifest.json, policy.onnx and learner/*.npy. Loading one runs no code."""
+"""The checkpoint file: a zip of manifest.json, policy.onnx and state/*.npy. Loading one runs no code."""
 
 import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from pydantic import ValidationError
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.model import Manifest, Model
+from racecar_rl.sim.saved import Saved
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2_000_000_000
@@ -19,8 +19,8 @@ MAX_BYTES = 2_000_000_000
 
 class Checkpoint(NamedTuple):
     model: Model
-    learner: Mapping[str, np.ndarray]
-    """What the learner knows beside the policy."""
+    state: Saved
+    """What else training needs to go on: the learner's, the schedule's and each worker's state."""
 
 
 def encode(checkpoint: Checkpoint) -> bytes:
@@ -30,8 +30,8 @@ def encode(checkpoint: Checkpoint) -> bytes:
         # A ZipInfo has a fixed date, so equal checkpoints are equal files.
         archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(manifest, indent=2))
         archive.writestr(zipfile.ZipInfo("policy.onnx"), checkpoint.model.graph)
-        for name, array in checkpoint.learner.items():
-            with archive.open(zipfile.ZipInfo(f"learner/{name}.npy"), "w") as file:
+        for name, array in checkpoint.state.items():
+            with archive.open(zipfile.ZipInfo(f"state/{name}.npy"), "w") as file:
                 np.save(file, array, allow_pickle=False)
     return buffer.getvalue()
 
@@ -45,12 +45,10 @@ def decode(data: bytes, source: str) -> Checkpoint:
             if manifest["format_version"] != FORMAT_VERSION:
                 raise InputError(f"its format version is {manifest['format_version']}. Upgrade racecar_rl.")
             model = Model(Manifest.model_validate(manifest), archive.read("policy.onnx"))
-            learner = {
-                name.removeprefix("learner/").removesuffix(".npy"): np.lib.format.read_array(
-                    archive.open(name)
-                )
+            state = {
+                name.removeprefix("state/").removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
                 for name in archive.namelist()
-                if name.startswith("learner/") and name.endswith(".npy")
+                if name.startswith("state/") and name.endswith(".npy")
             }
     except ValidationError as error:
         problem = error.errors()[0]
@@ -62,7 +60,7 @@ def decode(data: bytes, source: str) -> Checkpoint:
         raise InputError(f"{source} cannot be read: {error}") from error
     except _DAMAGE as error:
         raise InputError(f"{source} is damaged, or is not a racecar_rl checkpoint: {error}.") from error
-    return Checkpoint(model, learner)
+    return Checkpoint(model, state)
 
 
 _DAMAGE = (

@@ -12,6 +12,7 @@ from racecar_rl.errors import InputError
 from racecar_rl.settings.hyperparameters import hyperparameters_json
 from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
 from racecar_rl.settings.params import params_yaml
+from racecar_rl.settings.team import WorkerPlan
 from racecar_rl.settings.text import is_file
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.store.run import METADATA, SETTINGS, Run
@@ -19,27 +20,46 @@ from racecar_rl.track.load import parse_track
 from racecar_rl.track.track import Track
 
 FORMAT_VERSION = 1
+REWARD = "reward_function.py"
 
 
 def store_inputs(
-    run: Run, settings: TrainingSettings, metadata: ModelMetadata, tracks: Sequence[Track]
+    run: Run,
+    settings: TrainingSettings,
+    metadata: ModelMetadata,
+    tracks: Sequence[Track],
+    plans: Sequence[WorkerPlan],
 ) -> None:
+    """The settings come first, since they mark the folder as a run."""
+    record = {"tracks": [track.name for track in tracks], "workers": [plan._asdict() for plan in plans]}
+    store_settings(run, settings, {"format_version": FORMAT_VERSION} | record)
     for number, track in enumerate(tracks):
         buffer = io.BytesIO()
         np.save(buffer, track.rows)
         run.store.put(_track_key(number, track.name), buffer.getvalue())
     if is_file(Path(settings.reward)):
-        run.store.put("reward_function.py", Path(settings.reward).read_bytes())
+        run.store.put(REWARD, Path(settings.reward).read_bytes())
+    run.put_json(METADATA, metadata.to_json())
+
+
+def store_settings(run: Run, settings: TrainingSettings, record: dict[str, Any] | None = None) -> None:
+    values = settings.model_dump(mode="json", by_alias=True)
+    run.put_json(SETTINGS, (record or run.get_json(SETTINGS)) | {"settings": values})
     run.store.put("training_params.yaml", yaml.safe_dump(params_yaml(settings)).encode())
     run.put_json("ip/hyperparameters.json", hyperparameters_json(settings))
-    run.put_json(METADATA, metadata.to_json())
-    values = settings.model_dump(mode="json", by_alias=True)
-    names = [track.name for track in tracks]
-    run.put_json(SETTINGS, {"format_version": FORMAT_VERSION, "tracks": names, "settings": values})
+
+
+def stored_plans(run: Run) -> list[WorkerPlan]:
+    return [WorkerPlan(**plan) for plan in run.get_json(SETTINGS)["workers"]]
 
 
 def stored_settings(run: Run) -> TrainingSettings:
-    return TrainingSettings.model_validate(run.get_json(SETTINGS)["settings"])
+    try:
+        return TrainingSettings.model_validate(run.get_json(SETTINGS)["settings"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{run.store.where(SETTINGS)} is damaged, or was written by a later version."
+        ) from error
 
 
 def stored_metadata(run: Run) -> ModelMetadata:

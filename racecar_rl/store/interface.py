@@ -1,6 +1,8 @@
 """Where a run's files live. There is no rename or append, so that an object store fits."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class Store(ABC):
@@ -22,6 +24,11 @@ class Store(ABC):
     @abstractmethod
     def delete(self, key: str) -> None:
         """A missing file is no error."""
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the only trainer of this run for a block. Raises InputError while another is alive."""
+        yield
 
     def where(self, key: str) -> str:
         return f"{self.location}/{key}"

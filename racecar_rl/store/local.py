@@ -1,6 +1,9 @@
 """A Store in a folder."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from racecar_rl.errors import InputError, RacecarError
@@ -42,6 +45,25 @@ class LocalStore(Store):
 
     def delete(self, key: str) -> None:
         (self.folder / key).unlink(missing_ok=True)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """The lock is on the folder itself, so it ends with its process and leaves nothing behind."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(self.folder, os.O_RDONLY)
+        except OSError as error:
+            raise InputError(f"Cannot write {self.folder}: {error.strerror}.") from error
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"Another trainer is writing {self.folder}.") from None
+            for left_by_a_killed_trainer in self.folder.glob(f"model/.*{_PARTIAL}"):
+                left_by_a_killed_trainer.unlink()
+            yield
+        finally:
+            os.close(descriptor)
 
 
 def open_store(location: str) -> Store:

@@ -43,12 +43,11 @@ def find_model(name: str | None, which: str) -> FoundModel:
         home = Run(LocalStore(path.absolute().parent.parent))
         checkpoint = decode(read_bytes(path, MAX_BYTES), str(path))
         return FoundModel(str(path), path.name, checkpoint, home if path.parent.name == "model" else None)
-    run = Run(open_store(_run_folder(name)))
-    chosen = run.choose(which)
-    return FoundModel(run.store.location, chosen, run.load(chosen), run)
+    run = Run(open_store(run_folder(name)))
+    return FoundModel(run.store.location, *run.load_chosen(which), run)
 
 
-def _run_folder(name: str | None) -> str:
+def run_folder(name: str | None) -> str:
     if name and ("://" in name or os.path.isdir(Path(name).expanduser())):  # noqa: PTH112 - as above
         return name
     markers = sorted(RUNS.glob(f"*/{NEWEST}"), key=lambda marker: marker.stat().st_mtime)

@@ -1,6 +1,8 @@
 """A run's checkpoints and flags, in DeepRacer's layout."""
 
+import contextlib
 import json
+import logging
 import re
 from typing import Any
 
@@ -16,6 +18,12 @@ NEWEST, RANKING = "model/.coach_checkpoint", "model/deepracer_checkpoints.json"
 KEPT = 4
 """How many of the newest checkpoints stay, beside the best."""
 _NAME = re.compile(r"model/(\d+)_Step-\d+\.ckpt")
+_OURS = re.compile(
+    r"(model|ip|tracks|metrics|mp4|replay|profile|tensorboard|evaluation-\d{14}|(\d+/)?training-simtrace)/"
+    r"|reward_(output\.log|failure\.json)$"
+)
+
+log = logging.getLogger(__name__)
 
 
 class Run:
@@ -73,6 +81,29 @@ class Run:
     def load(self, name: str) -> Checkpoint:
         key = f"model/{name}"
         return decode(self.store.get(key) or b"", self.store.where(key))
+
+    def load_chosen(self, which: str) -> tuple[str, Checkpoint]:
+        """A damaged best or last checkpoint gives way, with a warning, to the newest that is whole."""
+        chosen = self.choose(which)
+        try:
+            return chosen, self.load(chosen)
+        except InputError as damage:
+            for name in reversed(self.checkpoints().values()) if which in ("best", "last") else ():
+                with contextlib.suppress(InputError):
+                    checkpoint = self.load(name)
+                    log.warning("Warning: %s Using %s instead.", damage, name)
+                    return name, checkpoint
+            raise
+
+    def drop_after(self, number: int) -> None:
+        for later, name in self.checkpoints().items():
+            if later > number:
+                self.store.delete(f"model/{name}")
+
+    def clear(self) -> None:
+        """Delete what training and racing wrote, and leave the user's own files."""
+        for key in filter(_OURS.match, self.store.list()):
+            self.store.delete(key)
 
     def _ranked_best(self) -> str | None:
         ranking = self.get_json(RANKING)

@@ -3,30 +3,62 @@
 import json
 import time
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from racecar_rl.race.laps import Lap
+from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.store.interface import Store
 from racecar_rl.store.metrics import training_item
+from racecar_rl.store.run import Run
 from racecar_rl.store.simtrace import HEADER, trace_lines
 from racecar_rl.track.track import Track
-
-METRICS = "metrics/TrainingMetrics.json"
 
 FULL_BYTES, HALVING_BYTES = 128_000_000, 32_000_000
 """Every iteration is written until FULL_BYTES have been. The share written then halves with each
 HALVING_BYTES, so that a run's logs grow with the logarithm of its length."""
 METRICS_PERIOD = 5.0
 """Seconds between rewrites of the metrics file."""
+_BYTES_PER_LINE = 170
+
+
+class WorkerFiles(NamedTuple):
+    """Where one worker's logs go, in DeepRacer's layout."""
+
+    worker: int = 0
+    workers: int = 1
+
+    @property
+    def metrics(self) -> str:
+        return f"metrics/TrainingMetrics{f'_{self.worker}' if self.worker else ''}.json"
+
+    def trace(self, iteration: int) -> str:
+        return f"{f'{self.worker}/' if self.workers > 1 else ''}training-simtrace/{iteration}-iteration.csv"
+
+
+def resumption_keys(store: Store, files: WorkerFiles, per_iteration: int) -> list[str]:
+    """The files that a new TrainingLog will read."""
+    items = _stored_items(store, files)
+    return [files.metrics, files.trace(items[-1]["episode"] // per_iteration)] if items else []
+
+
+def _stored_items(store: Store, files: WorkerFiles) -> list[dict[str, Any]]:
+    return (Run(store).get_json(files.metrics) or {"metrics": []})["metrics"]
 
 
 class TrainingLog:
     """Numbers episodes as they come, and writes them in iterations of one size, as analysis tools expect."""
 
     def __init__(
-        self, store: Store, tracks: Sequence[Track], per_iteration: int, metric: str, thin: bool
+        self,
+        store: Store,
+        files: WorkerFiles,
+        tracks: Sequence[Track],
+        per_iteration: int,
+        metric: str,
+        thin: bool,
     ) -> None:
         self._store, self._tracks, self._per_iteration = store, tracks, per_iteration
-        self._metric, self._thin = metric, thin
+        self._files, self._metric, self._thin = files, metric, thin
         self.clock = 0
         """Steps of all the episodes so far, one after another."""
         self._episodes = self._bytes = 0
@@ -34,6 +66,7 @@ class TrainingLog:
         self._items: list[str] = []
         self._evaluated_iteration, self._metrics_time = -1, 0.0
         self._writing = True
+        self._go_on_from(_stored_items(store, files))
 
     def add_episode(self, lap: Lap) -> None:
         iteration, trial = divmod(self._episodes, self._per_iteration)
@@ -64,6 +97,19 @@ class TrainingLog:
         self._write_trace()
         self._write_metrics()
 
+    def _go_on_from(self, items: list[dict[str, Any]]) -> None:
+        """After a resume or a lost worker: the stored metrics say where the log had got to."""
+        if not items:
+            return
+        self._items, self._episodes = list(map(json.dumps, items)), items[-1]["episode"]
+        self.clock = round(items[-1]["metric_time"] * STEP_HZ / 1000)
+        traced_ms = sum(item["elapsed_time_in_milliseconds"] for item in items if item["phase"] == "training")
+        self._bytes = _BYTES_PER_LINE * traced_ms * STEP_HZ // 1000
+        iteration, unfinished = divmod(self._episodes, self._per_iteration)
+        if unfinished:
+            lines = (self._store.get(self._files.trace(iteration)) or b"").decode().splitlines(keepends=True)
+            self._lines = [line for line in lines[1:] if int(line.partition(",")[0]) < self._episodes]
+
     def _add_item(self, lap: Lap, episode: int, trial: int, phase: str) -> None:
         self._items.append(json.dumps(training_item(lap, self.clock, episode, trial, phase)))
         self._bytes += len(self._items[-1])
@@ -71,15 +117,13 @@ class TrainingLog:
     def _write_trace(self) -> None:
         if self._lines:
             data = (HEADER + "".join(self._lines)).encode()
-            self._store.put(
-                f"training-simtrace/{(self._episodes - 1) // self._per_iteration}-iteration.csv", data
-            )
+            self._store.put(self._files.trace((self._episodes - 1) // self._per_iteration), data)
             self._bytes, self._lines = self._bytes + len(data), []
 
     def _write_metrics(self) -> None:
         items = ",\n".join(self._items)
         self._store.put(
-            METRICS,
+            self._files.metrics,
             f'{{"metrics": [{items}], "version": 2.0, "best_model_metric": "{self._metric}"}}'.encode(),
         )
         self._metrics_time = time.monotonic()

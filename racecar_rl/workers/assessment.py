@@ -1,5 +1,6 @@
 """Evaluation inside training: every stored checkpoint drives trials in worlds of its own."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
 
@@ -11,7 +12,6 @@ from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rewards.interface import Reward
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import PenaltyOptions
-from racecar_rl.settings.training import MAX_SEED
 from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
 from racecar_rl.store.ranking import Ranking
 from racecar_rl.store.training_log import TrainingLog
@@ -20,6 +20,7 @@ from racecar_rl.workers.channel import Update
 from racecar_rl.workers.filming import TITLES, frames_of
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.recorder import Clip, Recording
+from racecar_rl.workers.results import LapSummary, TrainingResult
 from racecar_rl.workers.trials import Trial, play
 
 SHARE, MAX_TRIALS = 0.08, 64
@@ -27,71 +28,79 @@ SHARE, MAX_TRIALS = 0.08, 64
 PLAY_OFF_TRIALS = 200
 SECONDS_PER_FRAME = 0.25
 """Training time that must pass for each frame filmed, which keeps rendering to a small share of it."""
+_UNSEEN = 1 << 48
+"""Added to the seed, it gives layouts that no worker trains among."""
 
 
 class Assessor:
     def __init__(
         self, job: TrainingJob, simulator: Simulator, reward: Reward, log: TrainingLog, recorder: Recording
     ) -> None:
-        self._job, self._simulator, self._reward, self._log, self._recorder = (
-            job,
-            simulator,
-            reward,
-            log,
-            recorder,
-        )
+        self._job, self._simulator, self._reward = job, simulator, reward
+        self._log, self._recorder = log, recorder
         self._ranking = Ranking(job.run, job.settings.best_model_metric)
         self._trials, self._steps, self._next_film = job.settings.min_eval_trials, 0, 0.0
         self._laps: list[Lap] = []
-        self.best: tuple[Update, list[Lap]]
 
-    def assess(self, update: Update) -> None:
+    def assess(self, update: Update, has_time: Callable[[], bool]) -> None:
+        """At least `min_eval_trials`, and further rounds while there is nothing else to do."""
         settings, manifest = self._job.settings, update.model.manifest
-        if self._laps and not update.finished:
+        if self._laps:
             # By whole laps, since a policy that left the track last time may stay on it now.
             lap_steps = 100 * fmean(lap.steps / max(lap.progress, 1) for lap in self._laps)
             affordable = SHARE * (manifest.steps - self._steps) / lap_steps
             self._trials = max(settings.min_eval_trials, min(int(affordable), MAX_TRIALS))
         self._laps, self._steps = self._drive(update.model, self._trials, self._reward), manifest.steps
+        while has_time() and len(self._laps) < PLAY_OFF_TRIALS:
+            self._laps += self._drive(
+                update.model, self._trials, self._reward, len(self._laps) // self._trials
+            )
         self._log.add_evaluation(self._laps)
-        if not self._rank(update, self._laps) and update.finished:
-            self._play_off(update)
-        if (
-            settings.video
-            and manifest.checkpoint
-            and not update.finished
-            and update.seconds >= self._next_film
-        ):
-            frames = self.film(update.model, f"Training, checkpoint {manifest.checkpoint}")[1]
+        self._rank(update, self._laps)
+        if settings.video and manifest.checkpoint and update.seconds >= self._next_film:
+            frames = self._film(update.model, f"Training, checkpoint {manifest.checkpoint}")[1]
             self._next_film = update.seconds + frames * SECONDS_PER_FRAME
 
-    def _rank(self, update: Update, laps: list[Lap]) -> bool:
-        is_best = self._ranking.add(update.stored_as, laps, self._log.clock / STEP_HZ)
-        if is_best:
-            self.best = update, laps
-        return is_best
-
-    def _play_off(self, final: Update) -> None:
+    def conclude(self, final: Update) -> TrainingResult:
         """The best of many short evaluations is often just the luckiest, so it must beat the last again."""
-        job, holder = self._job, self.best[0]
-        by_reward = job.settings.best_model_metric == "reward"
-        reward = self._reward if by_reward else BuiltinReward("progress", job.tracks)
-        trials = max(self._trials, MAX_TRIALS if by_reward else PLAY_OFF_TRIALS)
-        self.best = holder, self._drive(holder.model, trials, reward)
-        self._ranking.rescore_best(self.best[1])
-        self._rank(final, self._drive(final.model, trials, reward))
+        job, settings = self._job, self._job.settings
+        laps = self._drive(final.model, self._trials, self._reward)
+        self._log.add_evaluation(laps)
+        if not self._rank(final, laps):
+            by_reward = settings.best_model_metric == "reward"
+            reward = self._reward if by_reward else BuiltinReward("progress", job.tracks)
+            trials = max(self._trials, MAX_TRIALS if by_reward else PLAY_OFF_TRIALS)
+            laps, final_laps = (
+                self._drive(model, trials, reward) for model in (self._ranking.model, final.model)
+            )
+            self._ranking.rescore_best(laps)
+            laps = final_laps if self._rank(final, final_laps) else laps
+        video = self._film(self._ranking.model)[0] if settings.final_video else None
+        self._recorder.wait()
+        return TrainingResult(
+            run=job.run.store.location,
+            race_type=settings.race_type,
+            seconds=final.seconds,
+            steps=final.model.manifest.steps,
+            checkpoint=self._ranking.name,
+            evaluation=LapSummary.of(laps),
+            video=video,
+        )
 
-    def _drive(self, model: Model, count: int, reward: Reward) -> list[Lap]:
-        """From starts spread round the lap, among layouts that training never sees."""
-        settings = self._job.settings
-        spread = 1 / count if settings.change_start else 0.0
-        rules = replace(self._job.rules, start_advance=spread, seed=settings.seed + MAX_SEED + 1)
-        return [
-            Lap(trial.rows[:, 0])
-            for trial in self._play(OnnxPolicy(model, shortcut=True), rules, reward, count)
-        ]
+    def _rank(self, update: Update, laps: list[Lap]) -> bool:
+        return self._ranking.add(update.stored_as, update.model, laps, self._log.clock / STEP_HZ)
 
-    def film(self, model: Model, title: str = "") -> tuple[str, int]:
+    def _drive(self, model: Model, count: int, reward: Reward, round_: int = 0) -> list[Lap]:
+        """From starts spread round the lap. Each further round has other starts and layouts."""
+        rules = replace(self._job.rules, seed=self._job.rules.seed + (round_ + 1) * _UNSEEN)
+        if self._job.settings.change_start:
+            rules = replace(
+                rules, start_advance=1 / count, start_offset=rules.start_offset + round_ * 0.0381966
+            )
+        trials = self._play(OnnxPolicy(model, shortcut=True), rules, reward, count)
+        return [Lap(trial.rows[:, 0]) for trial in trials]
+
+    def _film(self, model: Model, title: str = "") -> tuple[str, int]:
         """Have one lap recorded. Returns where its video will be, and its number of frames."""
         job, store = self._job, self._job.run.store
         rules = replace(job.rules, start_offset=0.0, penalties=PenaltyOptions(resets=2))

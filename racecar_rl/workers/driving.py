@@ -1,46 +1,90 @@
-"""Drives an exploring policy, and turns its steps into experience."""
+"""Drives an exploring policy in a worker's training worlds, and turns its steps into experience."""
 
 import numpy as np
 
 from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.interface import side_by_side
-from racecar_rl.policy.runner import OnnxPolicy
+from racecar_rl.policy.model import Model
+from racecar_rl.policy.runner import OnnxPolicy, Sample
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.features import critic_features
-from racecar_rl.race.laps import Lap
+from racecar_rl.race.laps import EpisodeBuffer, Lap
 from racecar_rl.race.rewards.interface import Reward
-from racecar_rl.race.state import join
-from racecar_rl.race.status import INCIDENTS, Status
-from racecar_rl.sim.interface import STEP_HZ
+from racecar_rl.race.status import INCIDENTS
+from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
+from racecar_rl.sim.saved import Saved, nest, part
+from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.timing import Stopwatch
+
+TRACED_CARS = 4
 
 
-def drive(
-    env: RaceEnv, policy: OnnxPolicy, reward: Reward, random: np.random.Generator, length: int | None
-) -> tuple[Segment, np.ndarray]:
-    """`length` steps, or with None every episode to its end. Also returns the scored rows, [step, world]."""
-    taken: list[Steps] = []
-    inputs, actions, log_probabilities = [], [], []
-    while len(taken) < length if length else env.playing:
-        sample = policy.explore(env.observations[0], random)
-        step = env.step(*side_by_side([sample.decision]))
-        driven = step.rows["driven"][:, 0]
-        taken.append(step)
-        inputs.append({name: array[driven] for name, array in sample.inputs.items()})
-        actions.append(sample.actions)
-        log_probabilities.append(sample.log_probabilities)
+class Driver:
+    def __init__(
+        self, job: TrainingJob, simulator: Simulator, reward: Reward, stopwatch: Stopwatch, state: Saved
+    ) -> None:
+        """Goes on from a saved `state`. Cars that cannot be put back where they were start new episodes."""
+        self._job, self._simulator, self._reward, self._stopwatch = job, simulator, reward, stopwatch
+        self._env: RaceEnv | None = None
+        self._segments, self._saved_env = int(state.get("segments", 0)), part("env", state)
+        settings, self._quota = job.settings, job.quota
+        self._worlds = min(self._quota or job.share(settings.cars), simulator.max_worlds)
+        traced = self._worlds if self._quota or settings.trace == "all" else job.share(TRACED_CARS) or 1
+        self._traced = EpisodeBuffer(min(traced, self._worlds))
 
-    with_next = Steps.stack([*taken, Steps(env.racers, env.objects)])
-    steps = Steps(with_next.rows[:-1], with_next.objects[:-1])
-    steps.rows["reward"] = reward(steps)
-    rows = steps.rows[..., 0]
+    def drive(self, model: Model) -> tuple[Segment, list[Lap]]:
+        """A segment, and the traced episodes that ended in it."""
+        settings, policy = self._job.settings, OnnxPolicy(model, shortcut=True)
+        # A stream for each segment, so that a counter is all the random state there is to save.
+        random = np.random.default_rng([settings.seed, self._job.worker, self._segments])
+        samples: list[Sample] = []
+        taken: list[Steps] = []
+        with self._stopwatch("driving"), self._simulator.running():
+            env = self._ready(policy)
+            while env.playing if self._quota else len(taken) < settings.segment_steps:
+                sample = policy.explore(env.observations[0], random)
+                taken.append(env.step(*side_by_side([sample.decision])))
+                driven = taken[-1].rows["driven"][:, 0]
+                samples.append(sample._replace(inputs={name: x[driven] for name, x in sample.inputs.items()}))
+        self._segments += 1
+
+        with_next = Steps.stack([*taken, Steps(env.racers, env.objects)])
+        steps = Steps(with_next.rows[:-1], with_next.objects[:-1])
+        with self._stopwatch("reward"):
+            steps.rows["reward"] = self._reward(steps)
+        laps = self._traced.add(steps.rows[..., 0])
+        if self._quota:
+            laps.sort(key=lambda lap: lap.rows["episode"][0])
+        return _segment(env, policy, samples, with_next), laps
+
+    def save(self) -> Saved:
+        under_way = self._env.save() if self._env and not self._quota else {}
+        return {"segments": np.array(self._segments)} | nest("env", under_way)
+
+    def _ready(self, policy: OnnxPolicy) -> RaceEnv:
+        job = self._job
+        if self._env is None:
+            car = CarSpec(job.metadata.version, policy.sensors)
+            self._env = RaceEnv(self._simulator, "training", job.tracks, job.rules, self._worlds, [car])
+            if not self._quota and not self._env.restore(self._saved_env):
+                self._env.reset(self._segments * self._worlds * job.settings.segment_steps)  # past any played
+        if self._quota:
+            self._env.reset(self._segments * self._quota, self._quota)
+        return self._env
+
+
+def _segment(env: RaceEnv, policy: OnnxPolicy, samples: list[Sample], with_next: Steps) -> Segment:
+    rows = with_next.rows[:-1, :, 0]
     ended, incident = rows["last"], np.isin(rows["status"], INCIDENTS)
-    segment = Segment(
+    return Segment(
         checkpoint=policy.manifest.checkpoint,
-        inputs={name: np.concatenate([step[name] for step in inputs]) for name in inputs[0]},
+        inputs={
+            name: np.concatenate([sample.inputs[name] for sample in samples]) for name in samples[0].inputs
+        },
         next_inputs=policy.prepare(env.observations[0]),
         features=critic_features(env.courses, with_next),
-        actions=np.stack(actions),
-        log_probabilities=np.stack(log_probabilities),
+        actions=np.stack([sample.actions for sample in samples]),
+        log_probabilities=np.stack([sample.log_probabilities for sample in samples]),
         rewards=rows["reward"].copy(),
         valid=rows["driven"].copy(),
         terminated=ended & incident,
@@ -48,22 +92,3 @@ def drive(
         progress=rows["progress"][ended],
         seconds=rows["steps"][ended] / STEP_HZ,
     )
-    return segment, rows
-
-
-class EpisodeBuffer:
-    """Collects the rows of the first few worlds until their episodes are whole."""
-
-    def __init__(self, worlds: int) -> None:
-        self._unfinished: list[list[np.ndarray]] = [[] for _ in range(worlds)]
-
-    def add(self, rows: np.ndarray) -> list[Lap]:
-        """The episodes that end within rows [step, world], in the order in which they end."""
-        laps, starts = [], [0] * len(self._unfinished)
-        for step, world in np.argwhere(rows["last"][:, : len(starts)]):
-            laps.append(Lap(join([*self._unfinished[world], rows[starts[world] : step + 1, world].copy()])))
-            self._unfinished[world], starts[world] = [], step + 1
-        for world, start in enumerate(starts):
-            rest = rows[start:, world]
-            self._unfinished[world].append(rest[rest["status"] != Status.IDLE])
-        return laps

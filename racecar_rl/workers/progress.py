@@ -1,25 +1,29 @@
-"""Totals over every car: a line on the terminal every few seconds, and a row of progress.csv."""
+"""Totals over every car: a line on the terminal every few seconds, and a row of the progress log."""
 
 import math
+import time
 
 import numpy as np
 
 from racecar_rl.learn.schedule import Schedule
 from racecar_rl.learn.segment import Segment
 from racecar_rl.store.interface import Store
+from racecar_rl.store.progress_log import ProgressLog
 from racecar_rl.workers.console import log
+from racecar_rl.workers.timing import Stopwatch
 
-PROGRESS = "metrics/progress.csv"
 PERIOD = 2.0
 """Seconds between rows, or a hundredth of the time so far if that is longer."""
+ACTIVITIES = ("driving", "reward", "tracing", "evaluating", "learning", "saving")
 
 
 class Progress:
     def __init__(self, store: Store, schedule: Schedule) -> None:
-        self._store, self._schedule = store, schedule
-        self._lines: list[str] = []
+        self._log, self._schedule = ProgressLog(store, schedule.steps), schedule
+        self.stopwatch = Stopwatch()
+        """Summed over the trainer and every worker."""
         self._figures: dict[str, float] = {}
-        self._best_lap, self._seconds = math.inf, 0.0
+        self._best_lap = math.inf
         self._start_period()
 
     def add(self, segment: Segment, figures: dict[str, float]) -> None:
@@ -28,35 +32,37 @@ class Progress:
         self._reward += float(segment.rewards.sum())
         self._progress += segment.progress.tolist()
         self._best_lap = float(segment.seconds[segment.progress >= 100].min(initial=self._best_lap))
-        if self._schedule.seconds - self._seconds >= max(PERIOD, self._seconds / 100) and self._progress:
+        if self._schedule.seconds - self._since >= max(PERIOD, self._since / 100):
             self.flush()
 
     def flush(self) -> None:
         if not self._progress:
             return
-        schedule = self._schedule
+        schedule, spent = self._schedule, self.stopwatch.take()
+        elapsed = max(schedule.seconds - self._since, 1e-9)
         row = {
             "seconds": schedule.seconds,
             "steps": schedule.steps,
             "episodes": schedule.episodes,
-            "steps_per_second": self._steps / max(schedule.seconds - self._seconds, 1e-9),
+            "steps_per_second": self._steps / elapsed,
             "mean_progress": float(np.mean(self._progress)),
             "laps_completed": 100 * float(np.mean(np.array(self._progress) >= 100)),
             "best_lap_seconds": self._best_lap if self._best_lap < math.inf else math.nan,
-            "reward_per_step": self._reward / self._steps,
+            "episode_reward": self._reward / len(self._progress),
+            "episode_steps": self._steps / len(self._progress),
             "annealing": schedule.annealing,
             **self._figures,
+            **{f"{activity}_share": spent.get(activity, 0.0) / elapsed for activity in ACTIVITIES},
+            "wall_clock": time.time(),
         }
         log.info(
             f"{row['seconds']:5.0f} s {row['steps']:>11,} steps {row['steps_per_second']:>7,.0f} steps/s   "
             f"progress {row['mean_progress']:3.0f} %   laps completed {row['laps_completed']:3.0f} %   "
             + (f"best lap {self._best_lap:.2f} s" if self._best_lap < math.inf else "no lap yet")
         )
-        self._lines.append(",".join(f"{value:.10g}" for value in row.values()))
-        self._store.put(PROGRESS, "\n".join([",".join(row), *self._lines, ""]).encode())
-        self._seconds = schedule.seconds
+        self._log.add(row)
         self._start_period()
 
     def _start_period(self) -> None:
-        self._steps, self._reward = 0, 0.0
+        self._since, self._steps, self._reward = self._schedule.seconds, 0, 0.0
         self._progress: list[float] = []

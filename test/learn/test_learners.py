@@ -49,7 +49,7 @@ def practise(learner, reward, updates, ending="terminated"):
             log_probabilities=policy.log_prob(actions).numpy(),
             **{ending: np.ones((STEPS, CARS), bool)},
         )
-        learner.learn(segment, 1 - update / updates)
+        learner.learn(segment, 1 - update / updates, update)
     return learner.actor({"sign": SIGNS}).detach()
 
 
@@ -117,7 +117,7 @@ def test_the_replay_forgets_the_oldest(monkeypatch):
     monkeypatch.setattr("racecar_rl.learn.replay.MAX_TRANSITIONS", 4)
     replay = Replay()
     for first in (0, 3):
-        replay.add({"rewards": np.arange(first, first + 3)})
+        replay.add({"rewards": np.arange(first, first + 3)}, first)
     assert set(replay.sample(200, np.random.default_rng(0))["rewards"].tolist()) == {2, 3, 4, 5}
 
 
@@ -161,6 +161,8 @@ def test_each_hyperparameter_has_an_effect(change):
 def test_a_child_inherits_what_fits():
     parent, child = learner_of(Ppo), learner_of(Ppo)
     means = practise(parent, lambda sign, action: action[..., 0], 3)
-    child.inherit(parent.graph(), parent.arrays() | {"critic.head.bias": np.zeros(9), "unknown": np.zeros(1)})
+    child.inherit(
+        parent.graph(), dict(parent.save()) | {"critic.head.bias": np.zeros(9), "unknown": np.zeros(1)}
+    )
     assert torch.equal(child.actor({"sign": SIGNS}), means)
     assert child.deviation() == parent.deviation()

@@ -44,7 +44,7 @@ def test_the_best_checkpoint_follows_the_metric(tmp_path, metric, best):
     run = Run(LocalStore(tmp_path))
     ranking = Ranking(run, metric)
     for name, result in {"quick": lap(20), "tie": lap(30), "rich": lap(10, progress=50, reward=9)}.items():
-        ranking.add(name, [result], 0)
+        ranking.add(name, None, [result], 0)
     assert [entry["name"] for entry in run.get_json(RANKING).values()] == [best, "rich"]
 
 
@@ -52,7 +52,9 @@ def test_a_long_runs_logs_grow_ever_more_slowly(tmp_path, monkeypatch):
     monkeypatch.setattr(training_log, "FULL_BYTES", 100_000)
     monkeypatch.setattr(training_log, "HALVING_BYTES", 25_000)
     log, sizes = (
-        training_log.TrainingLog(LocalStore(tmp_path), [load_track("oval")], 2, "progress", thin=True),
+        training_log.TrainingLog(
+            LocalStore(tmp_path), training_log.WorkerFiles(), [load_track("oval")], 2, "progress", thin=True
+        ),
         [],
     )
     for count in (100, 900, 9000):
@@ -64,7 +66,7 @@ def test_a_long_runs_logs_grow_ever_more_slowly(tmp_path, monkeypatch):
     assert sizes[2] - sizes[1] < 1.5 * (sizes[1] - sizes[0])
 
     traces = [np.loadtxt(path, delimiter=",", skiprows=1, usecols=0) for path in tmp_path.rglob("*.csv")]
-    items = json.loads((tmp_path / training_log.METRICS).read_text())["metrics"]
+    items = json.loads((tmp_path / training_log.WorkerFiles().metrics).read_text())["metrics"]
     assert {len(set(episodes)) for episodes in traces} == {2}
     assert {item["episode"] - 1 for item in items if item["phase"] == "training"} == set(
         np.concatenate(traces)

@@ -34,7 +34,7 @@ def rewritten(name, data):
 def test_a_checkpoint_comes_back_whole():
     loaded = decode(encode(checkpoint()), "file")
     assert loaded.model == checkpoint().model
-    assert loaded.learner["critic"].tolist() == [0, 1, 2]
+    assert loaded.state["critic"].tolist() == [0, 1, 2]
 
 
 def test_a_later_format_is_refused_by_its_version():
@@ -47,7 +47,7 @@ def test_a_pickle_in_a_checkpoint_is_never_loaded():
     buffer = io.BytesIO()
     np.save(buffer, np.array([{}], object))
     with pytest.raises(InputError, match="allow_pickle"):
-        decode(rewritten("learner/critic.npy", lambda _: buffer.getvalue()), "file")
+        decode(rewritten("state/critic.npy", lambda _: buffer.getvalue()), "file")
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)

@@ -1,14 +1,19 @@
-"""The rollout worker node. It takes its settings from the run that the training worker has made."""
+"""The rollout worker node. It takes its settings from the run that the training worker has opened."""
 
+from racecar_rl.errors import InputError
 from racecar_rl.ros import names
 from racecar_rl.ros.clients import RosRecorder, RosSimulator, RosTrainer
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.ros.presence import Presence
+from racecar_rl.settings.values import parse_value
+from racecar_rl.store.local import open_store
+from racecar_rl.store.run import Run
 from racecar_rl.workers.entries import car_names
-from racecar_rl.workers.job import open_job
+from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.phase import Phase
 from racecar_rl.workers.rollout import roll_out
 from racecar_rl.workers.summary import describe_training
+from racecar_rl.workers.timing import profiled
 
 
 def main() -> None:
@@ -16,10 +21,15 @@ def main() -> None:
 
 
 def _work(node: RacecarNode) -> None:
-    presence, trainer = Presence(node), RosTrainer(node)
+    worker = parse_value(node.parameter("worker", 0, "This worker's index."), int, "worker")
+    presence, trainer = Presence(node), RosTrainer(node, worker)
     simulator, recorder = RosSimulator(node, names.PAUSE, names.UNPAUSE), RosRecorder(node, car_names(1))
     presence.announce(Phase.WAITING)
-    job = open_job(trainer.run_location())
+    job = TrainingJob.stored_in(Run(open_store(trainer.run_location())))
+    if not 0 <= worker < job.settings.workers:
+        raise InputError(f"worker cannot be {worker}: the run has workers 0 to {job.settings.workers - 1}.")
     presence.ready()
-    result = roll_out(job, simulator, trainer, recorder, presence.announce)
-    presence.report(result, describe_training(result))
+    with profiled(job, f"rollout_worker_{worker}"):
+        result = roll_out(job.for_worker(worker), simulator, trainer, recorder, presence.announce)
+    if result:
+        presence.report(result, describe_training(result))

@@ -1,0 +1,135 @@
+"""Opens a run for training, new or resumed. Every input is checked before anything is written."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from racecar_rl.errors import InputError
+from racecar_rl.policy.architecture import architecture
+from racecar_rl.policy.runner import checked_policy
+from racecar_rl.race.rewards.choose import try_reward
+from racecar_rl.settings.describe import describe
+from racecar_rl.settings.document import DEFAULT, FALLBACK
+from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.resolve import Resolved, resolve_training
+from racecar_rl.settings.team import plan_workers
+from racecar_rl.settings.text import is_file
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.values import spell
+from racecar_rl.store.inputs import REWARD, store_inputs, store_settings
+from racecar_rl.store.local import open_store
+from racecar_rl.store.lookup import FoundModel, find_model, new_run_folder, run_folder
+from racecar_rl.store.run import SETTINGS, Run
+from racecar_rl.track.load import load_track
+from racecar_rl.workers.console import log, short
+from racecar_rl.workers.job import TrainingJob, training_rules
+
+_MAY_CHANGE = ("seconds", "steps", "max_episodes", "video", "final_video", "trace", "profile")
+_MAY_CHANGE += ("sync", "ray", "worker_timeout", "worker_restarts", "reward_processes")
+"""The options that a resumed run can be given anew."""
+_HOW_IT_STARTED = ("out", "resume", "overwrite", "params", "model_metadata", "hyperparameters", "parent")
+
+
+@contextmanager
+def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
+    """Holds the run's lock. `--resume` on a folder with no checkpoint yet starts the run."""
+    resolved = resolve_training(flags)
+    settings = resolved.settings
+    if run := run_to_resume(settings):
+        with run.store.writing():
+            yield _resumed(TrainingJob.stored_in(run), resolved)
+        return
+    if settings.resume:
+        log.warning("Note: there is no checkpoint to resume from, so the run starts now.")
+
+    parent = find_model(settings.parent, settings.parent_checkpoint) if settings.parent else None
+    settings, metadata = _continuing(resolved, parent) if parent else (settings, resolved.metadata)
+    inherited = parent.tracks() if parent and resolved.origins["track"] == DEFAULT else []
+    tracks = inherited or [load_track(name) for name in settings.track]
+    plans, extra_tracks = plan_workers(flags, settings, len(tracks))
+    tracks += map(load_track, extra_tracks)
+    trial = try_reward(settings, metadata, tracks, training_rules(settings, tracks))
+    for note in (*resolved.notes, *(trial.notes if trial else ())):
+        log.warning("Note: %s", note)
+
+    run = Run(open_store(settings.out or new_run_folder()))
+    with run.store.writing():
+        _make_room(run, settings, parent)
+        store_inputs(run, settings, metadata, tracks, plans)
+        yield TrainingJob(settings, metadata, tracks, plans, run, parent.checkpoint if parent else None)
+
+
+def run_to_resume(settings: TrainingSettings) -> Run | None:
+    if not settings.resume:
+        return None
+    run = Run(open_store(settings.out or run_folder(None)))
+    return run if run.has(SETTINGS) and run.checkpoints() else None
+
+
+def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob:
+    """The run's own settings hold. The command that started it may be repeated, but not contradicted."""
+    run, changes = job.run, {}
+    for option in describe(TrainingSettings):
+        new, old = getattr(asked.settings, option.field), getattr(job.settings, option.field)
+        if asked.origins[option.name] in (DEFAULT, FALLBACK) or new == old or option.field in _HOW_IT_STARTED:
+            continue
+        if option.field not in _MAY_CHANGE:
+            raise InputError(
+                f"{short(run.store.location)} was started with {option.flag} {spell(old) or 'unset'}, "
+                f"and --resume cannot change that to {spell(new)}. --from starts a new run from its weights."
+            )
+        changes[option.field] = new
+    if asked.settings.model_metadata and asked.metadata != job.metadata:
+        raise InputError(
+            f"{asked.settings.model_metadata} is not the model metadata that the run started with."
+        )
+    reward = Path(job.settings.reward)
+    if reward.is_absolute():  # and so not a built-in one
+        if not is_file(reward):
+            raise InputError(f"{reward} is gone. {run.store.where(REWARD)} is a copy to put back.")
+        if reward.read_bytes() != run.store.get(REWARD):
+            log.warning("Note: %s has changed since the run started. The new version is used.", reward)
+    name, checkpoint = run.load_chosen("last")
+    run.drop_after(checkpoint.model.manifest.checkpoint)
+    log.info("Resuming from checkpoint %s.", name)
+    settings = job.settings.model_copy(update=changes)
+    store_settings(run, settings)
+    return replace(job, settings=settings, resumed=checkpoint)
+
+
+def _continuing(
+    resolved: Resolved[TrainingSettings], parent: FoundModel
+) -> tuple[TrainingSettings, ModelMetadata]:
+    """A parent brings its metadata and network, unless others were asked for. Those must fit its weights."""
+    checked_policy(parent.checkpoint.model, parent.source)
+    theirs, settings, metadata = parent.checkpoint.model.manifest, resolved.settings, resolved.metadata
+    if resolved.origins["network"] == DEFAULT:
+        settings = settings.model_copy(update={"network": theirs.network})
+    if resolved.origins["model_metadata"] == resolved.origins["algorithm"] == DEFAULT:
+        metadata = theirs.metadata
+        settings = settings.model_copy(update={"algorithm": metadata.algorithm})
+    mine = metadata.algorithm, architecture(metadata, settings.network)
+    if mine != (theirs.metadata.algorithm, architecture(theirs.metadata, theirs.network)):
+        raise InputError(
+            f"{parent.source} cannot be continued with these settings. Keep its algorithm "
+            f"({theirs.metadata.algorithm}), network ({theirs.network}), sensors "
+            f"({', '.join(theirs.metadata.sensors)}) and number of outputs ({theirs.metadata.actions.size})."
+        )
+    log.info("Continuing from %s, checkpoint %s.", short(parent.source), parent.checkpoint_name)
+    return settings, metadata
+
+
+def _make_room(run: Run, settings: TrainingSettings, parent: FoundModel | None) -> None:
+    store = run.store
+    if not store.list():
+        return
+    if not run.has(SETTINGS):
+        raise InputError(f"{store.location} is not empty, and is not a run. Choose another --out.")
+    if parent and parent.run and parent.run.store.location == store.location:
+        raise InputError(f"{store.location} is the parent's own folder. Choose another --out.")
+    if not (settings.overwrite or settings.resume):
+        raise InputError(
+            f"{store.location} already holds a run. Add --resume or --overwrite, or choose another --out."
+        )
+    run.clear()

@@ -1,0 +1,33 @@
+"""Wires a training job's workers together without ROS: in one process, on processes, or on Ray."""
+
+from racecar_rl.parallel.pool import Pool
+from racecar_rl.parallel.processes import Processes
+from racecar_rl.parallel.transport import Transport
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.recorder import Recorder
+from racecar_rl.workers.results import TrainingResult
+from racecar_rl.workers.rollout import roll_out
+from racecar_rl.workers.team import Team
+from racecar_rl.workers.timing import profiled
+from racecar_rl.workers.training import InlineChannel, Trainer
+
+
+def train(job: TrainingJob) -> TrainingResult:
+    settings = job.settings
+    with Recorder() as recorder, profiled(job, "training_worker"), Trainer(job) as trainer:
+        if settings.workers > 1 or settings.ray or settings.sync == "async":
+            with Pool(_transport(settings)) as pool:
+                return Team(job, trainer, pool, recorder).train()
+        result = roll_out(job.for_worker(0), BuiltinSimulator(), InlineChannel(trainer), recorder)
+        assert result
+        return result
+
+
+def _transport(settings: TrainingSettings) -> Transport:
+    if not settings.ray:
+        return Processes(settings.workers)
+    from racecar_rl.parallel.ray_actors import RayActors
+
+    return RayActors(settings.workers, settings.ray)
