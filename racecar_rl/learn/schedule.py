@@ -15,8 +15,18 @@ IMPROVEMENT = 0.02
 COOLING = 0.4
 """Once the score has stopped improving, training anneals for this share of its steps so far."""
 
-_STATE = ("seconds", "steps", "episodes", "_window_steps", "_window_reward", "_window_incidents")
-_STATE += ("_worst", "_best", "_best_step", "_cooling_from")
+_STATE = (
+    "seconds",
+    "steps",
+    "episodes",
+    "_window_steps",
+    "_window_reward",
+    "_window_incidents",
+    "_worst",
+    "_best",
+    "_best_step",
+    "_cooling_from",
+)
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ from racecar_rl.track.load import load_track
 from racecar_rl.workers.console import log, short
 from racecar_rl.workers.job import TrainingJob, training_rules
 
-_MAY_CHANGE = ("seconds", "steps", "max_episodes", "video", "final_video", "trace", "profile")
-_MAY_CHANGE += ("sync", "ray", "worker_timeout", "worker_restarts", "reward_processes")
+_MAY_CHANGE = {"seconds", "steps", "max_episodes", "video", "final_video", "trace", "profile"}
+_MAY_CHANGE |= {"sync", "ray", "worker_timeout", "worker_restarts", "reward_processes"}
 """The options that a resumed run can be given anew."""
 _HOW_IT_STARTED = ("out", "resume", "overwrite", "params", "model_metadata", "hyperparameters", "parent")
 
