@@ -62,6 +62,7 @@ class EvaluationJob(Options):
     )
     video: bool = option(False, "Film the race.", env="DR_EVAL_SAVE_MP4")
     leaderboard: bool = option(False, "Give each model the same trials, alone, and rank them.")
+    workers: int = option(1, "How many processes share a leaderboard's models.", ge=1, le=1024)
 
 
 class PenaltyOptions(Options):
