@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,25 +16,31 @@ Result = TypeVar("Result")
 Arguments = tuple[Any, ...]
 
 _POLL_SECONDS = 0.25
+_log = logging.getLogger(__name__)
 
 
 class Pool:
     """Runs `function(worker, *arguments)` on workers that keep private state between jobs.
 
     A job that raises gives JobFailed, and the pool stays usable. A worker that dies, or spends more than
-    `timeout` seconds on one job, gives WorkerLost. The `run_` methods then close the pool. A caller that
-    deals out jobs itself, with `submit` and `next_result`, may `replace` the worker instead.
+    `timeout` seconds on one job, is lost. The `run_` methods replace it and run its job again, up to
+    `restarts` times in the pool's life; after that they close the pool and raise WorkerLost. A caller that
+    deals out jobs itself, with `submit` and `next_result`, always gets WorkerLost, and may `replace` it.
     """
 
-    def __init__(self, workers: int | Transport, timeout: float | None = 600.0) -> None:
+    def __init__(self, workers: int | Transport, timeout: float | None = 600.0, restarts: int = 0) -> None:
         """A number gives that many processes, except that one worker runs inline."""
         if isinstance(workers, int):
             if workers < 1:
                 raise ValueError(f"A pool needs at least one worker, not {workers}.")
             workers = Inline() if workers == 1 else Processes(workers)
-        self.size, self.timeout = workers.size, timeout
+        self.size, self.shares_memory = workers.size, workers.shares_memory
+        self.timeout, self.restarts = timeout, restarts
+        self.scopes: dict[str, dict[Callable[..., Any], Sequence[Arguments]]] = {}
+        """The jobs that built each open Scope, with every worker's arguments."""
         self._transport, self._closed = workers, False
         self._deadlines: dict[int, float] = {}  # of the busy workers, earliest first
+        self._backlogs: list[list[Job]] = [[] for _ in range(self.size)]
 
     def run_each(self, function: Callable[..., Result], arguments: Sequence[Arguments]) -> list[Result]:
         """Run exactly once on every worker: worker i takes arguments[i]."""
@@ -56,15 +63,17 @@ class Pool:
         self,
         function: Callable[..., tuple[Result, int]],
         threshold: int,
-        arguments: Arguments = (),
+        arguments: Arguments | Iterator[Arguments] = (),
         on_progress: Callable[[int], None] | None = None,
     ) -> list[Result]:
         """Repeat a job that returns (item, increment) until the increments add up to `threshold`.
 
-        Jobs under way then finish, and their items count. `on_progress` is given each new total.
+        Jobs under way then finish, and their items count. An iterator gives each job arguments of its own.
+        `on_progress` is given each new total.
         """
         items, total = [], 0
-        repeats = itertools.takewhile(lambda _: total < threshold, itertools.repeat(arguments))
+        endless = arguments if isinstance(arguments, Iterator) else itertools.repeat(arguments)
+        repeats = itertools.takewhile(lambda _: total < threshold, endless)
         for item, increment in self.run_imap_unordered(function, repeats):
             items.append(item)
             total += increment
@@ -78,28 +87,37 @@ class Pool:
             raise RacecarError("The worker pool is closed.")
         if worker in self._deadlines:
             raise ValueError(f"Worker {worker} is busy.")
-        with self._closing_on(KeyboardInterrupt):  # half a message may have been written
-            self._transport.send(worker, Job(function, arguments), self.timeout)
-        self._deadlines[worker] = time.monotonic() + (self.timeout or math.inf)
+        self._backlogs[worker].append(Job(function, arguments))
+        self._send_next(worker)
 
     def next_result(self) -> tuple[int, Any]:
         """Wait for any submitted job, and return its worker and result."""
-        with self._closing_on(KeyboardInterrupt):  # or read
-            while not (reply := self._poll()):
-                pass
-        del self._deadlines[reply.worker]
-        if reply.traceback:
-            raise JobFailed(reply.worker, f"failed:\n{reply.traceback.rstrip()}")
-        return reply.worker, reply.result
+        while True:
+            with self._closing_on_interrupt():
+                while not (reply := self._poll()):
+                    pass
+            del self._deadlines[reply.worker]
+            if reply.traceback:
+                self._backlogs[reply.worker].clear()
+                raise JobFailed(reply.worker, f"failed:\n{reply.traceback.rstrip()}")
+            if not self._backlogs[reply.worker]:
+                return reply.worker, reply.result
+            self._send_next(reply.worker)
 
     def replace(self, worker: int) -> None:
-        """Put an idle worker without state in the place of a lost one. Its job is dropped."""
+        """Put an idle worker in the place of a lost one. Its job is dropped, and its scopes are rebuilt."""
         self._deadlines.pop(worker, None)
+        self._backlogs[worker] = [
+            Job(function, arguments[worker])
+            for jobs in self.scopes.values()
+            for function, arguments in jobs.items()
+        ]
         self._transport.replace(worker)
 
     def close(self) -> None:
         self._closed = True
         self._deadlines.clear()
+        self.scopes.clear()
         self._transport.close()
 
     def __enter__(self) -> Self:
@@ -112,27 +130,44 @@ class Pool:
         self, function: Callable[..., Result], arguments: Iterable[Arguments]
     ) -> Iterator[tuple[int, Result]]:
         """Yield each job's number and result. The first `size` jobs go to the workers of their numbers."""
-        with self._closing_on(WorkerLost):
-            while self._deadlines:  # left over from a call that failed or was abandoned
-                with contextlib.suppress(JobFailed):
-                    self.next_result()
-            jobs, numbers = enumerate(arguments), {}
-            idle: Iterable[int] = range(self.size)
-            while True:
-                for worker, (number, each) in zip(idle, jobs, strict=False):
-                    self.submit(worker, function, *each)
-                    numbers[worker] = number
-                if not self._deadlines:
-                    return
+        while self._deadlines:  # left over from a call that failed or was abandoned
+            with self._restarting(), contextlib.suppress(JobFailed):
+                self.next_result()
+        jobs = enumerate(arguments)
+        dealt = dict(zip(range(self.size), jobs, strict=False))
+        while dealt:
+            with self._restarting():
+                for worker, (_, each) in dealt.items():
+                    if worker not in self._deadlines:
+                        self.submit(worker, function, *each)
                 worker, result = self.next_result()
-                yield numbers[worker], result
-                idle = [worker]
+                yield dealt.pop(worker)[0], result
+                if job := next(jobs, None):
+                    dealt[worker] = job
+
+    def _send_next(self, worker: int) -> None:
+        with self._closing_on_interrupt():
+            self._transport.send(worker, self._backlogs[worker].pop(0), self.timeout)
+        self._deadlines[worker] = time.monotonic() + (self.timeout or math.inf)
 
     @contextlib.contextmanager
-    def _closing_on(self, kind: type[BaseException]) -> Iterator[None]:
+    def _restarting(self) -> Iterator[None]:
         try:
             yield
-        except kind:
+        except WorkerLost as lost:
+            if self.restarts <= 0:
+                self.close()
+                raise
+            self.restarts -= 1
+            _log.warning("%s Restarting it. Restarts left: %d.", lost, self.restarts)
+            self.replace(lost.worker)
+
+    @contextlib.contextmanager
+    def _closing_on_interrupt(self) -> Iterator[None]:
+        """Half a message may have been written or read."""
+        try:
+            yield
+        except KeyboardInterrupt:
             self.close()
             raise
 

@@ -4,6 +4,7 @@ multiprocessing's spawn would run the parent's main module again in each, and le
 """
 
 import contextlib
+import io
 import os
 import pickle
 import selectors
@@ -11,24 +12,22 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import weakref
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import Any
 
-from racecar_rl.parallel.transport import Job, Reply, Transport, WorkerLost
+from racecar_rl.parallel.transport import WORKER_ENVIRONMENT, Job, Reply, Transport, WorkerLost, encode
 
 _PROGRAM = "import sys; sys.path[:] = sys.argv[3:]; from racecar_rl.parallel.serve import main; main()"
-_MATHS_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
-_ENVIRONMENT = {
-    **{f"{library}_NUM_THREADS": "1" for library in _MATHS_LIBRARIES},
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "CUDA_VISIBLE_DEVICES": "",
-    "PYTHONHASHSEED": "0",  # a set of strings has one order in every worker
-}
 _STDERR = 2
+_GRACE_SECONDS = 1.0
 
 
 class Processes(Transport):
-    """Jobs and results are pickled, so a job's function must be importable: not a lambda, nor in __main__."""
+    """Each worker leads a process group, which ends with it and with the caller."""
+
+    shares_memory = True
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -37,7 +36,7 @@ class Processes(Transport):
         self._children.extend(_Child(worker) for worker in range(size))
 
     def send(self, worker: int, job: Job, timeout: float | None) -> None:
-        self._children[worker].send(pickle.dumps(job, pickle.HIGHEST_PROTOCOL), timeout)
+        self._children[worker].send(encode(job), timeout)
 
     def receive(self, workers: Collection[int], timeout: float) -> Reply | None:
         with selectors.DefaultSelector() as selector:
@@ -68,23 +67,20 @@ class _Child:
                 stdin=subprocess.PIPE,  # never written to: the worker ends when it closes
                 stdout=_STDERR,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | _ENVIRONMENT,
+                env=os.environ | WORKER_ENVIRONMENT,
                 start_new_session=True,  # out of reach of the terminal's Ctrl-C
             )
-        self._replies = self.socket.makefile("rb")
+        self._replies = io.BufferedReader(_Incoming(self.socket))
 
     def send(self, job: bytes, timeout: float | None) -> None:
-        try:
+        with self._talking():
             self.socket.settimeout(timeout)
             self.socket.sendall(pickle.dumps(job))
-        except OSError:
-            raise self.lost() from None
+        self._replies.raw.deadline = time.monotonic() + timeout if timeout else None
 
     def receive(self) -> Reply:
-        try:
+        with self._talking():
             reply = pickle.load(self._replies)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            raise self.lost() from None
         return Reply(*pickle.loads(reply))
 
     def lost(self) -> WorkerLost:
@@ -101,6 +97,30 @@ class _Child:
                 os.killpg(self.process.pid, signal.SIGKILL)
         with self.process, self.socket, self._replies:
             pass
+
+    @contextlib.contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError:
+            raise WorkerLost(self._worker, "stopped in the middle of a message.") from None
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise self.lost() from None
+
+
+class _Incoming(io.RawIOBase):
+    """Reads a socket until the job's deadline, and after it only while bytes keep coming."""
+
+    def __init__(self, source: socket.socket) -> None:
+        self._source = source
+        self.deadline: float | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._source.settimeout(self.deadline and max(self.deadline - time.monotonic(), _GRACE_SECONDS))
+        return self._source.recv_into(buffer)
 
 
 def _end_all(children: list[_Child]) -> None:

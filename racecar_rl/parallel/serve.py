@@ -8,9 +8,8 @@ import signal
 import socket
 import sys
 import threading
-import traceback
 
-from racecar_rl.parallel.transport import Reply, Worker
+from racecar_rl.parallel.transport import Worker, answer
 
 
 def main() -> None:
@@ -22,16 +21,8 @@ def main() -> None:
     jobs = parent.makefile("rb")
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            parent.sendall(pickle.dumps(_answer(worker, pickle.load(jobs))))
-
-
-def _answer(worker: Worker, job: bytes) -> bytes:
-    """Messages are pickled twice, so that one that cannot be unpickled leaves the stream in step."""
-    try:
-        function, arguments = pickle.loads(job)
-        return pickle.dumps(Reply(worker.id, function(worker, *arguments)), pickle.HIGHEST_PROTOCOL)
-    except Exception:
-        return pickle.dumps(Reply(worker.id, traceback=traceback.format_exc()))
+            # Pickled twice, so that a message that cannot be unpickled leaves the stream in step.
+            parent.sendall(pickle.dumps(answer(worker, pickle.load(jobs))))
 
 
 def _die_with_parent() -> None:

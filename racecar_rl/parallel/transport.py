@@ -1,12 +1,23 @@
 """How workers are started and spoken to."""
 
+import pickle
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import cloudpickle
+
 from racecar_rl.errors import RacecarError
+
+_MATHS_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
+WORKER_ENVIRONMENT = {
+    **{f"{library}_NUM_THREADS": "1" for library in _MATHS_LIBRARIES},
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+    "PYTHONHASHSEED": "0",  # a set of strings has one order in every worker
+}
 
 
 @dataclass
@@ -30,10 +41,27 @@ class Reply(NamedTuple):
     """Empty unless the job raised."""
 
 
+def encode(message: Job | Reply) -> bytes:
+    """Lambdas, and whatever __main__ defines, travel by value. The worker imports everything else."""
+    return cloudpickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+
+
+def answer(worker: Worker, job: bytes) -> bytes:
+    """Run an encoded job. One that cannot be decoded, or whose result cannot be encoded, has failed too."""
+    try:
+        function, arguments = pickle.loads(job)
+        return encode(Reply(worker.id, function(worker, *arguments)))
+    except Exception:
+        return encode(Reply(worker.id, traceback=traceback.format_exc()))
+
+
 class WorkerError(RacecarError):
     def __init__(self, worker: int, what: str) -> None:
         super().__init__(f"Worker {worker} {what}")
         self.worker, self.what = worker, what
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.worker, self.what)
 
 
 class JobFailed(WorkerError):
@@ -48,6 +76,8 @@ class Transport(ABC):
     """Workers 0 to size - 1, which start with the transport. Each has at most one job at a time."""
 
     size: int
+    shares_memory = False
+    """Whether the workers are processes that can map the caller's memory."""
 
     @abstractmethod
     def send(self, worker: int, job: Job, timeout: float | None) -> None:

@@ -104,6 +104,38 @@ def test_an_idle_worker_that_is_killed_is_noticed_while_another_works():
             pool.run_map(jobs.square_after, [(1, 600)])
 
 
+@pytest.mark.parametrize("direction", ["job", "reply"])
+def test_a_worker_stopped_in_mid_message_holds_the_caller_only_until_the_time_out(direction):
+    with Pool(2) as pool:
+        pids, pool.timeout = process_ids(pool), 3
+        began = time.monotonic()
+        with pytest.raises(WorkerLost, match="Worker 1 stopped in the middle of a message"):
+            if direction == "job":
+                os.kill(pids[1], signal.SIGSTOP)
+                pool.submit(1, jobs.identify, bytes(2**23))
+            pool.submit(1, jobs.stop_in_mid_reply)
+            time.sleep(2)
+            pool.next_result()
+        assert time.monotonic() - began < 4.5
+        pool.replace(1)
+        assert process_ids(pool)[1] != pids[1]
+
+
+def test_a_late_caller_still_gets_a_large_reply():
+    with Pool(2) as pool:
+        process_ids(pool)
+        pool.timeout = 0.2
+        pool.submit(0, lambda _: bytes(2**23))
+        time.sleep(0.4)
+        assert pool.next_result() == (0, bytes(2**23))
+
+
+def test_a_job_that_kills_every_worker_uses_up_the_restarts(caplog):
+    with pytest.raises(WorkerLost, match="Worker 1"):
+        Pool(2, restarts=2).run_each(jobs.die_if, [(False,), (True,)])
+    assert caplog.text.count("Worker 1 ended with exit status 7. Restarting it.") == 2
+
+
 def test_workers_ignore_ctrl_c_and_end_on_close():
     with Pool(2) as pool:
         pids = process_ids(pool)
