@@ -1,0 +1,103 @@
+"""Workers as Ray actors.
+
+Ray's driver takes over signal handlers, prints, and ends its own process when it loses the cluster. So it
+runs in a process of its own. A private Ray is in that process's group, which ends with the caller.
+"""
+
+import importlib.util
+import os
+import pickle
+import secrets
+import sys
+import tempfile
+from collections.abc import Collection
+from contextlib import ExitStack
+from typing import Any
+
+from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.parallel.pool import Pool
+from racecar_rl.parallel.processes import Processes
+from racecar_rl.parallel.transport import Job, Reply, Transport, Worker, WorkerError, WorkerLost, encode
+
+_JOIN_SECONDS = 18.0
+_DRIVER_SECONDS = 120.0
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_BACKEND_LOG_LEVEL": "fatal"}
+_PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this makes the node's address loopback
+    "RAY_AUTH_MODE": "token",
+    "RAY_process_group_cleanup_enabled": "0",  # keeps the actors in the driver's process group
+}
+
+
+class RayActors(Transport):
+    """`address` is a cluster's HOST:PORT, or "local" for a private one-node Ray that ends on close."""
+
+    def __init__(self, size: int, address: str) -> None:
+        if not importlib.util.find_spec("ray"):
+            raise InputError("Ray is not installed. It is the extra `ray`: pip install 'racecar_rl[ray]'")
+        self.size, self._address = size, address
+        with ExitStack() as opened:
+            folder = None
+            if address == "local":  # not under TMPDIR, which may be too long for the paths of Ray's sockets
+                folder = opened.enter_context(
+                    tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True)
+                )
+            self._driver = opened.enter_context(Pool(Processes(1), _DRIVER_SECONDS))
+            self._connect(folder)
+            self._opened = opened.pop_all()
+
+    def send(self, worker: int, job: Job, timeout: float | None) -> None:
+        self._ask("send", worker, encode(job))
+
+    def receive(self, workers: Collection[int], timeout: float) -> Reply | None:
+        reply = self._ask("receive", list(workers), timeout)
+        return pickle.loads(reply) if reply else None
+
+    def replace(self, worker: int) -> None:
+        self._ask("replace", worker)
+
+    def close(self) -> None:
+        """A cluster ends the actors of a driver that has gone."""
+        self._opened.close()
+
+    def _connect(self, folder: str | None) -> None:
+        self._driver.run_each(_load, [(folder,)])  # a slow import is not the cluster's fault
+        self._driver.timeout = _DRIVER_SECONDS if folder else _JOIN_SECONDS
+        try:
+            self._driver.run_each(_call, [("connect", self.size, self._address, folder)])
+        except WorkerError as error:
+            cause = "It does not answer." if isinstance(error, WorkerLost) else error.what.splitlines()[-1]
+            if folder:
+                raise RacecarError(f"Ray could not be started. {cause}") from None
+            raise InputError(
+                f"Cannot join a Ray cluster at {self._address}. {cause.removeprefix('ConnectionError: ')} "
+                "Give the HOST:PORT of `ray start --head`, on a machine that is one of its nodes, or `local`."
+            ) from None
+        self._driver.timeout = _DRIVER_SECONDS
+
+    def _ask(self, verb: str, *arguments: Any) -> Any:
+        try:
+            (result,) = self._driver.run_each(_call, [(verb, *arguments)])
+        except WorkerError as error:
+            raise RacecarError(f"Ray at {self._address} is lost: its driver {error.what}") from None
+        if isinstance(result, WorkerLost):
+            raise result
+        return result
+
+
+def _load(host: Worker, folder: str | None) -> None:
+    """Ray reads its environment variables on import."""
+    os.environ.update(_QUIET)
+    if folder:
+        os.environ.update(_PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex())
+        os.environ.update(TMPDIR=folder, PYTHONPATH=os.pathsep.join(sys.path))
+    from racecar_rl.parallel.ray_driver import Driver
+
+    host.state["driver"] = Driver()
+
+
+def _call(host: Worker, verb: str, *arguments: Any) -> Any:
+    try:
+        return getattr(host.state["driver"], verb)(*arguments)
+    except WorkerLost as lost:
+        return lost

@@ -1,0 +1,135 @@
+"""The Ray side of RayActors. Jobs and replies pass as bytes, since Ray would hand out read-only arrays."""
+
+import logging
+import socket
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+from ray._private.node import Node as RayNode
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from racecar_rl.parallel.transport import WORKER_ENVIRONMENT, Worker, WorkerLost, answer
+
+_CHECK_SECONDS, _KNOCK_SECONDS = 1.0, 4.0
+Node = dict[str, Any]
+_STORE_BYTES = 2**29
+"""Holds only the messages under way. By default Ray claims 30 % of the memory."""
+
+
+class Actor:
+    def __init__(self, worker: int) -> None:
+        self._worker = Worker(worker)
+
+    def run(self, job: bytes) -> bytes:
+        return answer(self._worker, job)
+
+    def ping(self) -> None:
+        pass
+
+
+@dataclass
+class _Seat:
+    """Where a worker is, and what it has been asked."""
+
+    worker: int
+    node: Node
+    actor: Any
+    job: Any = None
+    ping: Any = None
+    checked: float = field(default_factory=time.monotonic)
+
+    def check(self) -> None:
+        """Ray reports an idle actor's death only when it is called, and is slow to give up on a node."""
+        if time.monotonic() < self.checked + _CHECK_SECONDS:
+            return
+        if not _answers(self.node):
+            raise self._lost("the node does not answer")
+        if self.ping and ray.wait([self.ping], timeout=0)[0]:
+            self.ping = self.collect(self.ping)
+        if not self.ping and not self.job:
+            self.ping = self.actor.ping.remote()
+        self.checked = time.monotonic()
+
+    def collect(self, call: Any) -> Any:
+        try:
+            return ray.get(call)
+        except RayError as error:
+            # An actor that could not start has a traceback, whose last line says why.
+            text = str(error).strip()
+            raise self._lost(text.splitlines()[-1] if "Traceback" in text else type(error).__name__) from None
+
+    def _lost(self, cause: str) -> WorkerLost:
+        return WorkerLost(
+            self.worker, f"was lost on the Ray node {self.node['NodeManagerAddress']} ({cause})."
+        )
+
+
+class Driver:
+    def __init__(self) -> None:
+        self._seats: dict[int, _Seat] = {}
+
+    def connect(self, size: int, address: str, folder: str | None) -> None:
+        """With a folder, start a private Ray that keeps its files there."""
+        host, _, port = address.rpartition(":")
+        options: dict[str, Any]
+        if folder:
+            # With the dashboard and usage statistics off, this server still asks clouds' metadata addresses.
+            RayNode.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+            options = {"num_cpus": size, "num_gpus": 0, "object_store_memory": _STORE_BYTES}
+            options |= {"include_dashboard": False, "_temp_dir": folder}
+        elif port.isdecimal() and _listens(host.strip("[]"), int(port)):
+            options = {"runtime_env": {"env_vars": WORKER_ENVIRONMENT}}  # which a private Ray inherits
+        else:
+            raise ConnectionError("Nothing listens there.")
+        ray.init(address, logging_level=logging.ERROR, **options)
+        nodes = _live_nodes()
+        for worker in range(size):
+            self._start(worker, nodes)
+
+    def send(self, worker: int, job: bytes) -> None:
+        seat = self._seats[worker]
+        seat.job, seat.checked = seat.actor.run.remote(job), time.monotonic()
+
+    def receive(self, workers: list[int], timeout: float) -> bytes | None:
+        for seat in self._seats.values():
+            seat.check()
+        busy = {self._seats[worker].job: self._seats[worker] for worker in workers}
+        for job in ray.wait(list(busy), timeout=timeout)[0]:
+            reply, busy[job].job = busy[job].collect(job), None
+            return reply
+        return None
+
+    def replace(self, worker: int) -> None:
+        ray.kill(self._seats.pop(worker).actor)
+        self._start(worker, _live_nodes())
+
+    def _start(self, worker: int, nodes: list[Node]) -> None:
+        """An actor reserves no CPU, so a full cluster still takes it. It goes where its share is largest."""
+        taken = [seat.node["NodeID"] for seat in self._seats.values()]
+        node = max(
+            nodes, key=lambda node: node["Resources"].get("CPU", 0) / (taken.count(node["NodeID"]) + 1)
+        )
+        placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
+        actor = ray.remote(Actor).options(num_cpus=0, scheduling_strategy=placement).remote(worker)
+        self._seats[worker] = _Seat(worker, node, actor)
+
+
+def _live_nodes() -> list[Node]:
+    """Ray goes on listing a dead node as alive until several health checks have failed."""
+    listed = [node for node in ray.nodes() if node["Alive"]]
+    return list(filter(_answers, listed)) or listed
+
+
+def _answers(node: Node) -> bool:
+    return _listens(node["NodeManagerAddress"], node["NodeManagerPort"])
+
+
+def _listens(host: str, port: int) -> bool:
+    try:
+        with socket.create_connection((host, port), _KNOCK_SECONDS):
+            return True
+    except (OSError, OverflowError, UnicodeError):
+        return False
