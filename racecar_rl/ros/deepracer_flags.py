@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from racecar_rl.errors import InputError
+from racecar_rl.settings.buckets import address
 from racecar_rl.settings.describe import describe, options_of
 from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.storage import S3
 from racecar_rl.settings.values import parse_value
 from racecar_rl.workers.console import log
 
@@ -19,8 +21,11 @@ _OPTIONS = {
     "race_type": "race_type",
     "off_track_penalty": "off_track_penalty",
     "collision_penalty": "collision_penalty",
+    "storage": "storage",
+    "aws_region": "aws_region",
+    "s3_endpoint_url": "s3_endpoint_url",
 }
-_WITHOUT_EFFECT = ("preset", "aws_region", "local_model_directory")
+_WITHOUT_EFFECT = ("preset", "local_model_directory")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,13 +33,14 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}.")
 
 
-def read_flags(words: Sequence[str]) -> dict[str, object]:
+def read_flags(words: Sequence[str], parameters: Mapping[str, object]) -> dict[str, object]:
+    """The node's parameters, overridden by its command line."""
     options = options_of(EvaluationSettings)
     parser = _Parser(prog="evaluation_worker", description="Race models in a running simulator node.")
-    parser.add_argument("--s3_bucket", nargs="+", default=[], help="For each car, a local folder.")
     parser.add_argument(
-        "--s3_prefix", nargs="+", default=[], help="For each car, its run within that folder."
+        "--s3_bucket", nargs="+", default=[], help="For each car, a bucket or a local folder."
     )
+    parser.add_argument("--s3_prefix", nargs="+", default=[], help="For each car, its run in there.")
     parser.add_argument("--job_type", type=str.upper, choices=["EVALUATION"])
     for flag, name in _OPTIONS.items():
         parser.add_argument(f"--{flag}", help=options[name].description)
@@ -50,13 +56,19 @@ def read_flags(words: Sequence[str]) -> dict[str, object]:
         )
     if idle := [f"--{flag}" for flag in _WITHOUT_EFFECT if flag in given]:
         log.warning("Note: %s %s no effect.", ", ".join(idle), "has" if len(idle) == 1 else "have")
-    flags = {
+    flags = dict(parameters) | {
         name: parse_value(given[flag], options[name].kind, f"--{flag}")
         for flag, name in _OPTIONS.items()
         if flag in given
     }
     if buckets:
-        flags["models"] = [str(Path(b, p.lstrip("/"))) for b, p in zip(buckets, prefixes, strict=True)]
+        in_s3 = parse_value(flags.get("storage", "local"), options["storage"].kind, "storage") == "s3"
+        flags["models"] = [
+            address(bucket, prefix)
+            if in_s3 or bucket.startswith(S3)
+            else str(Path(bucket, prefix.lstrip("/")))
+            for bucket, prefix in zip(buckets, prefixes, strict=True)
+        ]
     return flags
 
 

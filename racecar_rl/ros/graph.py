@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from racecar_rl.errors import InputError, did_you_mean
+from racecar_rl.settings.buckets import storage_flags
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.option import Options
 from racecar_rl.settings.resolve import resolve_evaluation, resolve_simulation, resolve_training
 from racecar_rl.settings.simulation import ModelChoice, SimulationSettings
 from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.store.access import use_storage
 
 
 @dataclass(frozen=True)
@@ -53,33 +55,34 @@ def _training(given: dict[str, str]) -> list[NodePlan]:
     settings = resolve_training(given).settings
     if settings.ray:
         raise InputError("ray is for `racecar train`. Here the workers are ROS 2 nodes.")
-    workers = settings.workers
+    workers, storage = settings.workers, storage_flags(settings)
     if settings.resume:
         from racecar_rl.store.inputs import stored_settings
         from racecar_rl.workers.opening import run_to_resume  # slow to import
 
+        use_storage(settings)
         if run := run_to_resume(settings):
             workers = stored_settings(run).workers
     further = [
         NodePlan(executable, parameters, namespace=f"worker_{k}")
         for k in range(1, workers)
-        for executable, parameters in (("simulator", {}), ("rollout_worker", {"worker": str(k)}))
+        for executable, parameters in (("simulator", {}), ("rollout_worker", storage | {"worker": str(k)}))
     ]
     return [
         NodePlan("simulator"),
         NodePlan("training_worker", given),
-        NodePlan("rollout_worker", leads=True),
-        NodePlan("mp4_recorder"),
+        NodePlan("rollout_worker", storage, leads=True),
+        NodePlan("mp4_recorder", storage),
         *further,
     ]
 
 
 def _evaluation(given: dict[str, str]) -> list[NodePlan]:
-    cars = grid_size(resolve_evaluation(given).settings)
+    settings = resolve_evaluation(given).settings
     return [
         NodePlan("simulator"),
         NodePlan("evaluation_worker", given | {"deepracer_defaults": "false"}, leads=True),
-        NodePlan("mp4_recorder", {"cars": str(cars)}),
+        NodePlan("mp4_recorder", storage_flags(settings) | {"cars": str(grid_size(settings))}),
     ]
 
 

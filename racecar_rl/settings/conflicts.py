@@ -8,6 +8,7 @@ from racecar_rl.settings.document import FLAG
 from racecar_rl.settings.evaluation import MAX_RACERS, EvaluationSettings
 from racecar_rl.settings.learning import MAX_SEGMENT
 from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.storage import CopyOptions
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
 
@@ -51,6 +52,9 @@ def check_evaluation(settings: EvaluationSettings, origins: Mapping[str, str]) -
     for field in ("names", "colours"):
         if 0 < cars < (count := len(getattr(settings, field))) and origins[field] == FLAG:
             raise InputError(f"--{field} has {count} items, which is more than there are models ({cars}).")
+    for field in CopyOptions.model_fields:
+        if settings.leaderboard and getattr(settings, field):
+            raise InputError(f"{cite[field]} is for the cars of one race, not for --leaderboard.")
     if settings.continuous and settings.spread_starts:
         raise InputError(
             f"{cite['continuous']} has only one start. Give --no-continuous with --spread-starts."

@@ -5,6 +5,7 @@ from typing import Literal
 
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
+from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.training import MAX_SEED, CheckpointChoice
 
 MAX_RACERS = 10
@@ -145,7 +146,7 @@ class GridOptions(Options):
     )
 
 
-class EvaluationSettings(ObjectOptions, GridOptions, PenaltyOptions, EvaluationJob):
+class EvaluationSettings(ObjectOptions, StorageOptions, GridOptions, PenaltyOptions, EvaluationJob):
     """Everything that a race was asked for."""
 
 

@@ -8,11 +8,13 @@ from typing import Literal
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings import params_keys as keys
+from racecar_rl.settings.buckets import read_storage
 from racecar_rl.settings.describe import describe, options_of
 from racecar_rl.settings.document import FALLBACK, Given, Layer, have_no_effect
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.objects import COUNT_OF, RaceType
 from racecar_rl.settings.params_file import ParamsFile
+from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.text import is_file
 from racecar_rl.settings.training import DEFAULT_TRACK, TrainingSettings
 from racecar_rl.settings.values import spell
@@ -37,8 +39,10 @@ def read_params(path: Path, job: Job, flags: Layer, notes: list[str]) -> Layer:
     if "START_POS_OFFSET" in file.data and job is EvaluationSettings:
         file.data["START_POS_OFFSET"] = min(max(file.get("START_POS_OFFSET", float), 0.0), 1.0)
 
-    layer = {}
+    layer = read_storage(file, flags, notes)
     for option in describe(job):
+        if option.field in StorageOptions.model_fields:
+            continue
         if given := file.first(
             (key for key in file.keys_of(option) if not key.startswith(idle)), option.kind
         ):
@@ -76,7 +80,7 @@ def params_yaml(settings: TrainingSettings | EvaluationSettings) -> dict[str, st
 
     data: dict[str, str | list[str]] = {"JOB_TYPE": _JOB_TYPES[type(settings)]}
     for option in describe(type(settings)):
-        value = values[option.field]
+        value = values.get(option.field, "")
         if option.aliases.yaml and spell(value) and (option.field not in PER_CAR or len(value) == cars):
             data[option.aliases.yaml[0]] = (
                 list(map(spell, value)) if isinstance(value, tuple) else spell(value)

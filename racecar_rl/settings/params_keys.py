@@ -8,6 +8,12 @@ NAMED_FILES = {
     "hyperparameters": ("DR_LOCAL_S3_HYPERPARAMETERS_KEY",),
 }
 
+COPIES = {
+    "metrics_to": ("METRICS_S3_BUCKET", "METRICS_S3_OBJECT_KEY"),
+    "simtrace_to": ("SIMTRACE_S3_BUCKET", "SIMTRACE_S3_PREFIX"),
+    "mp4_to": ("MP4_S3_BUCKET", "MP4_S3_OBJECT_PREFIX"),
+}
+
 OPPONENT = {
     "models": ("DR_EVAL_OPP_S3_MODEL_PREFIX",),
     "names": ("DR_EVAL_OPP_DISPLAY_NAME", "DR_EVAL_OPP_RACER_NAME"),
@@ -21,7 +27,7 @@ SPECIAL = (
     "TRACK_DIRECTION_CLOCKWISE",
     "DR_LOCAL_S3_PRETRAINED",
     "DR_LOCAL_S3_PRETRAINED_PREFIX",
-    *chain(*NAMED_FILES.values(), *OPPONENT.values()),
+    *chain(*NAMED_FILES.values(), *COPIES.values(), *OPPONENT.values()),
 )
 """Keys that are read by rules of their own."""
 
@@ -45,7 +51,6 @@ WITHOUT_EFFECT = (
     "*PROFILER*",
     "*_RTF",
     "*_S3_BUCKET",
-    "AWS_REGION",
     "DR_CONTINUE_ON_SPOT_INTERRUPTION",
     "DR_EVAL_DEBUG_REWARD",
     "DR_EVAL_OPP_CAR_NAME",
@@ -59,16 +64,11 @@ WITHOUT_EFFECT = (
     "DR_UPLOAD_*",
     "KINESIS_*",
     "LEADERBOARD_*",
-    "METRICS_S3_OBJECT_KEY",
     "METRIC_NAME",
     "METRIC_NAMESPACE",
     "MODEL_NAME",
-    "MP4_S3_OBJECT_PREFIX",
     "NUMBER_OF_EPISODES",
     "ROBOMAKER_SIMULATION_JOB_ACCOUNT_ID",
-    "S3_ENDPOINT_URL",
-    "S3_KMS_CMK_ARN",
-    "SIMTRACE_S3_PREFIX",
     "TARGET_REWARD_SCORE",
     "TRAINING_JOB_ARN",
     "VIDEO_JOB_TYPE",

@@ -54,4 +54,7 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "parent": _model,
     "models": _model,
     "out": _out,
+    "metrics_to": _out,
+    "simtrace_to": _out,
+    "mp4_to": _out,
 }

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.actions import DiscreteActions
+from racecar_rl.settings.buckets import with_addresses
 from racecar_rl.settings.conflicts import check_evaluation, check_training
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import DEFAULT, FLAG, Given, Layer
@@ -18,6 +19,7 @@ from racecar_rl.settings.option import Options
 from racecar_rl.settings.params import Job, read_params
 from racecar_rl.settings.paths import with_absolute_paths
 from racecar_rl.settings.simulation import DriverSettings, SimulationSettings
+from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import parse_value
 
@@ -73,6 +75,10 @@ def resolve_driver(flags: Mapping[str, object]) -> DriverSettings:
     return DriverSettings.model_validate(_flag_values(flags, DriverSettings))
 
 
+def resolve_storage(flags: Mapping[str, object]) -> StorageOptions:
+    return StorageOptions.model_validate(_flag_values(flags, StorageOptions))
+
+
 def _flag_values(flags: Mapping[str, object], job: type[Options]) -> dict[str, Any]:
     return {field: value for field, (value, _) in _read_flags(flags, job).items()}
 
@@ -90,10 +96,10 @@ def _read_flags(flags: Mapping[str, object], job: type[Options]) -> Layer:
 
 def _with_params(flags: Layer, job: Job, notes: list[str]) -> Layer:
     path = _value(flags, "params")
-    file = with_absolute_paths(read_params(path, job, flags, notes)) if path else {}
+    file = read_params(path, job, flags, notes) if path else {}
     if "obstacles" in flags or _value(flags, "random_obstacles"):
         file.pop("obstacle_positions", None)  # they would cancel those flags
-    given = file | flags
+    given = with_absolute_paths(with_addresses(file | flags, training=job is TrainingSettings))
     if count := COUNT_OF.get(_value(given, "race_type")):
         given.setdefault(count, Given(DEFAULT_OBJECTS, DEFAULT))
     if positions := _value(given, "obstacle_positions"):

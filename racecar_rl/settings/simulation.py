@@ -7,10 +7,11 @@ from pydantic import Field
 from racecar_rl.settings.evaluation import MAX_RACERS
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
+from racecar_rl.settings.storage import S3Options
 from racecar_rl.settings.training import DEFAULT_TRACK, MAX_SEED, CheckpointChoice
 
 
-class ModelChoice(Options):
+class ModelChoice(S3Options):
     """The model that drives."""
 
     model: str | None = option(

@@ -9,6 +9,7 @@ from pydantic import AfterValidator
 from racecar_rl.settings.learning import MAX_CARS, LearningOptions
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
+from racecar_rl.settings.storage import StorageOptions
 
 DEFAULT_TRACK = "harbour"
 MAX_SEED = 2**32 - 1
@@ -62,7 +63,7 @@ class TrainingJob(Options):
         yaml="SAGEMAKER_SHARED_S3_PREFIX",
         env="DR_LOCAL_S3_MODEL_PREFIX",
     )
-    out: str | None = option(None, "The run's folder. By default, runs/<time>.")
+    out: str | None = option(None, "The run's folder or s3:// address. By default, runs/<time>.")
     resume: bool = option(False, "Go on with the run in that folder, or with the newest under ./runs.")
     overwrite: bool = option(False, "Replace a run that is already in that folder.")
     trace: Literal["sample", "all"] = option("sample", "Trace a sample of the episodes, or all of them.")
@@ -174,6 +175,13 @@ class RewardOptions(Options):
 
 
 class TrainingSettings(
-    ObjectOptions, RewardOptions, TeamOptions, StartOptions, LearningOptions, TrainingJob, TrainingFiles
+    ObjectOptions,
+    StorageOptions,
+    RewardOptions,
+    TeamOptions,
+    StartOptions,
+    LearningOptions,
+    TrainingJob,
+    TrainingFiles,
 ):
     """Everything that a training job was asked for."""

@@ -1,8 +1,8 @@
 """Where a run's files live. There is no rename or append, so that an object store fits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 
 class Store(ABC):
@@ -25,10 +25,13 @@ class Store(ABC):
     def delete(self, key: str) -> None:
         """A missing file is no error."""
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
+    def later(self, chore: Callable[[], None]) -> None:
+        """Do some tidying once the writes so far are stored. A remote store keeps nobody waiting for it."""
+        chore()
+
+    def writing(self) -> AbstractContextManager[None]:
         """Be the only trainer of this run for a block. Raises InputError while another is alive."""
-        yield
+        return nullcontext()
 
     def where(self, key: str) -> str:
         return f"{self.location}/{key}"

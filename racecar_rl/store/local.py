@@ -64,13 +64,3 @@ class LocalStore(Store):
             yield
         finally:
             os.close(descriptor)
-
-
-def open_store(location: str) -> Store:
-    if "://" in location:
-        raise InputError(f"{location}: runs can only be kept in local folders.")
-    folder = Path(location).expanduser()
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise InputError(f"{location} cannot hold a run: {nearest} is not a folder.")
-    return LocalStore(folder)

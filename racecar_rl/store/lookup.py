@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from racecar_rl.errors import InputError, did_you_mean
+from racecar_rl.settings.storage import S3
 from racecar_rl.settings.text import read_bytes
+from racecar_rl.store.access import open_store
 from racecar_rl.store.checkpoint import MAX_BYTES, Checkpoint, decode
 from racecar_rl.store.inputs import stored_tracks
-from racecar_rl.store.local import LocalStore, open_store
+from racecar_rl.store.local import LocalStore
 from racecar_rl.store.run import NEWEST, SETTINGS, Run
 from racecar_rl.track.track import Track
 
@@ -38,6 +40,8 @@ class FoundModel:
 
 def find_model(name: str | None, which: str) -> FoundModel:
     """A run folder, a checkpoint file, or the name of a run under ./runs; with None, the newest run there."""
+    if name and name.startswith(S3) and name.endswith(".ckpt"):
+        return _checkpoint_in_s3(name)
     path = Path(name).expanduser() if name else None
     if path and os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         home = Run(LocalStore(path.absolute().parent.parent))
@@ -45,6 +49,27 @@ def find_model(name: str | None, which: str) -> FoundModel:
         return FoundModel(str(path), path.name, checkpoint, home if path.parent.name == "model" else None)
     run = Run(open_store(run_folder(name)))
     return FoundModel(run.store.location, *run.load_chosen(which), run)
+
+
+def _checkpoint_in_s3(address: str) -> FoundModel:
+    folder, _, name = address.rpartition("/")
+    if (data := open_store(folder).get(name)) is None:
+        raise InputError(f"{address} does not exist.")
+    home, _, last = folder.rpartition("/")
+    is_in_run = last == "model" and folder != f"{S3}model"
+    return FoundModel(address, name, decode(data, address), Run(open_store(home)) if is_in_run else None)
+
+
+def local_copy(address: str) -> Path | None:
+    """Download a file to the user's cache, where a job's other processes and a resumed job find it too."""
+    folder, _, name = address.rpartition("/")
+    store = open_store(folder)
+    if (data := store.get(name)) is None:
+        return None
+    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    cache = LocalStore(home / "racecar_rl/s3" / store.location.removeprefix(S3))
+    cache.put(name, data)
+    return cache.folder / name
 
 
 def run_folder(name: str | None) -> str:

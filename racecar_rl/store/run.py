@@ -58,10 +58,7 @@ class Run:
         name = f"{manifest.checkpoint}_Step-{manifest.steps}.ckpt"
         self.store.put(f"model/{name}", encode(checkpoint))
         self.store.put(NEWEST, name.encode())
-        best = self._ranked_best()
-        for old in list(self.checkpoints().values())[:-KEPT]:
-            if old != best:
-                self.store.delete(f"model/{old}")
+        self.store.later(self._prune)
         return name
 
     def choose(self, which: str) -> str:
@@ -69,7 +66,7 @@ class Run:
         names = self.checkpoints()
         if not names:
             raise InputError(f"{self.store.location} holds no racecar_rl checkpoint.")
-        if which == "best" and (best := self._ranked_best()) in names.values():
+        if which == "best" and (best := self._ranked("best")) in names.values():
             return str(best)
         if which in ("best", "last"):
             return names[max(names)]
@@ -105,11 +102,19 @@ class Run:
         for key in filter(_OURS.match, self.store.list()):
             self.store.delete(key)
 
-    def _ranked_best(self) -> str | None:
+    def _prune(self) -> None:
+        """The ranking may be on its way from another process, so what it has yet to judge stays."""
+        judged = _NAME.fullmatch(f"model/{self._ranked('last')}")
+        best = self._ranked("best")  # second, so that it is at least as new
+        for number, old in list(self.checkpoints().items())[:-KEPT]:
+            if judged and number <= int(judged[1]) and old != best:
+                self.store.delete(f"model/{old}")
+
+    def _ranked(self, which: str) -> str | None:
         ranking = self.get_json(RANKING)
         try:
-            return None if ranking is None else ranking["best_checkpoint"]["name"]
+            return None if ranking is None else ranking[f"{which}_checkpoint"]["name"]
         except (KeyError, TypeError) as error:
             raise InputError(
-                f"{self.store.where(RANKING)} is damaged: it names no best checkpoint."
+                f"{self.store.where(RANKING)} is damaged: it names no {which} checkpoint."
             ) from error

@@ -12,6 +12,7 @@ from types import FrameType
 from typing import NoReturn
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.store.access import flush_uploads
 
 log = logging.getLogger("racecar_rl")
 
@@ -36,7 +37,10 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
     try:
-        status = main() or 0
+        try:
+            status = main() or 0
+        finally:
+            flush_uploads()
     except RacecarError as error:
         log.error("Error: %s", error)
         status = error.exit_status

@@ -12,9 +12,9 @@ from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.params import params_yaml
 from racecar_rl.sim.interface import CarSpec, Simulator
+from racecar_rl.store.access import flush_uploads, open_output
 from racecar_rl.store.evaluation_log import free_stamp, write_evaluation
 from racecar_rl.store.interface import Store
-from racecar_rl.store.local import open_store
 from racecar_rl.store.lookup import new_run_folder
 from racecar_rl.store.run import METADATA, Run
 from racecar_rl.track.track import Track
@@ -49,6 +49,7 @@ class Race:
         rules = race_rules(settings, entries[0])
         cars = run_heat(settings, entries, self._track, rules, self._stores, simulator, recorder)
         recorder.wait()
+        flush_uploads()
         return RaceResult(settings.race_type, self._track.name, with_positions(cars))
 
 
@@ -109,8 +110,8 @@ def with_positions(cars: Sequence[CarResult]) -> list[CarResult]:
 
 def _stores(settings: EvaluationSettings, entries: Sequence[Entry]) -> list[Store]:
     """Each model's own run if it has one to itself, and `out` is not given."""
-    runs = {entry.found.run.store.location: entry.found.run.store for entry in entries if entry.found.run}
-    if settings.out is None and len(runs) == len(entries):
-        return list(runs.values())
-    out = settings.out or new_run_folder()
-    return [open_store(out if len(entries) == 1 else f"{out}/{name}") for name in car_names(len(entries))]
+    places = [entry.found.run.store.location for entry in entries if entry.found.run]
+    if settings.out or len(set(places)) < len(entries):
+        out = settings.out or new_run_folder()
+        places = [out if len(entries) == 1 else f"{out}/{name}" for name in car_names(len(entries))]
+    return [open_output(place, car) for car, place in enumerate(places)]

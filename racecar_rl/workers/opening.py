@@ -9,17 +9,19 @@ from racecar_rl.errors import InputError
 from racecar_rl.policy.architecture import architecture
 from racecar_rl.policy.runner import checked_policy
 from racecar_rl.race.rewards.choose import try_reward
+from racecar_rl.settings.buckets import files_in_bucket
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import DEFAULT, FALLBACK
 from racecar_rl.settings.metadata import ModelMetadata
 from racecar_rl.settings.resolve import Resolved, resolve_training
+from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.team import plan_workers
 from racecar_rl.settings.text import is_file
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
+from racecar_rl.store.access import flush_uploads, open_output, use_storage
 from racecar_rl.store.inputs import REWARD, store_inputs, store_settings
-from racecar_rl.store.local import open_store
-from racecar_rl.store.lookup import FoundModel, find_model, new_run_folder, run_folder
+from racecar_rl.store.lookup import FoundModel, find_model, local_copy, new_run_folder, run_folder
 from racecar_rl.store.run import SETTINGS, Run
 from racecar_rl.track.load import load_track
 from racecar_rl.workers.console import log, short
@@ -29,12 +31,16 @@ _MAY_CHANGE = {"seconds", "steps", "max_episodes", "video", "final_video", "trac
 _MAY_CHANGE |= {"sync", "ray", "worker_timeout", "worker_restarts", "reward_processes"}
 """The options that a resumed run can be given anew."""
 _HOW_IT_STARTED = ("out", "resume", "overwrite", "params", "model_metadata", "hyperparameters", "parent")
+_NOT_COMPARED = {*_HOW_IT_STARTED, *StorageOptions.model_fields}
 
 
 @contextmanager
 def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
     """Holds the run's lock. `--resume` on a folder with no checkpoint yet starts the run."""
     resolved = resolve_training(flags)
+    use_storage(resolved.settings)
+    if fetched := _fetch_missing_files(resolved):
+        resolved = resolve_training(flags := {**flags, **fetched})
     settings = resolved.settings
     if run := run_to_resume(settings):
         with run.store.writing():
@@ -53,18 +59,27 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
     for note in (*resolved.notes, *(trial.notes if trial else ())):
         log.warning("Note: %s", note)
 
-    run = Run(open_store(settings.out or new_run_folder()))
+    run = Run(open_output(settings.out or new_run_folder()))
     with run.store.writing():
         _make_room(run, settings, parent)
         store_inputs(run, settings, metadata, tracks, plans)
+        flush_uploads()  # other nodes read them
         yield TrainingJob(settings, metadata, tracks, plans, run, parent.checkpoint if parent else None)
 
 
 def run_to_resume(settings: TrainingSettings) -> Run | None:
     if not settings.resume:
         return None
-    run = Run(open_store(settings.out or run_folder(None)))
+    run = Run(open_output(settings.out or run_folder(None)))
     return run if run.has(SETTINGS) and run.checkpoints() else None
+
+
+def _fetch_missing_files(resolved: Resolved[TrainingSettings]) -> dict[str, Path]:
+    return {
+        name: path
+        for name, address in files_in_bucket(resolved.settings).items()
+        if resolved.origins[name] == DEFAULT and (path := local_copy(address))
+    }
 
 
 def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob:
@@ -72,7 +87,7 @@ def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob
     run, changes = job.run, {}
     for option in describe(TrainingSettings):
         new, old = getattr(asked.settings, option.field), getattr(job.settings, option.field)
-        if asked.origins[option.name] in (DEFAULT, FALLBACK) or new == old or option.field in _HOW_IT_STARTED:
+        if asked.origins[option.name] in (DEFAULT, FALLBACK) or new == old or option.field in _NOT_COMPARED:
             continue
         if option.field not in _MAY_CHANGE:
             raise InputError(
@@ -95,6 +110,7 @@ def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob
     log.info("Resuming from checkpoint %s.", name)
     settings = job.settings.model_copy(update=changes)
     store_settings(run, settings)
+    flush_uploads()
     return replace(job, settings=settings, resumed=checkpoint)
 
 

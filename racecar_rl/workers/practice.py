@@ -11,6 +11,7 @@ from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.training import DEFAULT_TRACK
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.sim.interface import CarSpec, Sensor, Simulator
+from racecar_rl.store.access import use_storage
 from racecar_rl.store.lookup import FoundModel, find_model
 from racecar_rl.track.load import load_track
 from racecar_rl.track.track import Track
@@ -31,6 +32,7 @@ class Practice:
 
 
 def plan_practice(settings: SimulationSettings) -> Practice:
+    use_storage(settings)
     found = find_model(settings.model, settings.checkpoint) if settings.model else None
     manifest = found.checkpoint.model.manifest if found else None
     metadata = manifest.metadata if manifest else DEFAULT_METADATA

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from racecar_rl.store.local import open_store
+from racecar_rl.store.access import flush_uploads, open_output
 from racecar_rl.video.frame import Film, Frame
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ class Recorder(Recording):
         work, self._work = self._work, []
         for each in work:
             each.result()
+        flush_uploads()
 
     def _render(self, clip: Clip, frame: Frame) -> None:
         from racecar_rl.video.writer import VideoWriter
@@ -88,7 +89,7 @@ class Recorder(Recording):
             return
         (clip, writer), self._open = self._open, None
         for (car, view), path in writer.close().items():
-            store, data = open_store(clip.outputs[car]), path.read_bytes()
+            store, data = open_output(clip.outputs[car], car, check=False), path.read_bytes()
             store.put(clip.key(view), data)
             if clip.keep_under:
                 store.put(f"{clip.keep_under}/{clip.key(view)}", data)

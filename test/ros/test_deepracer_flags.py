@@ -5,8 +5,8 @@ from racecar_rl.ros.deepracer_flags import read_flags, with_deepracer_defaults
 from racecar_rl.settings.resolve import resolve_evaluation
 
 
-def settings_of(line):
-    return resolve_evaluation(with_deepracer_defaults(read_flags(line.split()))).settings
+def settings_of(line, **parameters):
+    return resolve_evaluation(with_deepracer_defaults(read_flags(line.split(), parameters))).settings
 
 
 def test_every_flag_is_understood(caplog):
@@ -22,7 +22,14 @@ def test_every_flag_is_understood(caplog):
     )
     assert (settings.trials, settings.resets) == (4, 7)
     assert (settings.bot_penalty, settings.off_track_penalty, settings.collision_penalty) == (1.5, 3, 4)
-    assert "--preset, --aws_region, --local_model_directory have no effect" in caplog.text
+    assert "--preset, --local_model_directory have no effect" in caplog.text
+
+
+def test_a_bucket_is_a_folder_until_s3_is_asked_for():
+    line = "--s3_bucket a s3://b --s3_prefix /x y --aws_region eu-west-1"
+    assert settings_of(line).models == ("a/x", "s3://b/y")
+    for settings in (settings_of(line, storage="S3"), settings_of(f"{line} --storage s3")):
+        assert (settings.models, settings.aws_region) == (("s3://a/x", "s3://b/y"), "eu-west-1")
 
 
 def test_the_defaults_are_deepracers_and_false_means_false():

@@ -109,11 +109,16 @@ def test_a_folder_brings_run_env_and_the_files_that_it_names(write, tmp_path):
 
 
 def test_missing_features_and_unknown_keys_are_named(train):
-    notes = train(
-        "DR_WORLD_NAME=oval\nDR_WORKERS=3\nDR_TRAIN_MULTI_CONFIG=False\nDR_TRAIN_MIN_EVAL_TRIAL=2"
-    ).notes
-    assert notes[0] == "params: DR_WORKERS has no effect in this version."
+    notes = train("DR_WORLD_NAME=oval\nDR_ENABLE_DOMAIN_RANDOMIZATION=True\nDR_TRAIN_MIN_EVAL_TRIAL=2").notes
+    assert notes[0] == "params: DR_ENABLE_DOMAIN_RANDOMIZATION has no effect in this version."
     assert notes[1].endswith("Did you mean DR_TRAIN_MIN_EVAL_TRIALS?")
+
+
+def test_workers_are_counted_by_key_or_by_their_files(train, write):
+    write("worker-2.env", RUN_ENV)
+    holds(train("NUM_WORKERS: '3'\nWORLD_NAME: oval"), workers=3)
+    holds(train(RUN_ENV + "DR_TRAIN_MULTI_CONFIG=True"), workers=2, multi_config=True)
+    holds(train(RUN_ENV + "DR_TRAIN_MULTI_CONFIG=False"), workers=1)
 
 
 def test_training_without_a_world_says_which_track_it_takes(train):

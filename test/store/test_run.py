@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.settings.metadata import DEFAULT_METADATA
+from racecar_rl.store.access import open_store
 from racecar_rl.store.checkpoint import Checkpoint, decode, encode
-from racecar_rl.store.local import LocalStore, open_store
+from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model, new_run_folder
 from racecar_rl.store.run import NEWEST, RANKING, SETTINGS, Run
 
@@ -66,8 +67,9 @@ def test_old_checkpoints_go_but_never_the_best(tmp_path):
     run = Run(LocalStore(tmp_path))
     for number in range(12):
         name = run.save(checkpoint(number))
-        if number == 2:
-            run.put_json(RANKING, {"best_checkpoint": {"name": name}})
+        if number >= 2:
+            ranking = {"best_checkpoint": {"name": "2_Step-20.ckpt"}, "last_checkpoint": {"name": name}}
+            run.put_json(RANKING, ranking)
     assert list(run.checkpoints()) == [2, 8, 9, 10, 11]
     assert [run.choose(which) for which in ("best", "last", "9")] == [
         "2_Step-20.ckpt",
@@ -77,6 +79,14 @@ def test_old_checkpoints_go_but_never_the_best(tmp_path):
     assert (tmp_path / NEWEST).read_text() == "11_Step-110.ckpt"
     with pytest.raises(InputError, match=r"no checkpoint 3\. It has 2, 8, 9, 10, 11"):
         run.choose("3")
+
+
+def test_a_checkpoint_that_the_ranking_has_yet_to_judge_stays(tmp_path):
+    run = Run(LocalStore(tmp_path))
+    run.put_json(RANKING, {f"{which}_checkpoint": {"name": "1_Step-10.ckpt"} for which in ("best", "last")})
+    for number in range(8):
+        run.save(checkpoint(number))
+    assert list(run.checkpoints()) == [1, 2, 3, 4, 5, 6, 7]
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ def main() -> None:
 
 
 def _work(node: RacecarNode) -> None:
-    flags = node.flags(EvaluationSettings) | read_flags(remove_ros_args(sys.argv)[1:])
+    flags = read_flags(remove_ros_args(sys.argv)[1:], node.flags(EvaluationSettings))
     name = "deepracer_defaults"
     if parse_value(node.parameter(name, True, "Take DeepRacer's defaults, not ours."), bool, name):
         flags = with_deepracer_defaults(flags)

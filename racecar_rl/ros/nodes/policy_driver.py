@@ -8,6 +8,7 @@ from racecar_rl.ros.driver import Driver
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.settings.resolve import resolve_driver
 from racecar_rl.settings.simulation import DriverSettings
+from racecar_rl.store.access import use_storage
 from racecar_rl.store.lookup import find_model
 from racecar_rl.workers.console import log, short
 
@@ -18,6 +19,7 @@ def main() -> None:
 
 def _work(node: RacecarNode) -> None:
     settings = resolve_driver(node.flags(DriverSettings))
+    use_storage(settings)
     found = find_model(settings.model, settings.checkpoint)
     with ExitStack() as on_exit:
         for car in settings.car:

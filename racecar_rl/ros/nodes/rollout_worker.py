@@ -5,8 +5,10 @@ from racecar_rl.ros import names
 from racecar_rl.ros.clients import RosRecorder, RosSimulator, RosTrainer
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.ros.presence import Presence
+from racecar_rl.settings.resolve import resolve_storage
+from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.values import parse_value
-from racecar_rl.store.local import open_store
+from racecar_rl.store.access import flush_uploads, open_output, use_storage
 from racecar_rl.store.run import Run
 from racecar_rl.workers.entries import car_names
 from racecar_rl.workers.job import TrainingJob
@@ -21,15 +23,17 @@ def main() -> None:
 
 
 def _work(node: RacecarNode) -> None:
+    use_storage(resolve_storage(node.flags(StorageOptions)))
     worker = parse_value(node.parameter("worker", 0, "This worker's index."), int, "worker")
     presence, trainer = Presence(node), RosTrainer(node, worker)
     simulator, recorder = RosSimulator(node, names.PAUSE, names.UNPAUSE), RosRecorder(node, car_names(1))
     presence.announce(Phase.WAITING)
-    job = TrainingJob.stored_in(Run(open_store(trainer.run_location())))
+    job = TrainingJob.stored_in(Run(open_output(trainer.run_location(), check=False)))
     if not 0 <= worker < job.settings.workers:
         raise InputError(f"worker cannot be {worker}: the run has workers 0 to {job.settings.workers - 1}.")
     presence.ready()
     with profiled(job, f"rollout_worker_{worker}"):
         result = roll_out(job.for_worker(worker), simulator, trainer, recorder, presence.announce)
+    flush_uploads()
     if result:
         presence.report(result, describe_training(result))
