@@ -1,0 +1,135 @@
+"""The races behind both environments."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from pydantic import Field
+
+from racecar_rl.errors import InputError
+from racecar_rl.gym.keywords import resolve_keywords
+from racecar_rl.gym.spaces import Observer, action_space, decide
+from racecar_rl.policy.interface import side_by_side
+from racecar_rl.race.env import RaceEnv, Steps
+from racecar_rl.race.rewards.choose import make_reward, try_reward
+from racecar_rl.race.rewards.interface import Reward
+from racecar_rl.race.state import Phase, snapshot
+from racecar_rl.race.status import INCIDENTS, Status
+from racecar_rl.settings.training import MAX_SEED
+from racecar_rl.settings.values import parse_value
+from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.interface import STEP_HZ, CarSpec, Observation
+from racecar_rl.track.load import load_track
+from racecar_rl.workers.console import log
+from racecar_rl.workers.job import training_rules
+
+_FIRST_EPISODES = 10**6
+"""A seed draws the first episode's number from below this."""
+_Episode = Annotated[int, Field(ge=0, le=MAX_SEED)]
+_Worlds = Annotated[int, Field(ge=1, le=BuiltinSimulator.max_worlds)]
+_STATUS_NAMES = np.array([status.trace_name for status in Status], object)
+_IS_INCIDENT = np.isin(list(Status), INCIDENTS)
+
+
+class Moment(NamedTuple):
+    """Every world at one instant. Later steps leave it as it is."""
+
+    steps: Steps
+    readings: Observation
+
+    def infos(self) -> dict[str, np.ndarray]:
+        rows = self.steps.rows[:, 0]
+        return {
+            "status": _STATUS_NAMES[rows["status"]],
+            "progress": rows["progress"].copy(),
+            "seconds": rows["steps"] / STEP_HZ,
+        }
+
+
+class Outcome(NamedTuple):
+    judged: Moment
+    """What the actions answered. Where an episode ends, this is its final moment."""
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+
+
+class Batch:
+    """One car in each of several worlds. A world starts its next episode in the step that ends the last."""
+
+    now: Moment
+
+    def __init__(self, worlds: int, observation: str | Sequence[str], keywords: Mapping[str, object]) -> None:
+        self.worlds: int = parse_value(worlds, _Worlds, "num_envs")
+        self._observer = Observer(observation)
+        resolved = resolve_keywords(keywords)
+        self._settings, self._metadata = resolved.settings, resolved.metadata
+        self.tracks = [load_track(name) for name in self._settings.track]
+        self.rules = training_rules(self._settings, self.tracks)
+        trial = try_reward(self._settings, self._metadata, self.tracks, self.rules)
+        for note in (*resolved.notes, *(trial.notes if trial else ())):
+            log.warning("Note: %s", note)
+        self.observation_space = self._observer.space
+        self.action_space = action_space(self._metadata.actions)
+        self._reward: Reward | None = None
+
+    def reset(self, random: np.random.Generator, is_seeded: bool, options: Mapping[str, Any] | None) -> None:
+        """Go on to new episodes. After a seed, nothing of the past remains."""
+        episode = _chosen_episode(options or {})
+        if is_seeded or self._reward is None:
+            self._build(seed=int(random.integers(MAX_SEED)))
+            first = int(random.integers(_FIRST_EPISODES))
+        else:
+            first = int(self._race.worlds["episode"].max()) + 1
+        self._race.reset(first if episode is None else episode)
+        self._settle()
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        if self._reward is None:
+            raise ResetNeeded("Call reset() before step().")
+        decision = decide(self._metadata.actions, actions, self.worlds)
+        judged = Moment(self._race.step(*side_by_side([decision])), self.now.readings)
+        self._settle()
+        rows, objects = judged.steps
+        rewards = self._reward(Steps(rows[None], objects[None]))[0, :, 0]
+        if output := self._reward.take_output():
+            print(output, end="")
+        ended, incident = rows["last"][:, 0], _IS_INCIDENT[rows["status"][:, 0]]
+        return Outcome(judged, rewards, ended & incident, ended & ~incident)
+
+    def observe(self, moment: Moment) -> Any:
+        return self._observer(self._race.courses, *moment)
+
+    def close(self) -> None:
+        if self._reward is not None:
+            self._reward.close()
+        self._reward = None
+
+    def _build(self, seed: int) -> None:
+        self.close()
+        rules, simulator = replace(self.rules, seed=seed), BuiltinSimulator()
+        simulator.unpause()
+        car = CarSpec(self._metadata.version, self._observer.sensors)
+        self._race = RaceEnv(simulator, "gymnasium", self.tracks, rules, self.worlds, (car,))
+        self._reward = make_reward(self._settings, self.tracks, rules)
+
+    def _settle(self) -> None:
+        """Count each new episode's `prepare` step as served, since an agent's every action should act."""
+        racers = self._race.racers
+        if (new := racers["phase"] == Phase.PREPARE).any():
+            racers["phase"][new], racers["status"][new], racers["steps"][new] = (
+                Phase.RUN,
+                Status.IN_PROGRESS,
+                1,
+            )
+            for field in ("moved", "advance", "still_steps", "reverse_steps"):
+                racers[field][new] = 0
+        self.now = Moment(Steps(snapshot(racers), snapshot(self._race.objects)), self._race.observations[0])
+
+
+def _chosen_episode(options: Mapping[str, Any]) -> int | None:
+    for name in options.keys() - {"episode"}:
+        raise InputError(f"reset() has no option called {name}. Its only option is episode.")
+    return parse_value(options["episode"], _Episode, "episode") if options else None
