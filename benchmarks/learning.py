@@ -126,7 +126,48 @@ def video(folder: Path) -> None:
     print(f"three videos of {race['cars'][0]['summary']['total_seconds']:.1f} s: {race['wall']:.1f} s in all")
 
 
-BENCHMARKS = {each.__name__: each for each in (laps, ros, objects, continuous, cloud, slow_reward, video)}
+def workers(folder: Path) -> None:
+    slow = (*BASE, "--reward", costly_reward(folder, 1000), "--reward-processes", 1, "--seconds", 40)
+    one, two = (
+        run["steps"] / run["seconds"] for n in (1, 2) for run in [train(folder, *slow, "--workers", n)]
+    )
+    print(f"a 1 ms reward: {one:,.0f} steps/s with one worker, and {two / one:.2f} times that with two")
+    sync, lagging = (
+        train(folder, *BASE, "--seconds", 20, "--sync", mode)["steps"] for mode in ("sync", "async")
+    )
+    print(f"the built-in reward: --sync async makes {lagging / sync:.2f} times the steps")
+
+
+def soak(folder: Path) -> None:
+    """Memory and speed in each minute of twenty."""
+    command = [
+        "racecar",
+        "train",
+        *BASE,
+        "--seconds",
+        "1200",
+        "--out",
+        str(folder / "long"),
+        "--no-final-video",
+    ]
+    memory = []
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+            memory.append((time.time(), pages * resource.getpagesize() / 2**20))
+            time.sleep(1)
+    rows = progress({"run": folder / "long"})
+    for minute in range(2, 21):
+        first, *_, last = (row for row in rows if minute - 1 <= row["seconds"] / 60 <= minute)
+        rate = (last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"])
+        held = median(size for at, size in memory if first["wall_clock"] <= at <= last["wall_clock"])
+        print(f"minute {minute}: {rate:,.0f} steps/s, {held:.0f} MB")
+    print(f"on disk: {sum(path.stat().st_size for path in (folder / 'long').rglob('*')) / 1e6:.0f} MB")
+
+
+BENCHMARKS = {
+    each.__name__: each for each in (laps, ros, objects, continuous, cloud, slow_reward, video, workers, soak)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

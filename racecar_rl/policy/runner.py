@@ -32,6 +32,7 @@ class OnnxPolicy(Policy):
 
     def __init__(self, model: Model, shortcut: bool = False) -> None:
         self.manifest, self._metadata = model.manifest, model.manifest.metadata
+        self._arguments = model, shortcut
         self._discrete = isinstance(self._metadata.actions, DiscreteActions)
         compact = model.manifest.network == "compact"
         self._pooled = shortcut and compact
@@ -42,6 +43,10 @@ class OnnxPolicy(Policy):
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         graph = body_of(model.graph) if self._pooled else model.graph
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+    def __reduce__(self) -> tuple:
+        """A session cannot be sent to another process, but can be made again there."""
+        return OnnxPolicy, self._arguments
 
     def prepare(self, observation: Observation) -> Inputs:
         return prepare(observation, self._metadata, self._pooled)

@@ -3,15 +3,23 @@
 import csv
 import io
 import re
+from dataclasses import replace
 
-from racecar_rl.errors import InputError
+from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.parallel.pool import Pool
+from racecar_rl.parallel.transport import Worker
+from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.interface import Simulator
-from racecar_rl.store.local import open_store
+from racecar_rl.store.access import flush_uploads, open_store
 from racecar_rl.store.lookup import new_run_folder
+from racecar_rl.track.track import Track
+from racecar_rl.workers.channel import PEER_TIMEOUT
 from racecar_rl.workers.console import log
 from racecar_rl.workers.entries import Entry, choose_track, enter, race_rules
 from racecar_rl.workers.evaluation import run_heat, with_positions
+from racecar_rl.workers.outbox import Outbox, Parcel
 from racecar_rl.workers.recorder import Recording
 from racecar_rl.workers.results import CarResult, RaceResult
 
@@ -47,17 +55,39 @@ class Leaderboard:
         self._out = open_store(settings.out or new_run_folder())
 
     def run(self, simulator: Simulator, recorder: Recording) -> RaceResult:
-        settings, track, cars = self._settings, self._track, []
-        for number, entry in enumerate(self._entries, 1):
-            log.info("Racing %s (%d of %d) on %s.", entry.name, number, len(self._entries), track.name)
-            folder = re.sub(r"[^\w.-]+", "_", entry.name)[:60]
-            store = open_store(self._out.where(f"{number}-{folder}"))
-            cars += run_heat(settings, [entry], track, self._rules, [store], simulator, recorder)
-            recorder.wait()
-        cars = sorted(with_positions(cars), key=lambda car: car.position)
+        track = self._track
+        folders = (re.sub(r"[^\w.-]+", "_", entry.name)[:60] for entry in self._entries)
+        stores = [
+            open_store(self._out.where(f"{number}-{folder}"), check=False)
+            for number, folder in enumerate(folders, 1)
+        ]
+        workers = min(self._settings.workers, len(self._entries))
+        # One worker runs inline, and so can use the caller's simulator. Processes each have their own.
+        heats = [
+            (
+                self._settings,
+                replace(entry, found=replace(entry.found, run=None)),
+                track,
+                self._rules,
+                store.location,
+                simulator if workers == 1 else None,
+            )
+            for entry, store in zip(self._entries, stores, strict=True)
+        ]
+        results: dict[str, CarResult] = {}
+        with Pool(workers, timeout=PEER_TIMEOUT) as pool:
+            for location, parcel in pool.run_imap_unordered(_heat, heats):
+                store = next(store for store in stores if store.location == location)
+                results[location] = car = parcel.unpack(store, recorder)
+                log.info("Raced %s on %s (%d of %d).", car.name, track.name, len(results), len(heats))
+                recorder.wait()
+        cars = sorted(
+            with_positions([results[store.location] for store in stores]), key=lambda car: car.position
+        )
         self._out.put("leaderboard.csv", self._csv(cars))
+        flush_uploads()
         return RaceResult(
-            settings.race_type, track.name, cars, self._out.where("leaderboard.csv"), self._failures
+            self._settings.race_type, track.name, cars, self._out.where("leaderboard.csv"), self._failures
         )
 
     def _csv(self, cars: list[CarResult]) -> bytes:
@@ -72,6 +102,25 @@ class Leaderboard:
         for model, reason in self._failures.items():
             writer.writerow(_as_text({"name": model.rpartition("/")[2], "model": model, "error": reason}))
         return text.getvalue().encode(errors="replace")
+
+
+def _heat(
+    worker: Worker,
+    settings: EvaluationSettings,
+    entry: Entry,
+    track: Track,
+    rules: Rules,
+    location: str,
+    simulator: Simulator | None,
+) -> tuple[str, Parcel]:
+    outbox = Outbox(location, {})
+    try:
+        (car,) = run_heat(
+            settings, [entry], track, rules, [outbox.store], simulator or BuiltinSimulator(), outbox
+        )
+    except RacecarError as error:
+        return location, outbox.pack(error)
+    return location, outbox.pack(car)
 
 
 def _as_text(cells: dict[str, str]) -> dict[str, str]:

@@ -6,7 +6,6 @@ with each result.
 
 import tempfile
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,13 +16,11 @@ from racecar_rl.parallel.transport import Worker
 from racecar_rl.settings.text import is_file
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.saved import Saved
-from racecar_rl.store.memory import MemoryStore
 from racecar_rl.store.run import RANKING, Run
 from racecar_rl.store.training_log import resumption_keys
-from racecar_rl.video.frame import Frame
 from racecar_rl.workers.channel import Update
 from racecar_rl.workers.job import TrainingJob
-from racecar_rl.workers.recorder import Clip, Recording
+from racecar_rl.workers.outbox import Outbox, Parcel
 from racecar_rl.workers.rollout import RolloutWorker
 from racecar_rl.workers.timing import profiled
 
@@ -35,6 +32,7 @@ class Shipment:
     """All that a new worker needs."""
 
     job: TrainingJob
+    outbox: Outbox
     state: Saved
     reward_files: dict[str, bytes]
     """For another machine: the reward's file, and the Python files beside it."""
@@ -45,14 +43,12 @@ class Shipment:
         keys = resumption_keys(store, job.files, job.episodes_per_trace)
         if job.worker == 0:
             keys += [RANKING, f"model/{job.run.choose('best')}"]
-        copies = MemoryStore(
-            store.location, {key: data for key in keys if (data := store.get(key)) is not None}
-        )
+        outbox = Outbox(store.location, {key: data for key in keys if (data := store.get(key)) is not None})
         files = [reward, *reward.parent.glob("*.py")] if far and is_file(reward) else []
         sources = {
             f.name: f.read_bytes() for f in files if is_file(f) and f.stat().st_size <= MAX_SHIPPED_FILE
         }
-        return cls(replace(job, run=Run(copies), parent=None, resumed=None), state, sources)
+        return cls(replace(job, run=Run(outbox.store), parent=None, resumed=None), outbox, state, sources)
 
 
 class Task(NamedTuple):
@@ -63,27 +59,19 @@ class Task(NamedTuple):
     """For how long an evaluation would hold nothing up."""
 
 
-class Report(NamedTuple):
-    result: Any
-    """What the verb returned, or the RacecarError that it raised."""
-    files: dict[str, bytes]
-    clips: list[tuple[Clip, Sequence[Frame]]]
-
-
-def perform(worker: Worker, task: Task, shipment: Shipment | None) -> Report:
+def perform(worker: Worker, task: Task, shipment: Shipment | None) -> Parcel:
     """The pool's job. A worker's first comes with its shipment."""
     if shipment:
         worker.state["rollout"] = _Session(shipment)
     return worker.state["rollout"].perform(task)
 
 
-class _Session(Recording):
+class _Session:
     def __init__(self, shipment: Shipment) -> None:
         self._shipment, self._open = shipment, ExitStack()
         self._worker: RolloutWorker | None = None
-        self._clips: list[tuple[Clip, Sequence[Frame]]] = []
 
-    def perform(self, task: Task) -> Report:
+    def perform(self, task: Task) -> Parcel:
         try:
             with ExitStack() as closing:
                 closing.push(self._open)
@@ -92,9 +80,7 @@ class _Session(Recording):
                     closing.pop_all()
         except RacecarError as error:
             result = error
-        store, clips, self._clips = self._shipment.job.run.store, self._clips, []
-        assert isinstance(store, MemoryStore)
-        return Report(result, store.take_written(), clips)
+        return self._shipment.outbox.pack(result)
 
     def _do(self, task: Task) -> Any:
         worker = self._worker = self._worker or self._start()
@@ -114,10 +100,4 @@ class _Session(Recording):
             moved = {"reward": str(folder / Path(job.settings.reward).name)}
             job = replace(job, settings=job.settings.model_copy(update=moved))
         enter(profiled(job, f"rollout_worker_{job.worker}"))
-        return enter(RolloutWorker(job, BuiltinSimulator(), self, self._shipment.state))
-
-    def record(self, clip: Clip, frames: Sequence[Frame]) -> None:
-        self._clips.append((clip, frames))
-
-    def wait(self) -> None:
-        """The trainer's recorder makes the videos, and waits for them."""
+        return enter(RolloutWorker(job, BuiltinSimulator(), self._shipment.outbox, self._shipment.state))

@@ -8,8 +8,9 @@ from racecar_rl.parallel.transport import WorkerLost
 from racecar_rl.workers.channel import Update
 from racecar_rl.workers.console import log
 from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.outbox import Parcel
 from racecar_rl.workers.recorder import Recording
-from racecar_rl.workers.remote import Report, Shipment, Task, perform
+from racecar_rl.workers.remote import Shipment, Task, perform
 from racecar_rl.workers.results import TrainingResult
 from racecar_rl.workers.training import Trainer
 
@@ -73,21 +74,16 @@ class Team:
         self._tasks[worker] = task, time.monotonic()
         self._pool.submit(worker, perform, task, shipment)
 
-    def _take(self, worker: int, report: Report) -> None:
+    def _take(self, worker: int, parcel: Parcel) -> None:
         task, began = self._tasks.pop(worker)
         if worker not in self._new:
             self._slowest = max(self._slowest, time.monotonic() - began)
         self._new.discard(worker)
-        for key, data in report.files.items():
-            self._job.run.store.put(key, data)
-        for clip, frames in report.clips:
-            self._recorder.record(clip, frames)
-        if isinstance(report.result, RacecarError):
-            raise report.result
+        result = parcel.unpack(self._job.run.store, self._recorder)
         if task.verb == "drive":
-            self._trainer.accept(report.result)
+            self._trainer.accept(result)
         elif task.verb == "finish":
-            self._results[worker] = report.result
+            self._results[worker] = result
 
     def _replace(self, lost: WorkerLost) -> None:
         """The new worker goes on from the old one's last delivery, and does its task again."""

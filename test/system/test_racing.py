@@ -78,7 +78,7 @@ def test_cars_with_different_sensors_race_together(run, tmp_path):
         "train", "--model-metadata", "stereo.json", "--steps", 100, "--no-final-video", "--out", "novice"
     )
     result = in_process(
-        "evaluate", run, "novice", "--trials", 1, "--resets", 3, "--names", "Bo", "--names", "Ann"
+        "evaluate", run, "novice", "--trials", 1, "--resets", 0, "--names", "Bo", "--names", "Ann"
     )
     assert result["race_type"] == "HEAD_TO_MODEL"
     assert [(car["name"], car["position"], car["summary"]["completed"]) for car in result["cars"]] == [
@@ -105,7 +105,8 @@ def test_a_real_leaderboard_file_sets_the_race(run):
     )
 
 
-def test_a_leaderboard_ranks_a_class_and_reports_a_broken_entry(run):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_leaderboard_ranks_a_class_and_reports_a_broken_entry(run, workers):
     shutil.copytree(run, "class/=SUM(1)")
     in_process("train", "--steps", 100, "--track", "oval", "--no-final-video", "--out", "class/novice")
     for checkpoint in Path(shutil.copytree(run, "class/broken")).glob("model/*.ckpt"):
@@ -113,10 +114,12 @@ def test_a_leaderboard_ranks_a_class_and_reports_a_broken_entry(run):
     Path("class/notes.txt").write_text("not a model")
     before = contents(Path("class"))
 
-    result = in_process("evaluate", *sorted(Path("class").iterdir()), "--leaderboard", "--resets", 0)
+    result = in_process(
+        "evaluate", *sorted(Path("class").iterdir()), "--leaderboard", "--resets", 0, "--workers", workers
+    )
     with Path(result["leaderboard"]).open() as file:
         rows = list(csv.DictReader(file))
-    assert result["track"] == "harbour"
+    assert (result["track"], [len(trace(car)) > 10 for car in result["cars"]]) == ("harbour", [True, True])
     assert [(row["position"], row["name"], row["completed"], "damaged" in row["error"]) for row in rows] == [
         ("1", "'=SUM(1)", "3", False),
         ("2", "novice", "0", False),

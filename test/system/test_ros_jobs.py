@@ -70,6 +70,29 @@ def test_two_jobs_at_once_each_learn_what_one_process_would(tmp_path):
         assert ("Video" in lines and frame_count(tmp_path / lines["Video"].strip()) > 10) == (seed == 1)
 
 
+@pytest.mark.parametrize("sync", ["sync", "async"])
+def test_each_further_worker_has_its_own_simulator_and_the_run_resumes(tmp_path, sync):
+    options = ("workers:=2", f"sync:={sync}", "final_video:=false", f"out:={tmp_path}/run")
+    first = racecar("launch", "training.launch.py", "steps:=12000", *options)
+    assert (first.returncode, "worker_1/simulator, worker_1/rollout_worker" in first.stderr) == (0, True), (
+        first.stderr
+    )
+    assert [(tmp_path / f"run/{k}/training-simtrace/0-iteration.csv").exists() for k in range(2)] == [
+        True,
+        True,
+    ]
+    if sync == "sync":
+        alone = train(tmp_path / "alone", "--steps", 12000, "--workers", 2)["run"]
+        assert (
+            find_model(f"{tmp_path}/run", "last").checkpoint.model
+            == find_model(alone, "last").checkpoint.model
+        )
+        assert (
+            racecar_json("launch", "training.launch.py", "resume:=true", "steps:=24000", options[-1])["steps"]
+            >= 24000
+        )
+
+
 def test_a_running_job_shows_its_phases_waits_when_paused_and_keeps_its_model_on_ctrl_c(tmp_path):
     env, phases = ros_environment(), []
     with launching("training.launch.py", env, seconds=600, out=tmp_path) as job, ros_node(env) as node:

@@ -1,0 +1,128 @@
+"""Several rollout workers, on processes."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pytest import approx
+
+from racecar_rl.errors import InputError
+from racecar_rl.store.lookup import find_model
+from racecar_rl.track.load import load_track
+from support.commands import RACECAR, started, train, wait_until
+from support.videos import frame_count
+
+CAPTURED = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+
+
+def trace(run, worker, iteration=0):
+    return pd.read_csv(run / f"{worker}/training-simtrace/{iteration}-iteration.csv")
+
+
+def progress(run):
+    return pd.read_csv(run / "metrics/progress.csv")
+
+
+def children(process):
+    return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def test_a_quota_is_split_and_analysis_tools_read_each_workers_part(tmp_path, monkeypatch):
+    logs = pytest.importorskip("deepracer.logs", reason="deepracer-utils is not installed")
+    train(tmp_path, "--workers", 3, "--episodes-per-iteration", 8, "--max-episodes", 16, "--profile")
+    assert [[trace(tmp_path, w, i)["episode"].nunique() for w in range(3)] for i in range(2)] == [
+        [3, 3, 2]
+    ] * 2
+    log = logs.DeepRacerLog(str(tmp_path))
+    log.load()
+    assert sorted(set(log.dataframe()["unique_episode"])) == list(range(16))
+    assert len(log.dataframe().query("steps > 1")) == progress(tmp_path)["steps"].iloc[-1]
+
+    metrics = [
+        json.loads((tmp_path / f"metrics/TrainingMetrics{end}.json").read_text()) for end in ("", "_1", "_2")
+    ]
+    assert [{item["phase"] for item in each["metrics"]} for each in metrics] == [
+        {"training", "evaluation"},
+        {"training"},
+        {"training"},
+    ]
+    assert not trace(tmp_path, 0)["steer"].equals(trace(tmp_path, 1)["steer"])
+    assert len(list(tmp_path.glob("profile/*.prof"))) == 4
+
+
+@pytest.mark.parametrize("sync", ["sync", "async"])
+def test_two_workers_learn_to_lap(tmp_path, sync):
+    result = train(tmp_path, "--workers", 2, "--sync", sync, "--steps", 120_000, "--final-video")
+    assert result["evaluation"]["mean_progress"] > 90
+    assert frame_count(result["video"]) > 100
+    lag = progress(tmp_path)["lag"]
+    assert lag.max() == 0 if sync == "sync" else 0 < lag.max() <= 4
+
+
+def test_tracks_can_be_dealt_out(tmp_path):
+    train(tmp_path, "--workers", 2, "--split-tracks", "--track", "oval", "--track", "lagoon", "--steps", 4000)
+    lengths = [set(trace(tmp_path, worker)["track_len"].round(3)) for worker in range(2)]
+    assert lengths == [{round(load_track(name).length, 3)} for name in ("oval", "lagoon")]
+
+
+def test_deepracer_for_clouds_worker_files_give_each_worker_its_own_race(tmp_path):
+    (tmp_path / "run.env").write_text("DR_WORLD_NAME=oval\nDR_TRAIN_MULTI_CONFIG=True\n")
+    (tmp_path / "worker-2.env").write_text("DR_WORLD_NAME=lagoon\nDR_TRAIN_START_POSITION_OFFSET=0.5\n")
+    train(tmp_path / "run", "--params", tmp_path, "--episodes-per-iteration", 2, "--max-episodes", 2)
+    for worker, (name, start) in enumerate([("oval", 0), ("lagoon", 0.5)]):
+        track, first = load_track(name), trace(tmp_path / "run", worker).iloc[0]
+        assert (first["X"], first["Y"]) == approx(
+            track.points_at([start * track.length + 0.14])[0, :2], abs=0.03
+        )
+
+
+def test_a_reward_that_fails_in_a_worker_is_reported_as_it_would_be_alone(tmp_path):
+    ready = str(tmp_path / "run/model/.ready")
+    (tmp_path / "r.py").write_text(
+        f"import os\ndef reward_function(p): return 1 / (not os.path.exists({ready!r}))\n"
+    )
+    with pytest.raises(InputError, match=r"line 2.*ZeroDivisionError"):
+        train(tmp_path / "run", "--workers", 2, "--reward", tmp_path / "r.py")
+    assert len(json.loads((tmp_path / "run/reward_failure.json").read_text())) == 27
+
+
+def test_a_dead_and_a_hung_worker_are_replaced_and_nothing_is_lost(tmp_path):
+    options = ("--workers", 2, "--steps", 150_000, "--no-final-video")
+    with started(
+        [*RACECAR, "train", *options, "--worker-timeout", 5, "--out", tmp_path / "hurt"], **CAPTURED
+    ) as process:
+        wait_until((tmp_path / "hurt/metrics/progress.csv").exists)
+        dead, hung = children(process)
+        os.kill(dead, signal.SIGKILL)
+        os.kill(hung, signal.SIGSTOP)
+        _, messages = process.communicate(timeout=400)
+    assert (process.returncode, messages.count("Replacing it"), is_alive(hung)) == (0, 2, False), messages
+    train(tmp_path / "whole", *options)
+    hurt, whole = (find_model(str(tmp_path / name), "last").checkpoint.model for name in ("hurt", "whole"))
+    assert hurt == whole
+
+
+@pytest.mark.parametrize("victim", ["trainer", "worker"])
+def test_no_worker_outlives_the_trainer_or_the_limit_on_replacements(tmp_path, victim):
+    command = [*RACECAR, "train", "--workers", 2, "--worker-restarts", 0, "--seconds", 600, "--out", tmp_path]
+    with started(command, **CAPTURED) as process:
+        wait_until((tmp_path / "metrics/progress.csv").exists)
+        workers = children(process)
+        os.kill(process.pid if victim == "trainer" else workers[1], signal.SIGKILL)
+        _, messages = process.communicate(timeout=15)
+        wait_until(lambda: not any(map(is_alive, workers)), 15)
+    assert len(workers) == 2
+    assert (process.returncode, "Worker 1 ended with signal 9" in messages) == (
+        (-9, False) if victim == "trainer" else (1, True)
+    )

@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from racecar_rl.errors import RacecarError
+from racecar_rl.learn.segment import merged
+from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.workers.opening import open_for_training
+from racecar_rl.workers.recorder import Recorder
+from racecar_rl.workers.rollout import RolloutWorker
+from racecar_rl.workers.training import MAX_LAG, Trainer
+from support.segments import segment_of
+
+
+@pytest.fixture
+def team(tmp_path, sync):
+    flags = {"out": str(tmp_path), "workers": 2, "cars": 5, "sync": sync}
+    with open_for_training(flags) as job, Trainer(job) as trainer, Recorder() as recorder:
+        yield trainer, [RolloutWorker(job.for_worker(k), BuiltinSimulator(), recorder, {}) for k in range(2)]
+
+
+def deliver(trainer, workers, k, model=None):
+    delivery = workers[k].drive(model or trainer.update_for(k).model)
+    trainer.accept(delivery)
+    return delivery
+
+
+@pytest.mark.parametrize("sync", ["sync"])
+def test_a_synchronous_worker_waits_for_the_next_checkpoint(team):
+    trainer, workers = team
+    assert deliver(trainer, workers, 0).segment.valid.shape == (32, 3)
+    assert (trainer.holds_back(0), trainer.holds_back(1), trainer.can_learn) == (True, False, False)
+    stale = deliver(trainer, workers, 1)
+    assert stale.segment.valid.shape == (32, 2)
+    trainer.learn()
+    assert (trainer.holds_back(0), trainer.update_for(0).model.manifest.checkpoint) == (False, 1)
+    with pytest.raises(RacecarError, match="came from checkpoint 0, not 1"):
+        trainer.accept(stale)
+
+
+@pytest.mark.parametrize("sync", ["async"])
+def test_an_asynchronous_worker_drives_on_with_the_newest_and_stale_experience_is_dropped(team):
+    trainer, workers = team
+    first = trainer.update_for(0).model
+    for number in range(MAX_LAG + 1):
+        assert [deliver(trainer, workers, 1).segment.checkpoint for _ in range(2)] == [number] * 2
+        assert not trainer.holds_back(1)
+        trainer.learn()
+    deliver(trainer, workers, 1)
+    deliver(trainer, workers, 0, first)
+    assert not trainer.can_learn
+
+
+@pytest.mark.parametrize("sync", ["sync"])
+@pytest.mark.parametrize(("spare_rounds", "trials"), [(0, 5), (2, 15)])
+def test_worker_0_goes_on_evaluating_while_it_waits(team, monkeypatch, spare_rounds, trials):
+    trainer, workers = team
+    ranked, has_time = [], iter([True] * spare_rounds + [False])
+    monkeypatch.setattr(
+        "racecar_rl.store.ranking.Ranking.add", lambda self, name, model, laps, at: ranked.extend(laps)
+    )
+    workers[0].evaluate(trainer.update_for(0), has_time.__next__)
+    assert len({lap.rows["arc"][0] for lap in ranked}) == trials
+
+
+def test_merged_segments_keep_each_steps_inputs_with_it():
+    def seeing_its_rewards(rewards):
+        rewards = np.array(rewards, float)
+        return replace(
+            segment_of(rewards, inputs={"x": rewards[rewards > 0]}, next_inputs={"x": rewards[-1]}),
+            valid=rewards > 0,
+        )
+
+    both = merged([seeing_its_rewards([[1, 0], [3, 4]]), seeing_its_rewards([[2], [0], [5]])])
+    assert both.inputs["x"].tolist() == both.rewards[both.valid].tolist() == [1, 2, 3, 4, 5]
+    assert (both.valid.shape, both.features.shape) == ((3, 3), (4, 3, 1))
