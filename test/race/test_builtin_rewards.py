@@ -1,3 +1,5 @@
+import math
+
 from pytest import approx
 
 from racecar_rl.race.rewards.builtin import BuiltinReward
@@ -12,7 +14,13 @@ def rewards(name, script, steps):
 
 def test_progress_pays_the_speed_along_the_track_and_nothing_for_being_put_back():
     script = [(0.1, 0, 0), (0.3, 0.2, 0), (0.2, 0.2, 0), (0.3, 0.7, 0), (0.44, 0.25, 0)]
-    assert rewards("progress", script, 10) == approx([0, 0, 1.5, 3, -1.5, 1.5 - 10, 0, 0, 0, 1.5], abs=1e-9)
+    assert rewards("progress", script, 10) == approx([0, 0, 1.5, 3, -1.5, 1.5 - 12, 0, 0, 0, 1.5], abs=1e-9)
+
+
+def test_progress_charges_for_wheels_off_the_road():
+    script = [(0.1, 0.4, 0), (0.2, 0.5, 0), (0.3, 0.58, 0.3)]  # four wheels on, two, then one
+    four, two, one = rewards("progress", script, 5)[2:]
+    assert (four, two, one) == approx((1.5, 1.5 - 0.15, 15 * (0.1 - 0.14 * (1 - math.cos(0.3))) - 2))
 
 
 def test_centre_line_pays_three_bands_on_both_sides():

@@ -16,12 +16,18 @@ from racecar_rl.track.track import Track
 BUILTIN_REWARDS = ("progress", "centre-line")
 
 INCIDENT_COST = 10.0
+WHEELS_COST = (2.0, 2.0, 0.15, 0.15, 0.0)
+"""By the number of wheels on the road. A policy that may cut corners for free leaves itself no margin."""
 
 
 @device
 def _progress(row: Record) -> float:
-    """Speed along the centre line, in m/s, less a cost for an incident."""
-    return row.advance * STEP_HZ - (INCIDENT_COST if is_incident(row.status) else 0.0)
+    """Speed along the centre line, in m/s, less costs for an incident and for wheels off the road."""
+    return (
+        row.advance * STEP_HZ
+        - WHEELS_COST[row.wheels_on]
+        - (INCIDENT_COST if is_incident(row.status) else 0.0)
+    )
 
 
 @device
