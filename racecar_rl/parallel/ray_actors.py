@@ -21,10 +21,10 @@ from racecar_rl.parallel.transport import Job, Reply, Transport, Worker, WorkerE
 
 _JOIN_SECONDS = 18.0
 _DRIVER_SECONDS = 120.0
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_BACKEND_LOG_LEVEL": "fatal"}
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this makes the node's address loopback
     "RAY_AUTH_MODE": "token",
+    "RAY_worker_niceness": "0",  # or any other busy process starves the actors
     "RAY_process_group_cleanup_enabled": "0",  # keeps the actors in the driver's process group
 }
 
@@ -87,7 +87,7 @@ class RayActors(Transport):
 
 def _load(host: Worker, folder: str | None) -> None:
     """Ray reads its environment variables on import."""
-    os.environ.update(_QUIET)
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if folder:
         os.environ.update(_PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex())
         os.environ.update(TMPDIR=folder, PYTHONPATH=os.pathsep.join(sys.path))

@@ -1,8 +1,11 @@
 """The Ray side of RayActors. Jobs and replies pass as bytes, since Ray would hand out read-only arrays."""
 
 import logging
+import os
 import socket
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -84,7 +87,11 @@ class Driver:
             options = {"runtime_env": {"env_vars": WORKER_ENVIRONMENT}}  # which a private Ray inherits
         else:
             raise ConnectionError("Nothing listens there.")
-        ray.init(address, logging_level=logging.ERROR, **options)
+        try:
+            with _silenced():
+                ray.init(address, logging_level=logging.ERROR, **options)
+        except Exception as error:
+            raise ConnectionError(" ".join(str(error).split())) from None  # one line, for the message
         nodes = _live_nodes()
         for worker in range(size):
             self._start(worker, nodes)
@@ -112,9 +119,21 @@ class Driver:
         node = max(
             nodes, key=lambda node: node["Resources"].get("CPU", 0) / (taken.count(node["NodeID"]) + 1)
         )
-        placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
+        # Not soft: Ray would ignore that for an actor without CPUs, and choose a node at random.
+        placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         actor = ray.remote(Actor).options(num_cpus=0, scheduling_strategy=placement).remote(worker)
         self._seats[worker] = _Seat(worker, node, actor)
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Ray's compiled code writes to standard error itself."""
+    with os.fdopen(os.dup(2)) as stderr, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
 
 
 def _live_nodes() -> list[Node]:

@@ -36,12 +36,14 @@ def test_a_missing_package_names_the_extra(monkeypatch):
 def test_an_address_that_does_not_answer_is_one_message(listens, capfd, monkeypatch):
     monkeypatch.setattr("racecar_rl.parallel.ray_actors._JOIN_SECONDS", 3)
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # or Ray looks for an outward address
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "any")
+    cause = "It does not answer" if listens else "Nothing listens there"
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         if listens:
             server.listen()
         address = f"127.0.0.1:{server.getsockname()[1]}"
-        with pytest.raises(InputError, match=f"Cannot join a Ray cluster at {address}"):
+        with pytest.raises(InputError, match=f"Cannot join a Ray cluster at {address}. {cause}"):
             RayActors(1, address)
     assert capfd.readouterr() == ("", "")
 
