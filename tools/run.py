@@ -11,6 +11,7 @@ from typing import NoReturn
 from environment import ROOT, Environment, SetupError, say
 
 CHECKS = ["ruff check --quiet", "ruff format --check --quiet", "mypy", "lint-imports --no-logo"]
+IN_PARALLEL = "--numprocesses auto --maxprocesses 4 --dist loadfile"
 
 
 def become(command: list[str], variables: dict[str, str]) -> NoReturn:
@@ -38,7 +39,9 @@ def test(environment: Environment, arguments: list[str]) -> NoReturn:
     if failed:
         raise SetupError(f"failed: {'; '.join(failed)}")
 
-    variables["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} {shlex.join(arguments)}"
+    variables["PYTEST_ADDOPTS"] = (
+        f"{IN_PARALLEL} {variables.get('PYTEST_ADDOPTS', '')} {shlex.join(arguments)}"
+    )
     if not environment.has_ros:
         become([environment.python, "-m", "pytest"], variables)
     colcon_test = environment.colcon("test", environment.workspace, [ROOT])

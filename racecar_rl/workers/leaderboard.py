@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.parallel.pool import Pool
@@ -23,6 +23,7 @@ from racecar_rl.workers.outbox import Outbox, Parcel
 from racecar_rl.workers.recorder import Recording
 from racecar_rl.workers.results import CarResult, RaceResult
 
+_FOR_A_FOLDER = re.compile(r"[^\w.-]+")
 _FIGURES = (
     "completed",
     "trials",
@@ -50,39 +51,37 @@ class Leaderboard:
             raise InputError(
                 " ".join(["A leaderboard needs a model that can race.", *self._failures.values()])
             )
-        host = next((entry for entry in self._entries if entry.found.run), self._entries[0])
+        host = next(filter(_brings_a_track, self._entries), self._entries[0])
         self._track, self._rules = choose_track(settings, host), race_rules(settings, host)
         self._out = open_store(settings.out or new_run_folder())
 
     def run(self, simulator: Simulator, recorder: Recording) -> RaceResult:
-        track = self._track
-        folders = (re.sub(r"[^\w.-]+", "_", entry.name)[:60] for entry in self._entries)
+        track, entries, raced = self._track, self._entries, dict[int, CarResult]()
         stores = [
-            open_store(self._out.where(f"{number}-{folder}"), check=False)
-            for number, folder in enumerate(folders, 1)
-        ]
-        workers = min(self._settings.workers, len(self._entries))
-        # One worker runs inline, and so can use the caller's simulator. Processes each have their own.
-        heats = [
-            (
-                self._settings,
-                replace(entry, found=replace(entry.found, run=None)),
-                track,
-                self._rules,
-                store.location,
-                simulator if workers == 1 else None,
+            open_store(
+                self._out.where(f"{number + 1}-{_FOR_A_FOLDER.sub('_', entry.name)[:60]}"), check=False
             )
-            for entry, store in zip(self._entries, stores, strict=True)
+            for number, entry in enumerate(entries)
         ]
-        results: dict[str, CarResult] = {}
+        workers = min(self._settings.workers, len(entries))
+        # One worker runs inline, and so can use the caller's simulator. Processes each have their own.
+        heat = _Heat(self._settings, track, self._rules, simulator if workers == 1 else None)
+        portable = (replace(entry, found=replace(entry.found, run=None)) for entry in entries)
         with Pool(workers, timeout=PEER_TIMEOUT) as pool:
-            for location, parcel in pool.run_imap_unordered(_heat, heats):
-                store = next(store for store in stores if store.location == location)
-                results[location] = car = parcel.unpack(store, recorder)
-                log.info("Raced %s on %s (%d of %d).", car.name, track.name, len(results), len(heats))
+            jobs = ((number, entry, stores[number].location) for number, entry in enumerate(portable))
+            for number, parcel in pool.run_imap_unordered(heat.run, jobs):
+                if isinstance(parcel.result, RacecarError):
+                    self._failures[entries[number].found.source] = str(parcel.result)
+                    continue
+                raced[number] = parcel.unpack(stores[number], recorder)
+                log.info(
+                    "Raced %s on %s (%d of %d).", entries[number].name, track.name, len(raced), len(entries)
+                )
                 recorder.wait()
+        if not raced:
+            raise RacecarError(" ".join(["No model could finish its trials.", *set(self._failures.values())]))
         cars = sorted(
-            with_positions([results[store.location] for store in stores]), key=lambda car: car.position
+            with_positions([raced[number] for number in sorted(raced)]), key=lambda car: car.position
         )
         self._out.put("leaderboard.csv", self._csv(cars))
         flush_uploads()
@@ -104,23 +103,31 @@ class Leaderboard:
         return text.getvalue().encode(errors="replace")
 
 
-def _heat(
-    worker: Worker,
-    settings: EvaluationSettings,
-    entry: Entry,
-    track: Track,
-    rules: Rules,
-    location: str,
-    simulator: Simulator | None,
-) -> tuple[str, Parcel]:
-    outbox = Outbox(location, {})
+@dataclass(frozen=True)
+class _Heat:
+    """What every entry's trials have in common."""
+
+    settings: EvaluationSettings
+    track: Track
+    rules: Rules
+    simulator: Simulator | None
+
+    def run(self, worker: Worker, number: int, entry: Entry, location: str) -> tuple[int, Parcel]:
+        outbox, simulator = Outbox(location, {}), self.simulator or BuiltinSimulator()
+        try:
+            (car,) = run_heat(
+                self.settings, [entry], self.track, self.rules, [outbox.store], simulator, outbox
+            )
+        except RacecarError as error:
+            return number, outbox.pack(error)
+        return number, outbox.pack(car)
+
+
+def _brings_a_track(entry: Entry) -> bool:
     try:
-        (car,) = run_heat(
-            settings, [entry], track, rules, [outbox.store], simulator or BuiltinSimulator(), outbox
-        )
-    except RacecarError as error:
-        return location, outbox.pack(error)
-    return location, outbox.pack(car)
+        return bool(entry.found.tracks())
+    except InputError:
+        return False
 
 
 def _as_text(cells: dict[str, str]) -> dict[str, str]:

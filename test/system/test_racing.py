@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from support.commands import in_process, racecar
+from support.commands import in_process, racecar, started, wait_until
 from support.data import shared_data
 from support.videos import frame_count
 
@@ -47,6 +49,37 @@ def test_racing_bots_shows_penalties_apart_and_says_how_to_train_for_it(run, cap
         assert lap["penalty_seconds"] == approx(5 * lap["crashes"] + 2 * lap["off_track"])
         assert (item["crash_count"], item["reset_count"]) == (lap["crashes"], lap["incidents"])
         assert item["elapsed_time_in_milliseconds"] == round(1000 * lap["seconds"])
+
+
+def test_the_videos_play_to_the_end_in_a_browser(run, tmp_path):
+    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+    (car,) = in_process("evaluate", "--trials", 1, "--video")["cars"]
+    events = (
+        'onplay="this.playbackRate = 8" onended="console.log(`ended ${this.videoWidth} ${this.duration}`)"'
+    )
+    tags = (
+        f'<video src="{Path(video).absolute().as_uri()}" autoplay muted {events}></video>'
+        for video in car["videos"]
+    )
+    (page := tmp_path / "page.html").write_text("".join(tags))
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--enable-logging=stderr"]
+    flags += ["--window-size=2000,600", f"--user-data-dir={tmp_path}/profile"] + ["--no-sandbox"] * (
+        os.geteuid() == 0
+    )
+
+    def endings():
+        return re.findall(r'"ended (\d+) ([\d.]+)"', (tmp_path / "console").read_text())
+
+    with (
+        (tmp_path / "console").open("w") as console,
+        started([browser, *flags, page.as_uri()], stderr=console),
+    ):
+        wait_until(lambda: len(endings()) == 3, 120)
+    assert [(int(width), float(seconds)) for width, seconds in endings()] == [
+        (640, approx(car["laps"][0]["seconds"], abs=0.01))
+    ] * 3
 
 
 def test_a_video_has_a_frame_for_each_step_and_changes_nothing(run):
@@ -111,6 +144,7 @@ def test_a_leaderboard_ranks_a_class_and_reports_a_broken_entry(run, workers):
     in_process("train", "--steps", 100, "--track", "oval", "--no-final-video", "--out", "class/novice")
     for checkpoint in Path(shutil.copytree(run, "class/broken")).glob("model/*.ckpt"):
         checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
+    Path("class/broken/settings.json").write_text("{")
     Path("class/notes.txt").write_text("not a model")
     before = contents(Path("class"))
 
