@@ -1,5 +1,6 @@
 import ipaddress
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -72,7 +73,7 @@ def test_actors_are_set_up_like_processes_and_are_named_and_replaced_when_lost()
 
 
 SCRIPT = """
-import signal, sys
+import signal, tempfile
 from parallel import pool_jobs as jobs
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.ray_actors import RayActors
@@ -81,6 +82,7 @@ for number in (signal.SIGINT, signal.SIGTERM):
     signal.signal(number, signal.default_int_handler)
 with Pool(RayActors(2, "local")) as pool:
     pool.run_each(jobs.identify, [(), ()])
+    print(*pool.run_map(lambda _: tempfile.gettempdir(), [()]))
     pool.submit(0, jobs.hold_the_interpreter)
     print(signal.getsignal(signal.SIGTERM) is signal.default_int_handler, flush=True)
     input()
@@ -105,6 +107,8 @@ def listening_addresses(processes):
 def test_a_private_ray_is_quiet_stays_on_loopback_and_ends_with_its_user(tmp_path, how):
     family, memory = Family(), set(Path("/dev/shm").glob("plasma*"))
     with family.script(tmp_path, SCRIPT) as script:
+        folder = Path(script.stdout.readline().strip())
+        assert folder.match("/tmp/ray-*")
         assert script.stdout.readline() == "True\n"
         assert len(family.named("ray::Actor")) == 2
         assert not family.named("dashboard.py")
@@ -116,4 +120,7 @@ def test_a_private_ray_is_quiet_stays_on_loopback_and_ends_with_its_user(tmp_pat
         else:
             os.killpg(script.pid, how)
             wait_until(lambda: not family.living(), 15)
+    if how == signal.SIGKILL:
+        shutil.rmtree(folder)
+    assert not folder.exists()
     assert set(Path("/dev/shm").glob("plasma*")) <= memory
