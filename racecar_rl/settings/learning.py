@@ -10,6 +10,8 @@ MAX_SEGMENT = 2**18
 
 SAC_DEFAULTS = {"cars": 16, "segment_steps": 16, "batch_size": 256, "lr": 1e-3}
 """Where SAC's defaults differ from those declared below, which are PPO's."""
+DECLARED_DEFAULTS = {"cars": 32, "batch_size": 128, "lr": 3e-4}
+"""The same for DeepRacer's own networks, which are much wider than ours."""
 
 
 class LearningOptions(Options):

@@ -27,7 +27,8 @@ from racecar_rl.track.load import load_track
 from racecar_rl.workers.console import log, short
 from racecar_rl.workers.job import TrainingJob, training_rules
 
-_MAY_CHANGE = {"seconds", "steps", "max_episodes", "video", "final_video", "trace", "profile"}
+_LIMITS = ("seconds", "steps", "max_episodes")
+_MAY_CHANGE = {*_LIMITS, "video", "final_video", "trace", "profile"}
 _MAY_CHANGE |= {"sync", "ray", "worker_timeout", "worker_restarts", "reward_processes"}
 """The options that a resumed run can be given anew."""
 _HOW_IT_STARTED = ("out", "resume", "overwrite", "params", "model_metadata", "hyperparameters", "parent")
@@ -50,7 +51,7 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
         log.warning("Note: there is no checkpoint to resume from, so the run starts now.")
 
     parent = find_model(settings.parent, settings.parent_checkpoint) if settings.parent else None
-    settings, metadata = _continuing(resolved, parent) if parent else (settings, resolved.metadata)
+    settings, metadata = _continuing(flags, resolved, parent) if parent else (settings, resolved.metadata)
     inherited = parent.tracks() if parent and resolved.origins["track"] == DEFAULT else []
     tracks = inherited or [load_track(name) for name in settings.track]
     plans, extra_tracks = plan_workers(flags, settings, len(tracks))
@@ -95,6 +96,8 @@ def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob
                 f"and --resume cannot change that to {spell(new)}. --from starts a new run from its weights."
             )
         changes[option.field] = new
+    if changes.keys() & set(_LIMITS):  # or an old limit would end the run again at once
+        changes |= {name: getattr(asked.settings, name) for name in _LIMITS}
     if asked.settings.model_metadata and asked.metadata != job.metadata:
         raise InputError(
             f"{asked.settings.model_metadata} is not the model metadata that the run started with."
@@ -115,16 +118,17 @@ def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob
 
 
 def _continuing(
-    resolved: Resolved[TrainingSettings], parent: FoundModel
+    flags: Mapping[str, object], resolved: Resolved[TrainingSettings], parent: FoundModel
 ) -> tuple[TrainingSettings, ModelMetadata]:
     """A parent brings its metadata and network, unless others were asked for. Those must fit its weights."""
     checked_policy(parent.checkpoint.model, parent.source)
-    theirs, settings, metadata = parent.checkpoint.model.manifest, resolved.settings, resolved.metadata
+    theirs, inherited = parent.checkpoint.model.manifest, dict[str, object]()
     if resolved.origins["network"] == DEFAULT:
-        settings = settings.model_copy(update={"network": theirs.network})
+        inherited["network"] = theirs.network
     if resolved.origins["model_metadata"] == resolved.origins["algorithm"] == DEFAULT:
-        metadata = theirs.metadata
-        settings = settings.model_copy(update={"algorithm": metadata.algorithm})
+        inherited["algorithm"] = theirs.metadata.algorithm
+    settings = resolve_training({**flags, **inherited}).settings  # again, since each has defaults of its own
+    metadata = theirs.metadata if "algorithm" in inherited else resolved.metadata
     mine = metadata.algorithm, architecture(metadata, settings.network)
     if mine != (theirs.metadata.algorithm, architecture(theirs.metadata, theirs.network)):
         raise InputError(

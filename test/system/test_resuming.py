@@ -190,5 +190,6 @@ def test_a_full_disk_stops_the_run_with_its_checkpoints_whole(tmp_path):
 def test_resuming_keeps_the_runs_settings(tmp_path):
     first = train(tmp_path / "runs/a", *BRIEF, "--resume")  # there is nothing to resume yet
     assert train(tmp_path / "runs/a", *BRIEF, "--resume")["steps"] == first["steps"]
+    assert train(tmp_path / "runs/a", "--resume", "--max-episodes", 200)["steps"] > first["steps"] + 1000
     refused = racecar("train", "--resume", "--lr", 0.5, cwd=tmp_path)
     assert (refused.returncode, "started with --lr 0.0015" in refused.stderr) == (2, True)

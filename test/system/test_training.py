@@ -103,6 +103,13 @@ def test_a_child_starts_where_its_parent_stopped(trained_run, tmp_path):
     assert not (tmp_path / "other").exists()
 
 
+def test_a_child_has_its_parents_algorithm_with_that_algorithms_defaults(tmp_path):
+    parent = train(tmp_path / "parent", "--algorithm", "sac", "--steps", 100)["run"]
+    train(tmp_path / "child", "--from", parent, "--steps", 100)
+    settings = json.loads((tmp_path / "child/settings.json").read_text())["settings"]
+    assert (settings["algorithm"], settings["cars"], settings["batch_size"]) == ("sac", 16, 256)
+
+
 def test_a_run_is_never_overwritten_unasked(tmp_path):
     run = tmp_path / "run"
     before = weights(train(run, *BRIEF)["run"])
