@@ -34,7 +34,7 @@ class RayActors(Transport):
 
     def __init__(self, size: int, address: str) -> None:
         if not importlib.util.find_spec("ray"):
-            raise InputError("Ray is not installed. It is the extra `ray`: pip install 'racecar_rl[ray]'")
+            raise InputError("Ray is not installed. It is our extra `ray`; `pip install ray` adds it.")
         self.size, self._address = size, address
         with ExitStack() as opened:
             folder = None
