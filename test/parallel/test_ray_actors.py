@@ -28,7 +28,7 @@ def test_arrays_are_writable_on_both_sides(any_pool):
 
 def test_a_missing_package_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(InputError, match=r"racecar_rl\[ray\]"):
+    with pytest.raises(InputError, match="pip install ray"):
         RayActors(1, "local")
 
 
