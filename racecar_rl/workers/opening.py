@@ -148,7 +148,7 @@ def _make_room(run: Run, settings: TrainingSettings, parent: FoundModel | None) 
         raise InputError(f"{store.location} is not empty, and is not a run. Choose another --out.")
     if parent and parent.run and parent.run.store.location == store.location:
         raise InputError(f"{store.location} is the parent's own folder. Choose another --out.")
-    if not (settings.overwrite or settings.resume):
+    if (run.checkpoints() or store.list("metrics")) and not settings.overwrite:
         raise InputError(
             f"{store.location} already holds a run. Add --resume or --overwrite, or choose another --out."
         )

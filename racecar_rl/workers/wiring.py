@@ -1,5 +1,7 @@
 """Wires a training job's workers together without ROS: in one process, on processes, or on Ray."""
 
+from contextlib import nullcontext
+
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.processes import Processes
 from racecar_rl.parallel.transport import Transport
@@ -16,10 +18,17 @@ from racecar_rl.workers.training import InlineChannel, Trainer
 
 def train(job: TrainingJob) -> TrainingResult:
     settings = job.settings
-    with Recorder() as recorder, profiled(job, "training_worker"), Trainer(job) as trainer:
-        if settings.workers > 1 or settings.ray or settings.sync == "async":
-            with Pool(_transport(settings)) as pool:
-                return Team(job, trainer, pool, recorder).train()
+    on_pool = settings.workers > 1 or settings.ray or settings.sync == "async"
+    with (
+        Pool(_transport(settings))
+        if on_pool
+        else nullcontext() as pool,  # first, since a cluster may be absent
+        Recorder() as recorder,
+        profiled(job, "training_worker"),
+        Trainer(job) as trainer,
+    ):
+        if pool:
+            return Team(job, trainer, pool, recorder).train()
         result = roll_out(job.for_worker(0), BuiltinSimulator(), InlineChannel(trainer), recorder)
         assert result
         return result
