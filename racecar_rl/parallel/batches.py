@@ -2,6 +2,8 @@
 
 import mmap
 import os
+import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -39,7 +41,7 @@ class SharedBatch:
     """A batch in memory that has no name, so that it goes with the last process that holds it. Linux only."""
 
     def __init__(self, space: Space, count: int) -> None:
-        self._file = os.fdopen(os.memfd_create("racecar_rl-batch"), "r+b", buffering=0)
+        self._file = os.fdopen(_nameless_file(), "r+b", buffering=0)
         self.path = Path(f"/proc/{os.getpid()}/fd/{self._file.fileno()}")
         self.arrays = map_batch(self.path, space, count)
 
@@ -49,7 +51,15 @@ class SharedBatch:
 
     @staticmethod
     def can_hold(space: Space) -> bool:
-        return hasattr(os, "memfd_create") and has_fixed_size(space)
+        return sys.platform == "linux" and has_fixed_size(space)
+
+
+def _nameless_file() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("racecar_rl-batch")
+    descriptor, name = tempfile.mkstemp(prefix="racecar_rl-batch", dir="/dev/shm")  # as in conda's Python
+    Path(name).unlink()
+    return descriptor
 
 
 def map_batch(path: Path, space: Space, count: int) -> Any:
