@@ -14,9 +14,9 @@ UNFINISHED_LAP_MS = 999_999
 
 
 class Ranking:
-    name: str
+    name = ""
     model: Model
-    """The best checkpoint's."""
+    """The best checkpoint's. The name is empty until one has been ranked."""
 
     def __init__(self, run: Run, metric: str) -> None:
         """A resumed run's best stays so, if it is still whole."""

@@ -25,7 +25,8 @@ from racecar_rl.workers.trials import Trial, play
 
 SHARE, MAX_TRIALS = 0.08, 64
 """Beyond `min_eval_trials`, trials may take this share of the steps trained since the last evaluation."""
-PLAY_OFF_TRIALS = 200
+PLAY_OFF_TRIALS, STEPS_PER_PLAY_OFF_TRIAL = 200, 500
+"""A short run gets a short play-off."""
 SECONDS_PER_FRAME = 0.25
 """Training time that must pass for each frame filmed, which keeps rendering to a small share of it."""
 _UNSEEN = 1 << 48
@@ -62,14 +63,17 @@ class Assessor:
             self._next_film = update.seconds + frames * SECONDS_PER_FRAME
 
     def conclude(self, final: Update) -> TrainingResult:
-        """The best of many short evaluations is often just the luckiest, so it must beat the last again."""
+        """A short evaluation flatters a lucky checkpoint, so the last meets the best so far in a long one."""
         job, settings = self._job, self._job.settings
         laps = self._drive(final.model, self._trials, self._reward)
         self._log.add_evaluation(laps)
-        if not self._rank(final, laps):
+        if self._ranking.name in ("", final.stored_as):
+            self._rank(final, laps)
+        else:
             by_reward = settings.best_model_metric == "reward"
             reward = self._reward if by_reward else BuiltinReward("progress", job.tracks)
-            trials = max(self._trials, MAX_TRIALS if by_reward else PLAY_OFF_TRIALS)
+            affordable = final.model.manifest.steps // STEPS_PER_PLAY_OFF_TRIAL
+            trials = max(self._trials, min(affordable, MAX_TRIALS if by_reward else PLAY_OFF_TRIALS))
             laps, final_laps = (
                 self._drive(model, trials, reward) for model in (self._ranking.model, final.model)
             )

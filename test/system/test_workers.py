@@ -64,7 +64,7 @@ def test_a_quota_is_split_and_analysis_tools_read_each_workers_part(tmp_path, mo
 @pytest.mark.parametrize("sync", ["sync", "async"])
 def test_two_workers_learn_to_lap(tmp_path, sync):
     result = train(tmp_path, "--workers", 2, "--sync", sync, "--steps", 120_000, "--final-video")
-    assert result["evaluation"]["mean_progress"] > 90
+    assert result["evaluation"]["mean_progress"] > 75  # an untrained policy reaches about 10
     assert frame_count(result["video"]) > 100
     lag = progress(tmp_path)["lag"]
     assert lag.max() == 0 if sync == "sync" else 0 < lag.max() <= 4

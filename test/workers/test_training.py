@@ -6,6 +6,9 @@ import pytest
 from racecar_rl.errors import RacecarError
 from racecar_rl.learn.segment import merged
 from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.store.lookup import find_model
+from racecar_rl.workers.assessment import Assessor
+from racecar_rl.workers.channel import Update
 from racecar_rl.workers.opening import open_for_training
 from racecar_rl.workers.recorder import Recorder
 from racecar_rl.workers.rollout import RolloutWorker
@@ -75,3 +78,22 @@ def test_merged_segments_keep_each_steps_inputs_with_it():
     both = merged([seeing_its_rewards([[1, 0], [3, 4]]), seeing_its_rewards([[2], [0], [5]])])
     assert both.inputs["x"].tolist() == both.rewards[both.valid].tolist() == [1, 2, 3, 4, 5]
     assert (both.valid.shape, both.features.shape) == ((3, 3), (4, 3, 1))
+
+
+def test_a_last_checkpoint_that_was_only_lucky_loses_the_play_off(trained_run, tmp_path, monkeypatch):
+    good = find_model(str(trained_run), "best").checkpoint.model
+    with open_for_training({"out": str(tmp_path), "final_video": False}) as job, Trainer(job) as trainer:
+        untrained = trainer.update_for(0).model
+        with (
+            Recorder() as recorder,
+            RolloutWorker(job.for_worker(0), BuiltinSimulator(), recorder, {}) as worker,
+        ):
+            worker.evaluate(Update(good, "good"), lambda: False)
+            drive, models = (
+                Assessor._drive,
+                iter([good]),
+            )  # its short evaluation goes as well as the good one's
+            monkeypatch.setattr(
+                Assessor, "_drive", lambda self, model, *more: drive(self, next(models, model), *more)
+            )
+            assert worker.finish(Update(untrained, "lucky", finished=True)).checkpoint == "good"
