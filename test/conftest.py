@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from support.commands import racecar_json
+from support.commands import train
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -11,10 +11,11 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 @pytest.fixture(scope="session")
 def trained_run(tmp_path_factory):
     """A run whose model laps the default track. Tests must not change it."""
-    # The machine's speed decides which checkpoints are stored, and after so few steps some are unreliable.
-    for seed in range(4):
-        run = tmp_path_factory.mktemp("trained") / "champion"
-        result = racecar_json("train", "--steps", 120_000, "--seed", seed, "--no-final-video", "--out", run)
-        if result["evaluation"]["completed"] == result["evaluation"]["trials"] == 200:
-            return run
-    pytest.fail("No seed gave a model that finishes every lap.")
+    with pytest.MonkeyPatch.context() as patch:
+        # Otherwise the machine's speed would decide which checkpoints are stored, and so which is the best.
+        patch.setattr("racecar_rl.workers.training.CHECKPOINT_PERIOD", 0)
+        for seed in range(4):  # after so few steps, some seeds' models are unreliable
+            run = tmp_path_factory.mktemp("trained") / "champion"
+            if train(run, "--steps", 120_000, "--seed", seed)["evaluation"]["completed"] == 200:
+                return run
+    pytest.fail("No seed gave a model that finishes all 200 laps of its play-off.")

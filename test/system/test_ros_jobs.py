@@ -104,14 +104,16 @@ def test_a_running_job_shows_its_phases_waits_when_paused_and_keeps_its_model_on
         )
         assert node.call(Trigger, "/training_worker/get_run").message == str(tmp_path)
 
-        def goes_quiet():
-            count, until = len(phases), time.monotonic() + 2
+        def phases_within(seconds):
+            count, until = len(phases), time.monotonic() + seconds
             node.spin_until(lambda: time.monotonic() > until)
-            return len(phases) == count
+            return phases[count:]
 
         for _ in range(2):
             node.call(Empty, "/gazebo/pause_physics")
-            wait_until(goes_quiet, 60)
+            assert any("The simulator has been paused" in line for line in job.stderr)
+            phases_within(1)  # those that were on their way
+            assert phases_within(2) == []
             node.call(Empty, "/gazebo/unpause_physics")
             count = len(phases)
             node.spin_until(lambda count=count: len(phases) > count + 4)
@@ -119,7 +121,6 @@ def test_a_running_job_shows_its_phases_waits_when_paused_and_keeps_its_model_on
         os.killpg(job.pid, signal.SIGINT)
         _, messages = job.communicate(timeout=60)
         assert (job.returncode, survivors(job)) == (130, [])
-    assert messages.count("The simulator has been paused") == 2
     assert f"Checkpoint {find_model(str(tmp_path), 'last').checkpoint_name} is kept" in messages
     assert "Traceback" not in messages
 

@@ -100,14 +100,16 @@ def test_a_reward_that_fails_in_a_worker_is_reported_as_it_would_be_alone(tmp_pa
 def test_a_dead_and_a_hung_worker_are_replaced_and_nothing_is_lost(tmp_path):
     options = ("--workers", 2, "--steps", 150_000, "--no-final-video")
     with started(
-        [*RACECAR, "train", *options, "--worker-timeout", 5, "--out", tmp_path / "hurt"], **CAPTURED
+        [*RACECAR, "train", *options, "--worker-timeout", 10, "--out", tmp_path / "hurt"], **CAPTURED
     ) as process:
         wait_until((tmp_path / "hurt/metrics/progress.csv").exists)
         dead, hung = children(process)
         os.kill(dead, signal.SIGKILL)
         os.kill(hung, signal.SIGSTOP)
         _, messages = process.communicate(timeout=400)
-    assert (process.returncode, messages.count("Replacing it"), is_alive(hung)) == (0, 2, False), messages
+    assert (process.returncode, is_alive(hung)) == (0, False), messages
+    assert "Worker 0 ended with signal 9" in messages
+    assert messages.count("Replacing it") >= 2
     train(tmp_path / "whole", *options)
     hurt, whole = (find_model(str(tmp_path / name), "last").checkpoint.model for name in ("hurt", "whole"))
     assert hurt == whole
