@@ -1,4 +1,4 @@
-"""Measures the figures of docs/parallel.md.
+"""Measures the executor's figure in docs/performance.md.
 
     ./run shell python benchmarks/parallel.py
 
