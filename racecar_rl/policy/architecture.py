@@ -8,7 +8,7 @@ from racecar_rl.policy.inputs import input_shape
 from racecar_rl.settings.actions import DiscreteActions
 from racecar_rl.settings.metadata import ModelMetadata
 
-NetworkKind = Literal["compact", "declared"]
+NetworkKind = Literal["compact", "convolutional", "declared"]
 
 
 class Convolution(NamedTuple):
@@ -65,24 +65,27 @@ _DEEPER_STEREO = _convolutions((32, 3, 1), (64, 3, 2), (64, 3, 1), (128, 3, 2), 
 
 
 def architecture(metadata: ModelMetadata, kind: NetworkKind) -> Architecture:
-    branch = _compact_branch if kind == "compact" else _declared_branch
-    middle: tuple[int, ...] = (128, 64)
+    middle: tuple[int, ...] = (128, 64) if kind == "compact" else (256, 128)
     if kind == "declared":
         middle = ((256, 128) if metadata.network == _DEEP else (512,)) + (256,) * (
             metadata.algorithm == "sac"
         )
-    branches = tuple(branch(name, metadata) for name in sorted(metadata.sensors))
+    branches = tuple(
+        _declared_branch(name, metadata) if kind == "declared" else _pooled_branch(name, metadata, kind)
+        for name in sorted(metadata.sensors)
+    )
     return Architecture(
         branches, middle, metadata.actions.size, isinstance(metadata.actions, DiscreteActions)
     )
 
 
-def _compact_branch(name: str, metadata: ModelMetadata) -> Branch:
+def _pooled_branch(name: str, metadata: ModelMetadata, kind: NetworkKind) -> Branch:
     shape = input_shape(name, metadata, pooled=True)
     if "LIDAR" in name:
         # Centred on "nothing near", so that a clear road adds nothing.
         return Branch(name, shape, offset=float(name == "LIDAR"), scale=2.0)
-    return Branch(name, shape, pooled=True, offset=64.0, scale=1 / 128)
+    layers = _convolutions((24, 4, 2), (32, 3, 2)) if kind == "convolutional" else ()
+    return Branch(name, shape, pooled=True, offset=64.0, scale=1 / 128, convolutions=layers)
 
 
 def _declared_branch(name: str, metadata: ModelMetadata) -> Branch:

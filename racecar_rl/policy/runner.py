@@ -28,18 +28,18 @@ class Sample(NamedTuple):
 
 
 class OnnxPolicy(Policy):
-    """With `shortcut`, a compact model takes pooled images from the simulator, and runs its graph's body."""
+    """With `shortcut`, a network that pools takes pooled images from the simulator, and runs its body."""
 
     def __init__(self, model: Model, shortcut: bool = False) -> None:
         self.manifest, self._metadata = model.manifest, model.manifest.metadata
         self._arguments = model, shortcut
         self._discrete = isinstance(self._metadata.actions, DiscreteActions)
-        compact = model.manifest.network == "compact"
-        self._pooled = shortcut and compact
+        ours = model.manifest.network != "declared"
+        self._pooled = shortcut and ours
         self.sensors = tuple(sensor_of(name, self._pooled) for name in self._metadata.sensors)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.intra_op_num_threads = 1 if compact else 0  # 0 is every core
+        options.intra_op_num_threads = 1 if ours else 0  # 0 is every core
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         graph = body_of(model.graph) if self._pooled else model.graph
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

@@ -58,7 +58,8 @@ class RaceEnv:
         self._parking = rules.parking(tracks[0], len(cars))
         self._commands = np.zeros(self.racers.shape, COMMAND)
         self._poses = np.zeros(self.objects.shape, POSE)
-        simulator.load(name, Scene(self.tracks, worlds, tuple(cars), rules.shapes, rules.seed))
+        scene = Scene(self.tracks, worlds, tuple(cars), rules.shapes, rules.seed, rules.randomise)
+        simulator.load(name, scene)
 
     @property
     def playing(self) -> bool:

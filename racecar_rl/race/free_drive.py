@@ -39,7 +39,7 @@ class Car(Body):
         moving = speed or abs(self.speed) > STANDSTILL
         mode = Mode.PLACE if self.was_put else Mode.DRIVE if moving else Mode.HOLD
         self.was_put = False
-        return mode, steering, speed, 0, *self.pose
+        return mode, steering, speed, 0, *self.pose, 0
 
 
 class FreeDrive:
@@ -66,7 +66,7 @@ class FreeDrive:
         self.bots = [Body(f"bot_car_{i}", shape) for i, shape in enumerate(shapes[count:])]
         self.objects = [*self.obstacles, *self.bots]
         self.bodies = [*self.cars, *self.objects]
-        self._scene = Scene((track,), 1, tuple(cars.values()), shapes, rules.seed)
+        self._scene = Scene((track,), 1, tuple(cars.values()), shapes, rules.seed, rules.randomise)
         self._sensor_scenes: set[str] = set()
         simulator.load("motion", self._scene)
         self.reset()
@@ -108,7 +108,7 @@ class FreeDrive:
             specs = tuple(replace(c.spec, sensors=(sensor,) if c is car else ()) for c in self.cars)
             self._simulator.load(name, replace(self._scene, cars=specs))
             self._sensor_scenes.add(name)
-        commands = np.array([[(Mode.PLACE, 0, 0, 0, *c.pose) for c in self.cars]], COMMAND)
+        commands = np.array([[(Mode.PLACE, 0, 0, 0, *c.pose, 0) for c in self.cars]], COMMAND)
         reading = self._simulator.step(name, commands, self.object_poses()[None])
         return reading.observations[self.cars.index(car)][sensor][0]
 

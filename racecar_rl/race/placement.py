@@ -134,6 +134,6 @@ def _place(
     course: Record, waypoints: np.ndarray, racer: Record, arc: float, lane: float, command: Record
 ) -> None:
     racer.search_arc = wrap(course, arc)
-    command.mode, command.track = Mode.PLACE.value, racer.course // 2
+    command.mode, command.track, command.episode = Mode.PLACE.value, racer.course // 2, racer.episode
     command.x, command.y = lane_point(course, waypoints, arc, lane)
     command.yaw = heading_at(course, waypoints, arc)

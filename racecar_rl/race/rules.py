@@ -34,6 +34,7 @@ class Rules:
     laps: int = 1
     max_steps: int = 100_000
     seed: int = 0
+    randomise: bool = False
 
     @property
     def shapes(self) -> tuple[Shape, ...]:

@@ -67,6 +67,7 @@ def reset_request(name: str, scene: Scene) -> Any:
         ],
         objects=list(map(int, scene.objects)),
         seed=scene.seed,
+        randomise=scene.randomise,
     )
 
 
@@ -81,7 +82,7 @@ def scene_of(request: Any) -> Scene:
         CarSpec(car.version, tuple(map(Sensor, car.sensors)), _colour(car.colour)) for car in request.cars
     )
     tracks, objects = tuple(map(_track_of, request.tracks)), tuple(map(Shape, request.objects))
-    return Scene(tracks, request.worlds, cars, objects, request.seed)
+    return Scene(tracks, request.worlds, cars, objects, request.seed, request.randomise)
 
 
 def step_response(reading: Reading) -> Any:

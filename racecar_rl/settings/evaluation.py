@@ -7,6 +7,7 @@ from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.training import MAX_SEED, CheckpointChoice
+from racecar_rl.settings.world import WorldOptions
 
 MAX_RACERS = 10
 
@@ -146,7 +147,9 @@ class GridOptions(Options):
     )
 
 
-class EvaluationSettings(ObjectOptions, StorageOptions, GridOptions, PenaltyOptions, EvaluationJob):
+class EvaluationSettings(
+    ObjectOptions, StorageOptions, GridOptions, PenaltyOptions, WorldOptions, EvaluationJob
+):
     """Everything that a race was asked for."""
 
 

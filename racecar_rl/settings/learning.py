@@ -20,8 +20,9 @@ class LearningOptions(Options):
     algorithm: Literal["ppo", "sac"] = option(
         "ppo", "The learner. By default, the one in the model metadata."
     )
-    network: Literal["compact", "declared"] = option(
-        "compact", "Our small, fast network, or the one that the model metadata declares."
+    network: Literal["compact", "convolutional", "declared"] = option(
+        "compact",
+        "Our fastest network, a larger one for many tracks and looks, or the one in the model metadata.",
     )
     cars: int = option(128, "How many cars drive at once, each in a world of its own.", ge=1, le=MAX_CARS)
     segment_steps: int = option(32, "How many steps each car drives between updates.", ge=1, le=4096)

@@ -10,7 +10,7 @@ from racecar_rl.errors import InputError
 from racecar_rl.settings import params_keys as keys
 from racecar_rl.settings.buckets import read_storage
 from racecar_rl.settings.describe import describe, options_of
-from racecar_rl.settings.document import FALLBACK, Given, Layer, have_no_effect
+from racecar_rl.settings.document import FALLBACK, Given, Layer
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.objects import COUNT_OF, RaceType
 from racecar_rl.settings.params_file import ParamsFile
@@ -161,8 +161,5 @@ def _unused_keys(file: ParamsFile, job: Job, idle_prefixes: tuple[str, ...]) -> 
     file.used |= file.aliases(other) - file.aliases(job)
     file.used.update(*(fnmatch.filter(file.data, pattern) for pattern in foreign))
 
-    lacking = {key: off for key, off in keys.NOT_YET.items() if key not in file.used}
-    if wanted := [key for key, off in lacking.items() if file.get(key, type(off), off) > off]:
-        notes.append(f"{name}: {have_no_effect(wanted)} in this version.")
-    known = file.aliases(job).union(keys.SPECIAL, keys.NOT_YET, keys.WITHOUT_EFFECT)
+    known = file.aliases(job).union(keys.SPECIAL, keys.WITHOUT_EFFECT)
     return notes + file.notes(known.union(f"{prefix}*" for prefix in idle_prefixes))

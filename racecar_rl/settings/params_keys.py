@@ -35,12 +35,6 @@ OF_TRAINING = ("DR_TRAIN_*", "DR_LOCAL_S3_PRETRAINED*", "*_WORKERS", *chain(*NAM
 OF_EVALUATION = ("DR_EVAL_*",)
 """Beside its options' aliases, what belongs to one job and is passed over by the other."""
 
-NOT_YET = {
-    "ENABLE_DOMAIN_RANDOMIZATION": False,
-    "DR_ENABLE_DOMAIN_RANDOMIZATION": False,
-}
-"""Features that this version lacks, each with the value that does not ask for it."""
-
 _LOOKS = ("CAR_NAME", "CAMERA_*", "ENABLE_EXTRA_KVS_OVERLAY")
 
 WITHOUT_EFFECT = (

@@ -9,6 +9,7 @@ from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import S3Options
 from racecar_rl.settings.training import DEFAULT_TRACK, MAX_SEED, CheckpointChoice
+from racecar_rl.settings.world import WorldOptions
 
 
 class ModelChoice(S3Options):
@@ -41,10 +42,12 @@ class SimulationJob(Options):
     wait_for_commands: bool | None = option(
         None, "Slow time down for a driver that is late with its next command. By default, with a model."
     )
-    seed: int = option(0, "The seed of the objects' places and the lidar's noise.", ge=0, le=MAX_SEED)
+    seed: int = option(
+        0, "The seed of the objects' places, the lidar's noise and --randomise.", ge=0, le=MAX_SEED
+    )
 
 
-class SimulationSettings(ObjectOptions, ModelChoice, SimulationJob):
+class SimulationSettings(ObjectOptions, ModelChoice, WorldOptions, SimulationJob):
     """Everything that a free-running simulator was asked for."""
 
 

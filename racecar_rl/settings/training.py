@@ -10,6 +10,7 @@ from racecar_rl.settings.learning import MAX_CARS, LearningOptions
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import StorageOptions
+from racecar_rl.settings.world import WorldOptions
 
 DEFAULT_TRACK = "harbour"
 MAX_SEED = 2**32 - 1
@@ -181,6 +182,7 @@ class TrainingSettings(
     TeamOptions,
     StartOptions,
     LearningOptions,
+    WorldOptions,
     TrainingJob,
     TrainingFiles,
 ):

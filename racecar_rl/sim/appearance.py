@@ -43,24 +43,24 @@ ROAD_CODE = 156
 DASH_CODE = 180
 """The code on a dash's outline. Codes between ROAD_CODE and this approach it, and higher ones are inside."""
 LAST_GROUND_CODE = 195
-SKY_CODE = 196
-WALL_CODE = 197
+
+CLUTTERS = 13
+BACKDROPS = {
+    "sky": SKY_RGB,
+    **{f"wall_{i}": rgb for i, rgb in enumerate(WALLS_RGB)},
+    **{f"clutter_{i}": WALLS_RGB[0] for i in range(CLUTTERS)},
+}
+"""Each has one code. Only randomised worlds have clutter."""
+SKY_CODE = LAST_GROUND_CODE + 1
+WALL_CODE = SKY_CODE + 1
+CLUTTER_CODE = WALL_CODE + len(WALLS_RGB)
+
+PAINTS = {"tyre": TYRE_RGB, "box": BOX_RGB, "bot": CAR_RGB[BOT_COLOUR], **CAR_RGB}
 SHADES = (1.0, 0.82, 0.64)
 """A solid's top, its ends and its sides each have a code: its paint's code plus 0, 1 or 2."""
-PAINT_CODES = {name: 201 + len(SHADES) * index for index, name in enumerate(["tyre", "box", *CAR_RGB])}
-
-
-def colour_palette() -> np.ndarray:
-    """(256, 3) bytes: the RGB of each code."""
-    line_end, blur = BORDER_CODE + LINE_WIDTH / CODE_STEP, 1.5
-    stops = [code + side * blur for code in (BORDER_CODE, line_end, DASH_CODE) for side in (-1, 1)]
-    colours = np.array([GRASS_RGB, LINE_RGB, LINE_RGB, ROAD_RGB, ROAD_RGB, DASH_RGB])
-    palette = np.column_stack([np.interp(np.arange(256), stops, channel) for channel in colours.T])
-    palette[SKY_CODE] = SKY_RGB
-    palette[WALL_CODE : WALL_CODE + len(WALLS_RGB)] = WALLS_RGB
-    for name, rgb in {"tyre": TYRE_RGB, "box": BOX_RGB, **CAR_RGB}.items():
-        palette[PAINT_CODES[name] : PAINT_CODES[name] + len(SHADES)] = np.outer(SHADES, rgb)
-    return palette.round().astype(np.uint8)
+FIRST_PAINT_CODE = CLUTTER_CODE + CLUTTERS
+PAINT_CODES = {name: FIRST_PAINT_CODE + len(SHADES) * index for index, name in enumerate(PAINTS)}
+assert FIRST_PAINT_CODE + len(SHADES) * len(PAINTS) == 256
 
 
 def to_grey(rgb: np.ndarray, stereo: bool = False) -> np.ndarray:

@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.kernels import Record, clip, device, kernel, record
-from racecar_rl.sim.appearance import SKY_CODE, WALL_CODE, WALL_HEIGHT, colour_palette, to_grey
+from racecar_rl.sim.appearance import SKY_CODE, WALL_CODE, WALL_HEIGHT
 from racecar_rl.sim.car import to_body, to_world
+from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.sim.ground import TEXELS_PER_METRE
 from racecar_rl.sim.interface import CROP_ROWS, SENSOR_SHAPES, Mode, Sensor
+from racecar_rl.sim.palette import palette_of
 from racecar_rl.sim.rays import hit_block, hit_wall, span
 from racecar_rl.sim.scenery import Scenery
 
@@ -58,9 +60,7 @@ class Camera:
         grid = (rows, columns, -half_width + spacing / 2, top + spacing / 2, spacing, pooled)
         sides = (STEREO_BASELINE / 2, -STEREO_BASELINE / 2) if stereo else (0.0,)
         self._lenses = np.array([(model["camera_x"], y, model["camera_z"], *grid) for y in sides], LENS)
-        self._palette = colour_palette()
-        if sensor not in (Sensor.COLOUR, Sensor.COLOUR_STEREO):
-            self._palette = to_grey(self._palette, stereo)[:, None].copy()
+        self._palette = palette_of(NOMINAL, self._shape[2] // len(sides), stereo)
         self._codes, self._depths = np.empty((rows, columns), np.uint8), np.empty((rows, columns), np.float32)
 
     def sense(self, commands: np.ndarray, tracks: np.ndarray, bodies: np.ndarray) -> np.ndarray:

@@ -26,14 +26,14 @@ class Mode(IntEnum):
     DRIVE = 1
     """Follow the command's steering and speed."""
     PLACE = 2
-    """Stand still at the command's pose, on the command's track."""
+    """Stand still at the command's pose, on the command's track, in the conditions of its episode."""
     OFF = 3
     """As HOLD, and nobody needs its sensors."""
 
 
 # Every field is a float64, so that a batch also travels as a flat list of numbers. Units are SI.
 # A car's pose is that of its origin: on the ground, midway between the axles.
-COMMAND = record(mode="f8", steering="f8", speed="f8", track="f8", x="f8", y="f8", yaw="f8")
+COMMAND = record(mode="f8", steering="f8", speed="f8", track="f8", x="f8", y="f8", yaw="f8", episode="f8")
 CAR_STATE = record(x="f8", y="f8", yaw="f8", speed="f8", steering="f8", yaw_rate="f8")
 POSE = record(x="f8", y="f8", yaw="f8")
 
@@ -91,6 +91,8 @@ class Scene:
     cars: tuple[CarSpec, ...] = (CarSpec(),)
     objects: tuple[Shape, ...] = ()
     seed: int = 0
+    randomise: bool = False
+    """Whether a world takes the `conditions_of` the seed and the episode that a car was last placed in."""
 
 
 class Reading(NamedTuple):
@@ -121,6 +123,8 @@ def check_step(scene: Scene, commands: np.ndarray, objects: np.ndarray) -> None:
     for name, count in (("mode", len(Mode)), ("track", len(scene.tracks))):
         if not set(commands[name].ravel().tolist()).issubset(range(count)):
             raise RacecarError(f"A command's {name} must be a whole number from 0 to {count - 1}.")
+    if not 0 <= commands["episode"].min() <= commands["episode"].max() < 2**53:
+        raise RacecarError("A command's episode must be a number from 0 to 2^53.")
 
 
 class Simulator(ABC):

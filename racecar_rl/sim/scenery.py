@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.kernels import record
-from racecar_rl.sim.appearance import BOT_COLOUR, BOX_SIZES, PAINT_CODES
+from racecar_rl.sim.appearance import BOX_SIZES, PAINT_CODES
 from racecar_rl.sim.car import LENGTH, WIDTH
 from racecar_rl.sim.ground import ground_texture
 from racecar_rl.sim.interface import Scene, Shape
@@ -29,7 +29,7 @@ def pack_scenery(scene: Scene) -> Scenery:
         for track, first, texture in zip(scene.tracks, firsts, textures, strict=False)
     ]
     bodies = [_car(car.colour) for car in scene.cars]
-    bodies += [_car(BOT_COLOUR) if shape is Shape.CAR else _box(shape) for shape in scene.objects]
+    bodies += [_car("bot") if shape is Shape.CAR else _box(shape) for shape in scene.objects]
     blocks = [(body, *block) for body, parts in enumerate(bodies) for block in parts]
     texels = np.concatenate([texture.ravel() for texture in textures])
     return Scenery(np.array(fields, FIELD), texels, np.array(blocks, BLOCK))

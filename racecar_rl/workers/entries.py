@@ -64,6 +64,7 @@ def race_rules(settings: EvaluationSettings, first: Entry) -> Rules:
         reverse=first.manifest.reverse if settings.reverse is None else settings.reverse,
         laps=settings.trials if settings.continuous else 1,
         seed=settings.seed,
+        randomise=settings.randomise,
     )
 
 

@@ -77,4 +77,5 @@ def training_rules(settings: TrainingSettings, tracks: Sequence[Track]) -> Rules
         alternate=settings.alternate,
         max_steps=round(1.2 * slowest_lap * STEP_HZ),
         seed=settings.seed,
+        randomise=settings.randomise,
     )

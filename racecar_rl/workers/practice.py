@@ -45,7 +45,7 @@ def plan_practice(settings: SimulationSettings) -> Practice:
     return Practice(
         settings,
         _track(settings, found),
-        Rules(objects=settings, reverse=reverse, seed=settings.seed),
+        Rules(objects=settings, reverse=reverse, seed=settings.seed, randomise=settings.randomise),
         {name: CarSpec(version, colour=colour) for name, colour in zip(names, CAR_RGB, strict=False)},
         stereo=_or_else(settings.stereo, needs_stereo),
         wait_for_commands=_or_else(settings.wait_for_commands, found is not None),

@@ -60,7 +60,7 @@ class Trainer:
             settings.algorithm.upper(),
             ", ".join(track.name for track in job.tracks),
             settings.race_type,
-            "compact" if settings.network == "compact" else job.metadata.network,
+            job.metadata.network if settings.network == "declared" else settings.network,
             generation(job.metadata.version),
             short(job.run.store.location),
         )

@@ -37,6 +37,7 @@ def metadata_of(network, *sensors):
         ("compact", DEFAULT_SAC_METADATA),
         ("compact", metadata_of(SHALLOW, STEREO, "LIDAR")),
         ("compact", metadata_of(SHALLOW, "LEFT_CAMERA", "DISCRETIZED_SECTOR_LIDAR")),
+        ("convolutional", metadata_of(SHALLOW, STEREO, "LIDAR")),
         ("declared", DEFAULT_SAC_METADATA),
         ("declared", metadata_of(SHALLOW, STEREO, "SECTOR_LIDAR")),
         ("declared", metadata_of(DEEP, CAMERA, "LIDAR")),
@@ -60,7 +61,7 @@ def test_the_graph_computes_what_the_network_does(kind, metadata):
         x = random.uniform(0, 1 if "LIDAR" in name else 255, (3, *input_shape(name, metadata))).astype(
             np.float32
         )
-        pooled = kind == "compact" and x.ndim == 4
+        pooled = kind != "declared" and x.ndim == 4
         whole[name], seen[name] = x, x[:, 32:].reshape(3, 22, 4, 40, 4, -1).mean(axis=(2, 4)) if pooled else x
     expected = network({name: torch.from_numpy(x) for name, x in seen.items()})
     expected = (expected.softmax(dim=1) if layers.discrete else expected).numpy()

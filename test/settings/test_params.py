@@ -108,10 +108,14 @@ def test_a_folder_brings_run_env_and_the_files_that_it_names(write, tmp_path):
     assert "absent" not in str(resolve_training({"params": tmp_path, "hyperparameters": "none"}).notes)
 
 
-def test_missing_features_and_unknown_keys_are_named(train):
-    notes = train("DR_WORLD_NAME=oval\nDR_ENABLE_DOMAIN_RANDOMIZATION=True\nDR_TRAIN_MIN_EVAL_TRIAL=2").notes
-    assert notes[0] == "params: DR_ENABLE_DOMAIN_RANDOMIZATION has no effect in this version."
-    assert notes[1].endswith("Did you mean DR_TRAIN_MIN_EVAL_TRIALS?")
+def test_unknown_keys_are_named(train):
+    (note,) = train("DR_WORLD_NAME=oval\nDR_TRAIN_MIN_EVAL_TRIAL=2").notes
+    assert note.endswith("Did you mean DR_TRAIN_MIN_EVAL_TRIALS?")
+
+
+def test_domain_randomisation_is_turned_on_by_its_key(train):
+    assert train("DR_ENABLE_DOMAIN_RANDOMIZATION=True").settings.randomise
+    assert not train("DR_ENABLE_DOMAIN_RANDOMIZATION=False").settings.randomise
 
 
 def test_workers_are_counted_by_key_or_by_their_files(train, write):
