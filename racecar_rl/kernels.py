@@ -67,7 +67,7 @@ def _reachable(module: str) -> set[str]:
 
 
 @device
-def _scramble(bits: np.uint64) -> np.uint64:
+def scramble(bits: np.uint64) -> np.uint64:
     """SplitMix64's output function."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -77,13 +77,13 @@ def _scramble(bits: np.uint64) -> np.uint64:
 @device
 def seed_stream(owner: Record, seed: int, index: int) -> None:
     """Start `owner.random` on the stream that belongs to (seed, index), whatever the batch size."""
-    owner.random = _scramble(_scramble(np.uint64(seed) + np.uint64(1)) + np.uint64(index))
+    owner.random = scramble(scramble(np.uint64(seed) + np.uint64(1)) + np.uint64(index))
 
 
 @device
 def uniform(owner: Record, low: float, high: float) -> float:
     owner.random += np.uint64(0x9E3779B97F4A7C15)
-    return low + (high - low) * float(_scramble(owner.random) >> np.uint64(11)) * 2.0**-53
+    return low + (high - low) * float(scramble(owner.random) >> np.uint64(11)) * 2.0**-53
 
 
 @device

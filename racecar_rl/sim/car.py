@@ -62,14 +62,30 @@ def car_model(version: int) -> np.ndarray:
 @device
 def drive(car: Record, model: Record, steering: float, speed: float) -> None:
     """Advance a CAR_STATE by one step."""
+    _drive_for(car, model, steering, speed, SUBSTEPS, model.grip)
+
+
+@device
+def drive_under(car: Record, model: Record, conditions: Record, last: Record, command: Record) -> None:
+    """The same under an episode's CONDITIONS. Latency keeps the `last` command in force for a while."""
+    bias, throttle, grip = conditions.steering_bias, conditions.throttle, model.grip * conditions.grip
+    if conditions.latency > 0:
+        _drive_for(car, model, last.steering + bias, last.speed * throttle, conditions.latency, grip)
+    _drive_for(
+        car, model, command.steering + bias, command.speed * throttle, SUBSTEPS - conditions.latency, grip
+    )
+
+
+@device
+def _drive_for(car: Record, model: Record, steering: float, speed: float, substeps: int, grip: float) -> None:
     steering, speed = clip(steering, -MAX_STEERING, MAX_STEERING), clip(speed, -MAX_SPEED, MAX_SPEED)
     x, y = to_world(car, -model.pivot, 0.0)
-    for _ in range(SUBSTEPS):
+    for _ in range(substeps):
         car.steering += (steering - car.steering) * model.steering_blend
         change = (model.gain * speed - car.speed) * model.speed_blend
         car.speed += clip(change, -model.braking * SUBSTEP, model.acceleration * SUBSTEP)
         turn = car.speed * math.tan(car.steering) / (model.wheelbase + model.understeer * car.speed**2)
-        limit = model.grip / max(abs(car.speed), 0.05)
+        limit = grip / max(abs(car.speed), 0.05)
         car.yaw_rate += (clip(turn, -limit, limit) - car.yaw_rate) * model.yaw_blend
         course = car.yaw + car.yaw_rate * SUBSTEP / 2
         x += SUBSTEP * car.speed * math.cos(course)

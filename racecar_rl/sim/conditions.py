@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from racecar_rl.kernels import Record, clip, device, kernel, record, seed_stream, uniform
+from racecar_rl.kernels import Record, clip, device, kernel, record, scramble, seed_stream, uniform
 from racecar_rl.sim import appearance as look
 from racecar_rl.sim.car import SUBSTEPS
+from racecar_rl.sim.interface import Mode
 
 SURFACES = ("grass", "line", "road", "dash", *look.BACKDROPS, *look.PAINTS)
 """The rows of CONDITIONS' colours."""
@@ -14,6 +15,7 @@ GRASS, LINE, ROAD, DASH, FIRST_BACKDROP = range(5)
 FIRST_PAINT = FIRST_BACKDROP + len(look.BACKDROPS)
 
 CONDITIONS = record(
+    episode="i8",  # -1 for the nominal conditions
     random="u8",
     light=("f8", 3),  # multiplies red, green and blue
     colours=("f8", (len(SURFACES), 3)),  # 0 to 255, in white light
@@ -58,6 +60,7 @@ def _nominal() -> np.ndarray:
     ground = (look.GRASS_RGB, look.LINE_RGB, look.ROAD_RGB, look.DASH_RGB)
     conditions["colours"] = [*ground, *look.BACKDROPS.values(), *look.PAINTS.values()]
     conditions["line_width"], conditions["wall_height"] = look.LINE_WIDTH, look.WALL_HEIGHT
+    conditions["episode"] = -1
     for name in ("light", "clutter_size", "zoom", "grip", "throttle"):
         conditions[name] = 1.0
     return conditions
@@ -84,10 +87,21 @@ def _draw_one(
 
 
 @device
+def update_conditions(
+    conditions: Record, nominal: Record, ranges: np.ndarray, seed: int, commands: np.ndarray
+) -> None:
+    """Before a world's step: take up the episode of any car that is placed, and move the noise on."""
+    for car in range(len(commands)):
+        if commands[car].mode == Mode.PLACE.value:
+            draw_conditions(conditions, nominal, ranges, seed, int(commands[car].episode))
+    conditions.random = scramble(conditions.random)
+
+
+@device
 def draw_conditions(drawn: Record, nominal: Record, ranges: np.ndarray, seed: int, episode: int) -> None:
     """Each episode has its own strength, so that some are close to nominal and a third go the whole way."""
     seed_stream(drawn, seed + _STREAM, episode)
-    strength = min(uniform(drawn, 0.0, 1.5), 1.0)
+    drawn.episode, strength = episode, min(uniform(drawn, 0.0, 1.5), 1.0)
     _draw_colours(drawn, nominal, ranges, strength)
 
     drawn.line_width = nominal.line_width + strength * uniform(drawn, -0.036, 0.024)

@@ -15,8 +15,8 @@ from racecar_rl.ros.free_running.geometry import frame_of, header
 from racecar_rl.ros.free_running.outlet import Outlet
 from racecar_rl.ros.node import RacecarNode
 from racecar_rl.sim import lidar
-from racecar_rl.sim.camera import FIELD_OF_VIEW, STEREO_BASELINE
 from racecar_rl.sim.interface import SENSOR_SHAPES, STEP_HZ, Sensor
+from racecar_rl.sim.lens import FIELD_OF_VIEW, STEREO_BASELINE
 
 LASER, LASER_YAW = "laser", math.pi
 """The lidar is mounted facing backwards."""
