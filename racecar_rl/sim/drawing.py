@@ -5,7 +5,6 @@ two additions and a load. Walls and blocks are ray-cast, only where they can app
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -91,18 +90,18 @@ def draw_varied_row(
 
 
 @device
-def _nearest(texture: np.ndarray, width: int, u: int, v: int) -> np.int64:
+def _nearest(texture: np.ndarray, width: int, u: int, v: int) -> int:
     at = ((v + _FIXED // 2) >> 16) * width + ((u + _FIXED // 2) >> 16)
-    return np.int64(texture[np.uint64(at)])  # an unsigned index needs no test for negatives
+    return int(np.int64(texture[np.uint64(at)]))  # an unsigned index needs no test for negatives
 
 
 @device
-def _smooth(texture: np.ndarray, width: int, u: int, v: int) -> np.int64:
+def _smooth(texture: np.ndarray, width: int, u: int, v: int) -> int:
     at, right, up = (v >> 16) * width + (u >> 16), u & 0xFFFF, v & 0xFFFF
     low, high = np.int64(texture[np.uint64(at)]), np.int64(texture[np.uint64(at + width)])
     low = low * (_FIXED - right) + np.int64(texture[np.uint64(at + 1)]) * right
     high = high * (_FIXED - right) + np.int64(texture[np.uint64(at + width + 1)]) * right
-    return (low * (_FIXED - up) + high * up + (1 << 31)) >> 32
+    return int(low * (_FIXED - up) + high * up + (1 << 31)) >> 32
 
 
 @device
@@ -113,7 +112,7 @@ def _hash(a: int, b: int, pattern: int) -> int:
 
 
 @device
-def _cluttered(code: Any, bits: int, share: float) -> Any:
+def _cluttered(code: int, bits: int, share: float) -> int:
     return CLUTTER_CODE + ((bits >> 8) * CLUTTERS >> 8) if (bits & 0xFF) < share * 256 else code
 
 
