@@ -114,7 +114,7 @@ def draw_conditions(drawn: Record, nominal: Record, ranges: np.ndarray, seed: in
     drawn.camera_rise = strength * uniform(drawn, -0.015, 0.015)
     drawn.camera_pitch = strength * math.radians(uniform(drawn, -2.5, 2.5))
     drawn.camera_yaw = strength * math.radians(uniform(drawn, -2.0, 2.0))
-    drawn.camera_roll = strength * math.radians(uniform(drawn, -3.0, 3.0))
+    drawn.camera_roll = strength * math.radians(uniform(drawn, -5.0, 5.0))
     drawn.zoom = 1.0 + strength * uniform(drawn, -0.05, 0.05)
     drawn.noise, drawn.blur = strength * uniform(drawn, 0.0, 10.0), strength * uniform(drawn, 0.0, 1.5)
 
