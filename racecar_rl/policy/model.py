@@ -14,16 +14,16 @@ class Manifest(BaseModel):
     kind: Literal["onnx"] = "onnx"
     metadata: ModelMetadata
     network: NetworkKind
-    checkpoint: int = Field(0, ge=0)
+    checkpoint: int = Field(default=0, ge=0)
     """How many updates made it."""
-    steps: int = Field(0, ge=0)
+    steps: int = Field(default=0, ge=0)
     deviation: tuple[float, ...] = ()
     """Of the noise with which a continuous policy explores."""
     epsilon: float | None = None
     """With e-greedy exploration: the share of random actions."""
-    obstacles: int = 0
-    bots: int = 0
-    """How many it trained among."""
+    obstacles: int | None = 0
+    bots: int | None = 0
+    """How many it trained among. A frozen graph does not say."""
     reverse: bool = False
 
     @field_validator("metadata", mode="before")

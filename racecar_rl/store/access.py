@@ -54,6 +54,12 @@ def open_store(location: str, check: bool = True) -> Store:
     return LocalStore(folder)
 
 
+def open_beside(file: str) -> tuple[Store, str]:
+    """The Store of a file's folder, and the file's key in it."""
+    folder, slash, name = file.rpartition("/")
+    return open_store(folder or slash or "."), name
+
+
 def open_output(location: str, car: int = 0, check: bool = True) -> Store:
     """A Store that also makes the copies that were asked for that car."""
     store, copies = (

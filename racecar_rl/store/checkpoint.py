@@ -4,6 +4,8 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +25,23 @@ class Checkpoint(NamedTuple):
     """What else training needs to go on: the learner's, the schedule's and each worker's state."""
 
 
+def manifest_json(manifest: Manifest) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION} | manifest.model_dump(mode="json"), indent=2)
+
+
+def parse_manifest(text: str | bytes) -> Manifest:
+    """For use while `reading`."""
+    manifest = json.loads(text)
+    if manifest["format_version"] != FORMAT_VERSION:
+        raise InputError(f"its format version is {manifest['format_version']}. Upgrade racecar_rl.")
+    return Manifest.model_validate(manifest)
+
+
 def encode(checkpoint: Checkpoint) -> bytes:
-    manifest = {"format_version": FORMAT_VERSION} | checkpoint.model.manifest.model_dump(mode="json")
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         # A ZipInfo has a fixed date, so equal checkpoints are equal files.
-        archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(manifest, indent=2))
+        archive.writestr(zipfile.ZipInfo("manifest.json"), manifest_json(checkpoint.model.manifest))
         archive.writestr(zipfile.ZipInfo("policy.onnx"), checkpoint.model.graph)
         for name, array in checkpoint.state.items():
             with archive.open(zipfile.ZipInfo(f"state/{name}.npy"), "w") as file:
@@ -37,30 +50,31 @@ def encode(checkpoint: Checkpoint) -> bytes:
 
 
 def decode(data: bytes, source: str) -> Checkpoint:
+    with reading(source, "checkpoint"), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"it unpacks to more than {MAX_BYTES:,} bytes.")
+        model = Model(parse_manifest(archive.read("manifest.json")), archive.read("policy.onnx"))
+        state = {
+            name.removeprefix("state/").removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+            for name in archive.namelist()
+            if name.startswith("state/") and name.endswith(".npy")
+        }
+    return Checkpoint(model, state)
+
+
+@contextmanager
+def reading(source: str, kind: str, *damage: type[Exception]) -> Iterator[None]:
+    """Turns whatever is wrong with a model's file into one message that names it."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"it unpacks to more than {MAX_BYTES:,} bytes.")
-            manifest = json.loads(archive.read("manifest.json"))
-            if manifest["format_version"] != FORMAT_VERSION:
-                raise InputError(f"its format version is {manifest['format_version']}. Upgrade racecar_rl.")
-            model = Model(Manifest.model_validate(manifest), archive.read("policy.onnx"))
-            state = {
-                name.removeprefix("state/").removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
-                for name in archive.namelist()
-                if name.startswith("state/") and name.endswith(".npy")
-            }
+        yield
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))
-        raise InputError(
-            f"{source} is a damaged checkpoint: manifest.json: {key}: {problem['msg']}."
-        ) from error
+        raise InputError(f"{source} is a damaged {kind}: its manifest: {key}: {problem['msg']}.") from error
     except InputError as error:
         raise InputError(f"{source} cannot be read: {error}") from error
-    except _DAMAGE as error:
-        raise InputError(f"{source} is damaged, or is not a racecar_rl checkpoint: {error}.") from error
-    return Checkpoint(model, state)
+    except _DAMAGE + damage as error:
+        raise InputError(f"{source} is damaged, or is not a racecar_rl {kind}: {error}.") from error
 
 
 _DAMAGE = (

@@ -1,6 +1,7 @@
 """A run's checkpoints and flags, in DeepRacer's layout."""
 
 import contextlib
+import itertools
 import json
 import logging
 import re
@@ -14,6 +15,7 @@ SETTINGS = "settings.json"
 METADATA = "model/model_metadata.json"
 READY, FINISHED = "model/.ready", "model/.finished"
 NEWEST, RANKING = "model/.coach_checkpoint", "model/deepracer_checkpoints.json"
+SET_ASIDE = "model/set-aside"
 
 KEPT = 4
 """How many of the newest checkpoints stay, beside the best."""
@@ -92,10 +94,15 @@ class Run:
                     return name, checkpoint
             raise
 
-    def drop_after(self, number: int) -> None:
+    def set_aside_after(self, number: int) -> None:
+        """Move later checkpoints out of a resumed run's way. A later version may yet read them."""
         for later, name in self.checkpoints().items():
-            if later > number:
+            if later > number and (data := self.store.get(f"model/{name}")) is not None:
+                places = (f"{SET_ASIDE}/{count}/{name}" for count in itertools.count(1))
+                place = next(key for key in places if self.store.get(key) in (None, data))
+                self.store.put(place, data)
                 self.store.delete(f"model/{name}")
+                log.warning("Note: %s is kept as %s.", name, self.store.where(place))
 
     def clear(self) -> None:
         """Delete what training and racing wrote, and leave the user's own files."""

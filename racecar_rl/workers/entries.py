@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from racecar_rl.errors import InputError
 from racecar_rl.policy.model import Manifest
 from racecar_rl.policy.runner import OnnxPolicy, checked_policy
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.training import DEFAULT_TRACK
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.store.lookup import FoundModel, find_model
 from racecar_rl.track.load import load_track
@@ -50,9 +50,10 @@ def enter(settings: EvaluationSettings, index: int, others: Sequence[Entry]) -> 
 def choose_track(settings: EvaluationSettings, first: Entry) -> Track:
     if settings.track:
         return load_track(settings.track)
-    if not (tracks := first.found.tracks()):
-        raise InputError(f"{first.found.source} does not bring a track. Name one with --track.")
-    return tracks[0]
+    if tracks := first.found.tracks():
+        return tracks[0]
+    log.info("%s brings no track, so the race is on %s. --track names another.", first.name, DEFAULT_TRACK)
+    return load_track(DEFAULT_TRACK)
 
 
 def race_rules(settings: EvaluationSettings, first: Entry) -> Rules:
@@ -75,7 +76,7 @@ def warn_if_unprepared(settings: EvaluationSettings, entry: Entry) -> None:
         ("bots", settings.bots, entry.manifest.bots, "HEAD_TO_BOT"),
         ("obstacles", settings.obstacles, entry.manifest.obstacles, "OBJECT_AVOIDANCE"),
     ):
-        if present and not known:
+        if present and known == 0:
             command = command_line("train", "--from", run, "--race-type", race_type, "--seconds", "120")
             log.warning(
                 f"Note: {run} never trained among {things}, so expect crashes. Train one that did: {command}"

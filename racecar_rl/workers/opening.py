@@ -8,6 +8,7 @@ from pathlib import Path
 from racecar_rl.errors import InputError
 from racecar_rl.policy.architecture import architecture
 from racecar_rl.policy.runner import checked_policy
+from racecar_rl.policy.weights import checked_weights
 from racecar_rl.race.rewards.choose import try_reward
 from racecar_rl.settings.buckets import files_in_bucket
 from racecar_rl.settings.describe import describe
@@ -109,7 +110,7 @@ def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob
         if reward.read_bytes() != run.store.get(REWARD):
             log.warning("Note: %s has changed since the run started. The new version is used.", reward)
     name, checkpoint = run.load_chosen("last")
-    run.drop_after(checkpoint.model.manifest.checkpoint)
+    run.set_aside_after(checkpoint.model.manifest.checkpoint)
     log.info("Resuming from checkpoint %s.", name)
     settings = job.settings.model_copy(update=changes)
     store_settings(run, settings)
@@ -122,6 +123,7 @@ def _continuing(
 ) -> tuple[TrainingSettings, ModelMetadata]:
     """A parent brings its metadata and network, unless others were asked for. Those must fit its weights."""
     checked_policy(parent.checkpoint.model, parent.source)
+    checked_weights(parent.checkpoint.model, parent.source)
     theirs, inherited = parent.checkpoint.model.manifest, dict[str, object]()
     if resolved.origins["network"] == DEFAULT:
         inherited["network"] = theirs.network

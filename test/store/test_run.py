@@ -15,7 +15,7 @@ from racecar_rl.store.access import open_store
 from racecar_rl.store.checkpoint import Checkpoint, decode, encode
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model, new_run_folder
-from racecar_rl.store.run import NEWEST, RANKING, SETTINGS, Run
+from racecar_rl.store.run import NEWEST, RANKING, SET_ASIDE, SETTINGS, Run
 
 
 def checkpoint(number=1):
@@ -89,6 +89,17 @@ def test_a_checkpoint_that_the_ranking_has_yet_to_judge_stays(tmp_path):
     assert list(run.checkpoints()) == [1, 2, 3, 4, 5, 6, 7]
 
 
+def test_resuming_loses_no_checkpoint_that_it_could_not_read(tmp_path):
+    run = Run(LocalStore(tmp_path))
+    run.save(checkpoint(1))
+    later = rewritten("manifest.json", lambda text: json.dumps(json.loads(text) | {"format_version": 99}))
+    for data in (later, b"damaged"):
+        run.store.put("model/2_Step-20.ckpt", data)
+        run.set_aside_after(run.load_chosen("last")[1].model.manifest.checkpoint)
+        assert list(run.checkpoints()) == [1]
+    assert [run.store.get(key) for key in run.store.list(SET_ASIDE)] == [later, b"damaged"]
+
+
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
     store = LocalStore(tmp_path)
     store.put("a/file", b"old")
@@ -112,8 +123,6 @@ def test_a_file_cannot_hold_a_run(tmp_path):
 
 def test_models_are_found_by_folder_name_file_or_age(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, match=r"no run under \./runs"):
-        find_model(None, "best")
     first, second, empty = new_run_folder(), new_run_folder(), new_run_folder()
     for age, folder in enumerate((first, second)):
         Run(open_store(folder)).save(checkpoint())

@@ -144,13 +144,14 @@ def test_logs_go_on_where_they_stopped(tmp_path):
 def test_a_corrupt_newest_checkpoint_gives_way_to_the_one_before(tmp_path, caplog):
     train(tmp_path, *BRIEF)
     whole, newest = last(tmp_path), tmp_path / "model" / (tmp_path / "model/.coach_checkpoint").read_text()
-    newest.write_bytes(newest.read_bytes()[:-5000])
+    newest.write_bytes(cut := newest.read_bytes()[:-5000])
     (car,) = in_process("evaluate", tmp_path, "--checkpoint", "last", "--resets", 0)["cars"]
     assert car["checkpoint"].startswith(f"{whole.manifest.checkpoint - 1}_")
     caplog.clear()
     train(tmp_path, "--resume")
     assert f"{newest} is damaged" in caplog.text
     assert last(tmp_path) == whole
+    assert (tmp_path / "model/set-aside/1" / newest.name).read_bytes() == cut
 
 
 @pytest.mark.usefixtures("every_update_is_stored")

@@ -219,7 +219,7 @@ def test_ctrl_c_keeps_the_model_and_leaves_no_process(tmp_path, number):
         ("train --reward missing.py", "missing.py does not exist"),
         ("train --model-metadata bad.npy", "bad.npy"),
         ("trian", "Did you mean train?"),
-        ("evaluate", "There is no run under ./runs"),
+        ("evaluate pretraned", "Did you mean pretrained?"),
         ("evaluate bad.npy", "not a racecar_rl checkpoint"),
         ("evaluate --race-type HEAD_TO_BOTS", "Did you mean HEAD_TO_BOT?"),
         ("launch training.launch.py trak:=oval", "Did you mean track?"),

@@ -1,0 +1,1 @@
+"""DeepRacer's model.pb, a frozen TensorFlow graph: written, run and read without TensorFlow."""

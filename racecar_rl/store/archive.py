@@ -1,0 +1,51 @@
+"""The .tar.gz that the physical car loads. An archive is only ever unpacked in memory."""
+
+import gzip
+import io
+import json
+import tarfile
+import zlib
+from pathlib import PurePosixPath
+
+from racecar_rl.errors import InputError
+from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.text import MEGABYTE
+from racecar_rl.store.memory import MemoryStore
+
+METADATA_FILE, GRAPH_FILE = "model_metadata.json", "agent/model.pb"
+MAX_BYTES, MAX_FILES = 1024 * MEGABYTE, 10_000
+
+
+def pack(metadata: ModelMetadata, frozen: bytes) -> bytes:
+    """Nothing is dated, so equal models are equal files."""
+    files = {METADATA_FILE: json.dumps(metadata.to_json(), indent=2).encode(), GRAPH_FILE: frozen}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return gzip.compress(buffer.getvalue(), compresslevel=1, mtime=0)  # weights hardly shrink
+
+
+def unpack(data: bytes, source: str) -> MemoryStore:
+    """Its plain files, but for the `._` twins that macOS adds."""
+    files = {}
+    try:
+        # Some browsers decompress a download and keep its name.
+        plain = (
+            gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1) if data[:2] == b"\x1f\x8b" else data
+        )
+        if len(plain) > MAX_BYTES:
+            raise InputError(f"{source} unpacks to more than the limit of {MAX_BYTES // MEGABYTE} MB.")
+        with tarfile.open(fileobj=io.BytesIO(plain), mode="r:") as archive:
+            for count, member in enumerate(archive, 1):
+                if count > MAX_FILES:
+                    raise InputError(f"{source} holds more than the limit of {MAX_FILES:,} files.")
+                path = PurePosixPath(member.name)
+                is_wanted = member.isfile() and not member.issparse() and not path.name.startswith("._")
+                if is_wanted and (file := archive.extractfile(member)):
+                    files[str(path)] = file.read()
+    except (tarfile.TarError, zlib.error, EOFError, OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{source} is damaged, or is not a .tar.gz archive: {error}.") from error
+    return MemoryStore(source, files)

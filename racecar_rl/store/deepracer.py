@@ -1,0 +1,93 @@
+"""Finds the frozen graph in a DeepRacer model's folder or archive. Nothing in there is run or changed."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from racecar_rl.errors import InputError
+from racecar_rl.policy.model import Model
+from racecar_rl.settings.formats import parse_json, parse_yaml
+from racecar_rl.settings.metadata import parse_metadata
+from racecar_rl.settings.text import MEGABYTE, decode
+from racecar_rl.store.archive import METADATA_FILE
+from racecar_rl.store.interface import Store
+
+_GRAPH = re.compile(r"model_(\d{1,9})\.pb")
+_CHECKPOINT = re.compile(r"(\d{1,9})_Step-\d+")
+
+log = logging.getLogger(__name__)
+
+
+def graphs_in(store: Store) -> list[str]:
+    """The keys of the frozen graphs in a model's prefix, in its model/ folder, or in an unpacked archive."""
+    keys = store.list("model") or (store.list() if store.get(METADATA_FILE) is not None else [])
+    if not (graphs := graphs_among(keys)) and any(key.endswith(".ckpt.index") for key in keys):
+        raise InputError(
+            f"{store.location} holds TensorFlow checkpoints, but no model_<k>.pb, which is what can be read. "
+            "The model's archive for the physical car has one."
+        )
+    return graphs
+
+
+def graphs_among(keys: Sequence[str]) -> list[str]:
+    return [key for key in keys if key.endswith(".pb") and not PurePosixPath(key).name.startswith(".")]
+
+
+def choose_graph(store: Store, graphs: Sequence[str], which: str) -> str:
+    """The one that is "best", "last" or has that number."""
+    numbered = {int(match[1]): key for key in graphs if (match := _GRAPH.fullmatch(PurePosixPath(key).name))}
+    if len(graphs) == 1 and not numbered:
+        return graphs[0]
+    folders = {PurePosixPath(key).parent for key in numbered.values()}
+    if len(folders) != 1:
+        found = ", ".join(graphs[:5]) or "none"
+        raise InputError(f"{store.location} should hold one model's .pb files, and holds: {found}.")
+    if which in ("best", "last"):
+        newest, number = numbered[max(numbered)], _recorded(store, folders.pop(), which)
+        if number is not None and number not in numbered:
+            log.warning(
+                "Warning: %s has no model_%d.pb, its %s. Using %s.", store.location, number, which, newest
+            )
+        return newest if number is None else numbered.get(number, newest)
+    if int(which) not in numbered:
+        kept = ", ".join(map(str, sorted(numbered)))
+        raise InputError(f"{store.location} has no checkpoint {which}. It has {kept}.")
+    return numbered[int(which)]
+
+
+def import_graph(store: Store, key: str, frozen: bytes, source: str) -> Model:
+    """With the metadata beside the graph at `key`, or else one folder up, as in the car's archive."""
+    from racecar_rl.policy.frozen.read import thaw  # TensorBoard is slow to import
+
+    for folder in PurePosixPath(key).parents[:2]:
+        if (text := _text(store, folder / METADATA_FILE)) is not None:
+            where = store.where(str(folder / METADATA_FILE))
+            return thaw(frozen, parse_metadata(parse_json(text, where), where), source)
+    raise InputError(f"{source} needs its {METADATA_FILE}, beside it or one folder up, to know its actions.")
+
+
+def world_name(store: Store) -> str:
+    """Of the track that it trained on. Empty if the folder does not say."""
+    key = PurePosixPath("training_params.yaml")
+    try:
+        name = parse_yaml(_text(store, key) or "", store.where(key.name)).get("WORLD_NAME")
+    except InputError:
+        return ""
+    return name if isinstance(name, str) and re.fullmatch(r"[\w-]+", name) else ""
+
+
+def _recorded(store: Store, folder: PurePosixPath, which: str) -> int | None:
+    """Models from before there was a ranking name one checkpoint, which serves as best and last."""
+    key = folder / "deepracer_checkpoints.json"
+    ranking = _text(store, key)
+    ranked = parse_json(ranking, store.where(str(key))).get(f"{which}_checkpoint") if ranking else None
+    records = (str(ranked), _text(store, folder / ".coach_checkpoint"), _text(store, folder / "checkpoint"))
+    return next((int(match[1]) for text in records if (match := _CHECKPOINT.search(text or ""))), None)
+
+
+def _text(store: Store, key: PurePosixPath) -> str | None:
+    data, where = store.get(str(key)), store.where(str(key))
+    if data is not None and len(data) > MEGABYTE:
+        raise InputError(f"{where} is larger than the limit of 1 MB.")
+    return None if data is None else decode(data, where)
