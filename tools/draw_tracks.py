@@ -1,4 +1,4 @@
-"""Draw the built-in tracks into worlds/. Run as `python tools/draw_tracks.py`.
+"""Draw the built-in tracks into worlds/. Run as `python -m tools.draw_tracks`.
 
 A track is a polygon whose corners are rounded, each with its own radius, which leaves straights and arcs.
 """
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+
+from racecar_rl.track.line import rounded
 
 SPACING = 0.15
 WIDE, NARROW = 1.07, 0.76
@@ -71,38 +73,12 @@ PLANS = {
 }
 
 
-def pieces(plan: Plan) -> tuple[float, np.ndarray, np.ndarray]:
-    """The first heading, then the length and the turn of each straight and arc."""
-    corners = np.array(plan.corners)
-    sides = np.diff([plan.start, *corners[:, :2], plan.finish or plan.start], axis=0)
-    headings = np.unwrap(np.arctan2(sides[:, 1], sides[:, 0]))
-    bends, radii = np.diff(headings), corners[:, 2]
-    cuts = np.pad(radii * np.tan(np.abs(bends) / 2), 1)
-    straights = np.hypot(*sides.T) - cuts[:-1] - cuts[1:]
-    if straights.min() < -1e-9:
-        raise ValueError(f"The bends at the ends of side {straights.argmin()} overlap.")
-    lengths, turns = np.zeros((2, 2 * len(bends) + 1))
-    lengths[::2], lengths[1::2], turns[1::2] = straights.clip(0), radii * np.abs(bends), bends
-    return headings[0], lengths, turns
-
-
 def draw(plan: Plan) -> np.ndarray:
     """(N, 6): centre, inner border and outer border."""
-    first_heading, lengths, turns = pieces(plan)
-    arcs = np.linspace(0, lengths.sum(), round(lengths.sum() / SPACING) + 1)
-    # [waypoint, piece]: how much of each piece lies behind each waypoint
-    driven = np.clip(arcs[:, None] - (np.cumsum(lengths) - lengths), 0, lengths)
-    turned = driven * turns / np.maximum(lengths, 1e-12)
-    entries = first_heading + np.cumsum(turns) - turns
-    chords = driven * np.sinc(turned / (2 * np.pi)) * np.exp(1j * (entries + turned / 2))
-    centre = complex(*plan.start) + chords.sum(axis=1)
-
-    inward = -1j if turns.sum() < -np.pi else 1j
-    across = inward * np.exp(1j * (first_heading + turned.sum(axis=1))) * plan.width / 2
-    rows = np.column_stack([centre, centre + across, centre - across]).view(np.float64).round(6) + 0.0
-    if plan.finish is None:
-        rows[-1] = rows[0]
-    return rows
+    points = [complex(x, y) for x, y, *_ in (plan.start, *plan.corners, plan.finish or plan.start)]
+    line = rounded(np.array(points), np.array(plan.corners)[:, 2])
+    arcs = np.linspace(0, line.length, round(line.length / SPACING) + 1)
+    return line.rows(arcs, plan.width, is_loop=plan.finish is None)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""racecar tracks: list, draw and download tracks."""
+"""racecar tracks: list, draw, generate and download tracks."""
 
 import io
 import os
@@ -10,15 +10,18 @@ import click
 from racecar_rl.cli.output import json_option, print_json
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.settings.paths import absolute
+from racecar_rl.settings.tracks import MAX_TRACK_SEED
 from racecar_rl.workers.console import log, short
 
 if TYPE_CHECKING:
     from racecar_rl.track.track import Track
 
+MAX_COUNT = 10_000
+
 
 @click.group("tracks")
 def command() -> None:
-    """List, draw and download tracks."""
+    """List, draw, generate and download tracks."""
 
 
 @command.command("list")
@@ -81,14 +84,39 @@ def show(name: str, out: str | None, reverse: bool, waypoints: str, as_json: boo
     picture = io.BytesIO()
     Image.fromarray(track_picture(track)).save(picture, "PNG")
     _write(path, picture.getvalue())
-    facts = _facts(track)
     if as_json:
-        print_json(facts | {"picture": str(path)})
+        print_json(_facts(track) | {"picture": str(path)})
         return
-    click.echo(
-        f"{track.name}: {track.length:.2f} m long, {track.width:.2f} m wide, {len(track.rows)} waypoints, "
-        f"{facts['sense']}.\nPicture: {short(str(path))}"
-    )
+    click.echo(f"{track.name}: {_described(track)}.\nPicture: {short(str(path))}")
+
+
+@command.command("generate")
+@click.option(
+    "--seed", type=click.IntRange(0, MAX_TRACK_SEED), default=0, help="The first seed. By default, 0."
+)
+@click.option("--count", type=click.IntRange(1, MAX_COUNT), default=1, help="How many tracks. By default, 1.")
+@click.option("--out", metavar="DIR", default=".", help="The folder. By default, the current one.")
+@json_option
+def generate(seed: int, count: int, out: str, as_json: bool) -> None:
+    """Write the track of each seed, random:SEED, as random_SEED.npy."""
+    import numpy as np
+
+    from racecar_rl.track.generate import generate_track
+
+    if seed + count - 1 > MAX_TRACK_SEED:
+        raise InputError(f"--seed {seed} with --count {count} goes past the last seed, {MAX_TRACK_SEED}.")
+    if out.lower().endswith(".npy") or "://" in out:
+        raise InputError(f"--out must name a folder on this machine, and {out} is not one.")
+    tracks = []
+    for each in range(seed, seed + count):
+        track = generate_track(each)
+        np.save(file := io.BytesIO(), track.rows)
+        _write_new(path := absolute(out) / f"{track.name}.npy", file.getvalue(), "the track of that seed")
+        tracks.append(_facts(track) | {"seed": each, "file": str(path)})
+        if not as_json:
+            click.echo(f"{short(str(path))}: {_described(track)}.")
+    if as_json:
+        print_json({"tracks": tracks})
 
 
 @command.command("download")
@@ -98,18 +126,13 @@ def show(name: str, out: str | None, reverse: bool, waypoints: str, as_json: boo
 @json_option
 def download(names: tuple[str, ...], url: str | None, out: str | None, as_json: bool) -> None:
     """Fetch DeepRacer's tracks, such as reinvent_base, from aws-deepracer-community/deepracer-simapp."""
-    from racecar_rl.settings.text import read_bytes
     from racecar_rl.track.download import COMMUNITY_URL, fetch_track, file_name
-    from racecar_rl.track.load import MAX_FILE_SIZE, download_folder
+    from racecar_rl.track.load import download_folder
 
     folder = absolute(out) if out else download_folder()
     paths = list(dict.fromkeys(folder / file_name(name) for name in names))
     for path in paths:
-        data = fetch_track(path.stem, COMMUNITY_URL if url is None else url)
-        if not os.path.lexists(path):
-            _write(path, data)
-        elif read_bytes(path, MAX_FILE_SIZE) != data:
-            raise InputError(f"{path} exists, and differs from the download. Remove it to fetch it again.")
+        _write_new(path, fetch_track(path.stem, COMMUNITY_URL if url is None else url), "the download")
         if not as_json:
             click.echo(f"{path.stem}: {short(str(path))}")
     if as_json:
@@ -124,6 +147,21 @@ def _facts(track: "Track") -> dict[str, Any]:
         "waypoints": len(track.rows),
         "sense": track.sense,
     }
+
+
+def _described(track: "Track") -> str:
+    return f"{track.length:.2f} m long, {track.width:.2f} m wide, {len(track.rows)} waypoints, {track.sense}"
+
+
+def _write_new(path: Path, data: bytes, source: str) -> None:
+    """A file that is there already must be the same."""
+    from racecar_rl.settings.text import read_bytes
+    from racecar_rl.track.load import MAX_FILE_SIZE
+
+    if not os.path.lexists(path):
+        _write(path, data)
+    elif read_bytes(path, MAX_FILE_SIZE) != data:
+        raise InputError(f"{path} exists, and differs from {source}. Remove it, or give another --out.")
 
 
 def _write(path: Path, data: bytes) -> None:

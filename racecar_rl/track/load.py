@@ -1,6 +1,7 @@
 """Finding a track by name, and refusing one that cannot be driven or drawn."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import numpy as np
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.paths import absolute
 from racecar_rl.settings.text import MEGABYTE, is_file, read_bytes
+from racecar_rl.settings.tracks import one_track, seeds_of
+from racecar_rl.track.generate import generate_track
 from racecar_rl.track.tables import COLUMNS, MAX_WAYPOINTS, parse_table
 from racecar_rl.track.track import Track
 
@@ -43,6 +46,8 @@ def known_tracks() -> dict[str, Path]:
 
 
 def load_track(name_or_path: str) -> Track:
+    if not is_file(Path(name_or_path)) and (seeds := seeds_of(one_track(name_or_path))):
+        return generate_track(seeds[0])
     path = _find(name_or_path)
     return parse_track(read_bytes(path, MAX_FILE_SIZE), path.stem, str(path))
 
@@ -78,9 +83,12 @@ def _find(name: str) -> Path:
     for path in files:
         if name in (path.stem, path.name):
             return path
+    if generated := re.fullmatch(r"random_([0-9]{1,10})", name):
+        raise InputError(f"There is no track or file called {name}. Did you mean random:{generated[1]}?")
     stem = Path(name).stem if name.endswith(SUFFIXES) else name
+    hint = did_you_mean(stem, ["random", *(path.stem for path in files)])
     raise InputError(
-        f"There is no track or file called {name}.{did_you_mean(stem, (path.stem for path in files))} "
+        f"There is no track or file called {name}.{hint} "
         f"If it is one of DeepRacer's, `racecar tracks download {stem}` fetches it."
     )
 

@@ -158,3 +158,26 @@ def test_only_a_web_address_is_accepted(server, tmp_path):
         with pytest.raises(InputError, match="address of a folder"):
             tracks("download", "box", "--url", url)
     assert not server.asked
+
+
+def test_generate_writes_the_tracks_that_the_seeds_name(tmp_path):
+    written = json.loads(tracks("generate", "--seed", "6", "--count", "2", "--out", "new", "--json"))[
+        "tracks"
+    ]
+    assert [track["file"] for track in written] == [str(tmp_path / f"new/random_{n}.npy") for n in (6, 7)]
+    np.testing.assert_array_equal(load_track("new/random_7.npy").rows, load_track("random:7").rows)
+
+
+def test_generate_may_be_repeated_but_replaces_no_other_file(tmp_path):
+    assert tracks("generate") == tracks("generate")
+    (tmp_path / "random_0.npy").write_bytes(BOX)
+    with pytest.raises(InputError, match="differs"):
+        tracks("generate")
+    assert (tmp_path / "random_0.npy").read_bytes() == BOX
+
+
+@pytest.mark.parametrize("arguments", [("--out", "one.npy"), ("--seed", str(2**32 - 1), "--count", "2")])
+def test_generate_writes_nothing_when_refused(tmp_path, arguments):
+    with pytest.raises(InputError, match=arguments[0]):
+        tracks("generate", *arguments)
+    assert not list(tmp_path.iterdir())

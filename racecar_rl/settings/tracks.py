@@ -1,0 +1,45 @@
+"""The names of generated tracks: random, random:7 and random:0-199."""
+
+import re
+from collections.abc import Iterable
+
+from racecar_rl.errors import InputError
+
+MAX_TRACKS = 256
+MAX_TRACK_SEED = 2**32 - 1
+
+
+def seeds_of(name: str, job_seed: int = 0) -> range:
+    """The seeds that a name stands for. Empty if it is not the name of generated tracks."""
+    word, colon, seeds = name.partition(":")
+    if word.lower() != "random":
+        return range(0)
+    if not colon:
+        return range(job_seed, job_seed + 1)
+    if match := re.fullmatch(r" *([0-9]{1,10})(?: *- *([0-9]{1,10}))? *", seeds):
+        first, last = int(match[1]), int(match[2] or match[1])
+        if first <= last <= MAX_TRACK_SEED:
+            return range(first, last + 1)
+    raise InputError(
+        f"{name!r:.80} is not a generated track. Give random, a seed as in random:7, or a rising range as in "
+        f"random:0-199. Seeds go up to {MAX_TRACK_SEED}."
+    )
+
+
+def one_track(name: str, job_seed: int = 0) -> str:
+    """The name, with the seed written out if it is a generated track's."""
+    seeds = seeds_of(name, job_seed)
+    if len(seeds) > 1:
+        raise InputError(
+            f"{name} is {len(seeds):,} tracks, and only training takes several. "
+            f"Name one, such as random:{seeds[0]}."
+        )
+    return f"random:{seeds[0]}" if seeds else name
+
+
+def each_track(names: Iterable[str], job_seed: int) -> tuple[str, ...]:
+    """One name for each track, with the seeds of generated ones written out."""
+    named = [(name, seeds_of(name, job_seed)) for name in names]
+    if (count := sum(len(seeds) or 1 for _, seeds in named)) > MAX_TRACKS:
+        raise InputError(f"--track names {count:,} tracks, and a job takes at most {MAX_TRACKS}.")
+    return tuple(each for name, seeds in named for each in [f"random:{seed}" for seed in seeds] or [name])
