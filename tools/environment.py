@@ -35,6 +35,16 @@ def say(message: str) -> None:
     print(f"run: {message}", file=sys.stderr, flush=True)
 
 
+def call(doing: str, command: list[str], variables: dict[str, str] | None = None) -> None:
+    say(doing)
+    result = subprocess.run(
+        command, cwd=ROOT, env=variables, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace"
+    )
+    if result.returncode:
+        print(result.stdout.rstrip(), file=sys.stderr)
+        raise SetupError(f"failed while {doing}; the log is above.")
+
+
 def files_under(*paths: Path) -> list[Path]:
     found = (file for path in paths for file in [path, *path.rglob("*")])
     return sorted(file for file in found if "__pycache__" not in file.parts and file.is_file())
@@ -183,15 +193,6 @@ class Environment:
         stamp.parent.mkdir(exist_ok=True)
         stamp.write_text(digest(inputs))
 
-    def _call(self, doing: str, command: list[str], variables: dict[str, str] | None = None) -> None:
-        say(doing)
-        result = subprocess.run(
-            command, cwd=ROOT, env=variables, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace"
-        )
-        if result.returncode:
-            print(result.stdout.rstrip(), file=sys.stderr)
-            raise SetupError(f"failed while {doing}; the log is above.")
-
     def _ask(self, module: str, expression: str) -> str:
         """An expression's value in the environment's Python, or "" where the module is missing."""
         command = [self.python, "-P", "-c", f"import {module}; print({expression})"]
@@ -202,7 +203,7 @@ class Environment:
         python = self.ros_python or os.path.realpath(sys.executable)
         options = ["--system-site-packages"] if self.ros_python else []
         try:
-            self._call(f"creating {self.venv}", [python, "-m", "venv", "--clear", *options, str(self.venv)])
+            call(f"creating {self.venv}", [python, "-m", "venv", "--clear", *options, str(self.venv)])
         except SetupError as error:
             raise SetupError(f"{error} Debian and Ubuntu need the package python3-venv.") from None
         (self.venv / "COLCON_IGNORE").touch()
@@ -227,7 +228,7 @@ class Environment:
             variables = self._variables([]) | ({} if self.ros_python else {"PYTHONPATH": ""})
             pip = [self.python, "-m", "pip", "install", "--disable-pip-version-check", "--prefer-binary"]
             command = [*pip, "--constraint", str(constraints), *requirements]
-            self._call(f"installing {name} (once; this can take minutes)", command, variables)
+            call(f"installing {name} (once; this can take minutes)", command, variables)
 
         self._step(name, [requirements, [file.read_text() for file in files_under(PINS)]], install)
 
@@ -273,7 +274,7 @@ class Environment:
             command += ["--event-handlers", "console_cohesion+", "console_stderr-", "--cmake-args", "-GNinja"]
             command += [f"-DPython3_EXECUTABLE={self.python}"]
             names = " and ".join("racecar_rl" if package == ROOT else package.name for package in packages)
-            self._call(f"building {names}", command, self._variables([]))
+            call(f"building {names}", command, self._variables([]))
 
         # rosidl never removes what it generated for an interface that has gone.
         interfaces = [file for file in sources if file.suffix in (".msg", ".srv")]

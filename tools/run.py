@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from environment import ROOT, Environment, SetupError, say
+from gazebo import gazebo_variables, install_gazebo
 
 CHECKS = ["ruff check --quiet", "ruff format --check --quiet", "mypy", "lint-imports --no-logo"]
 IN_PARALLEL = "--numprocesses auto --maxprocesses 4 --dist loadfile"
@@ -50,6 +51,13 @@ def test(environment: Environment, arguments: list[str]) -> NoReturn:
 
 def main(arguments: list[str]) -> NoReturn:
     verb = arguments[0] if arguments else None
+    if verb == "setup":
+        if arguments[1:] != ["gazebo"]:
+            say("only Gazebo is set up by hand: ./run setup gazebo")
+            sys.exit(2)
+        install_gazebo()
+        sys.exit(0)
+    os.environ.update(gazebo_variables() | os.environ)
     environment = Environment()
     environment.prepare(for_tests=verb == "test", needs_ros=verb == "launch")
     if verb == "test":

@@ -18,14 +18,14 @@ def command(models: tuple[str, ...], flags: dict[str, object], as_json: bool) ->
 
     A MODEL is a run's folder or name, or a checkpoint file. With none, the newest run under ./runs races.
     """
-    from racecar_rl.sim.builtin import BuiltinSimulator
+    from racecar_rl.sim.choose import open_simulator
     from racecar_rl.workers.event import plan_event
     from racecar_rl.workers.recorder import Recorder
     from racecar_rl.workers.summary import describe_race
 
     event = plan_event(flags | ({"models": models} if models else {}))
-    with Recorder() as recorder:
-        result = event.run(BuiltinSimulator(), recorder)
+    with Recorder() as recorder, open_simulator(event.settings.simulator) as simulator:
+        result = event.run(simulator, recorder)
     if as_json:
         print_json(asdict(result))
     else:

@@ -1,7 +1,7 @@
 """Each launch file's arguments and nodes, as plain data, for `racecar launch` and `ros2 launch`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from racecar_rl.errors import InputError, did_you_mean
@@ -12,6 +12,8 @@ from racecar_rl.settings.option import Options
 from racecar_rl.settings.resolve import resolve_evaluation, resolve_simulation, resolve_training
 from racecar_rl.settings.simulation import ModelChoice, SimulationSettings
 from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.world import WorldOptions
+from racecar_rl.sim.choose import check_simulator
 from racecar_rl.store.access import use_storage
 
 
@@ -51,25 +53,31 @@ class LaunchFile:
         return self.nodes({**self.defaults, **{name: value for name, value in given.items() if value}})
 
 
+def _simulator(settings: WorldOptions) -> NodePlan:
+    check_simulator(settings.simulator)  # or the other nodes would have begun to write
+    return NodePlan("simulator", {"simulator": settings.simulator})
+
+
 def _training(given: dict[str, str]) -> list[NodePlan]:
     settings = resolve_training(given).settings
     if settings.ray:
         raise InputError("ray is for `racecar train`. Here the workers are ROS 2 nodes.")
-    workers, storage = settings.workers, storage_flags(settings)
+    storage = storage_flags(settings)
     if settings.resume:
         from racecar_rl.store.inputs import stored_settings
         from racecar_rl.workers.opening import run_to_resume  # slow to import
 
         use_storage(settings)
         if run := run_to_resume(settings):
-            workers = stored_settings(run).workers
+            settings = stored_settings(run)
+    simulator = _simulator(settings)
     further = [
-        NodePlan(executable, parameters, namespace=f"worker_{k}")
-        for k in range(1, workers)
-        for executable, parameters in (("simulator", {}), ("rollout_worker", storage | {"worker": str(k)}))
+        replace(node, namespace=f"worker_{k}")
+        for k in range(1, settings.workers)
+        for node in (simulator, NodePlan("rollout_worker", storage | {"worker": str(k)}))
     ]
     return [
-        NodePlan("simulator"),
+        simulator,
         NodePlan("training_worker", given),
         NodePlan("rollout_worker", storage, leads=True),
         NodePlan("mp4_recorder", storage),
@@ -80,7 +88,7 @@ def _training(given: dict[str, str]) -> list[NodePlan]:
 def _evaluation(given: dict[str, str]) -> list[NodePlan]:
     settings = resolve_evaluation(given).settings
     return [
-        NodePlan("simulator"),
+        _simulator(settings),
         NodePlan("evaluation_worker", given | {"deepracer_defaults": "false"}, leads=True),
         NodePlan("mp4_recorder", storage_flags(settings) | {"cars": str(grid_size(settings))}),
     ]

@@ -33,7 +33,7 @@ class Race:
     """Everything is loaded and checked on construction, before a simulator is needed."""
 
     def __init__(self, settings: EvaluationSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._entries: list[Entry] = []
         for index in range(grid_size(settings)):
             self._entries.append(enter(settings, index, self._entries))
@@ -42,7 +42,7 @@ class Race:
         self.cars = len(self._entries)
 
     def run(self, simulator: Simulator, recorder: Recording) -> RaceResult:
-        settings, entries = self._settings, self._entries
+        settings, entries = self.settings, self._entries
         for entry in entries:
             log.info("Racing %s, checkpoint %s.", short(entry.found.source), entry.found.checkpoint_name)
             warn_if_unprepared(settings, entry)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from racecar_rl.settings.document import DEFAULT
 from racecar_rl.settings.resolve import resolve_evaluation
+from racecar_rl.sim.choose import check_simulator
 from racecar_rl.store.access import use_storage
 from racecar_rl.workers.console import log
 from racecar_rl.workers.evaluation import Race
@@ -13,6 +14,7 @@ from racecar_rl.workers.leaderboard import Leaderboard
 def plan_event(flags: Mapping[str, object]) -> Race | Leaderboard:
     resolved = resolve_evaluation(flags)
     settings, cars = resolved.settings, len(resolved.settings.models)
+    check_simulator(settings.simulator)
     use_storage(settings)
     for note in resolved.notes:
         log.warning("Note: %s", note)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from racecar_rl.errors import InputError, RacecarError
@@ -10,7 +11,7 @@ from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.transport import Worker
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import EvaluationSettings
-from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import Simulator
 from racecar_rl.store.access import flush_uploads, open_store
 from racecar_rl.store.lookup import new_run_folder
@@ -39,7 +40,7 @@ class Leaderboard:
     cars = 1
 
     def __init__(self, settings: EvaluationSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._entries: list[Entry] = []
         self._failures: dict[str, str] = {}
         for index, model in enumerate(settings.models):
@@ -63,9 +64,9 @@ class Leaderboard:
             )
             for number, entry in enumerate(entries)
         ]
-        workers = min(self._settings.workers, len(entries))
+        workers = min(self.settings.workers, len(entries))
         # One worker runs inline, and so can use the caller's simulator. Processes each have their own.
-        heat = _Heat(self._settings, track, self._rules, simulator if workers == 1 else None)
+        heat = _Heat(self.settings, track, self._rules, simulator if workers == 1 else None)
         portable = (replace(entry, found=replace(entry.found, run=None)) for entry in entries)
         with Pool(workers, timeout=PEER_TIMEOUT) as pool:
             jobs = ((number, entry, stores[number].location) for number, entry in enumerate(portable))
@@ -86,7 +87,7 @@ class Leaderboard:
         self._out.put("leaderboard.csv", self._csv(cars))
         flush_uploads()
         return RaceResult(
-            self._settings.race_type, track.name, cars, self._out.where("leaderboard.csv"), self._failures
+            self.settings.race_type, track.name, cars, self._out.where("leaderboard.csv"), self._failures
         )
 
     def _csv(self, cars: list[CarResult]) -> bytes:
@@ -113,11 +114,16 @@ class _Heat:
     simulator: Simulator | None
 
     def run(self, worker: Worker, number: int, entry: Entry, location: str) -> tuple[int, Parcel]:
-        outbox, simulator = Outbox(location, {}), self.simulator or BuiltinSimulator()
+        outbox, settings = Outbox(location, {}), self.settings
         try:
-            (car,) = run_heat(
-                self.settings, [entry], self.track, self.rules, [outbox.store], simulator, outbox
-            )
+            with (
+                nullcontext(self.simulator)
+                if self.simulator
+                else open_simulator(settings.simulator) as simulator
+            ):
+                (car,) = run_heat(
+                    settings, [entry], self.track, self.rules, [outbox.store], simulator, outbox
+                )
         except RacecarError as error:
             return number, outbox.pack(error)
         return number, outbox.pack(car)

@@ -10,6 +10,7 @@ from racecar_rl.settings.metadata import DEFAULT_METADATA
 from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.training import DEFAULT_TRACK
 from racecar_rl.sim.appearance import CAR_RGB
+from racecar_rl.sim.choose import check_simulator
 from racecar_rl.sim.interface import CarSpec, Sensor, Simulator
 from racecar_rl.store.access import use_storage
 from racecar_rl.store.lookup import FoundModel, find_model
@@ -32,6 +33,7 @@ class Practice:
 
 
 def plan_practice(settings: SimulationSettings) -> Practice:
+    check_simulator(settings.simulator)
     use_storage(settings)
     found = find_model(settings.model, settings.checkpoint) if settings.model else None
     manifest = found.checkpoint.model.manifest if found else None

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from racecar_rl.errors import RacecarError
 from racecar_rl.parallel.transport import Worker
 from racecar_rl.settings.text import is_file
-from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.saved import Saved
 from racecar_rl.store.run import RANKING, Run
 from racecar_rl.store.training_log import resumption_keys
@@ -100,4 +100,5 @@ class _Session:
             moved = {"reward": str(folder / Path(job.settings.reward).name)}
             job = replace(job, settings=job.settings.model_copy(update=moved))
         enter(profiled(job, f"rollout_worker_{job.worker}"))
-        return enter(RolloutWorker(job, BuiltinSimulator(), self._shipment.outbox, self._shipment.state))
+        simulator = enter(open_simulator(job.settings.simulator))
+        return enter(RolloutWorker(job, simulator, self._shipment.outbox, self._shipment.state))

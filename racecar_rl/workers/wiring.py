@@ -6,7 +6,7 @@ from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.processes import Processes
 from racecar_rl.parallel.transport import Transport
 from racecar_rl.settings.training import TrainingSettings
-from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.choose import open_simulator
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.recorder import Recorder
 from racecar_rl.workers.results import TrainingResult
@@ -29,7 +29,8 @@ def train(job: TrainingJob) -> TrainingResult:
     ):
         if pool:
             return Team(job, trainer, pool, recorder).train()
-        result = roll_out(job.for_worker(0), BuiltinSimulator(), InlineChannel(trainer), recorder)
+        with open_simulator(settings.simulator) as simulator:
+            result = roll_out(job.for_worker(0), simulator, InlineChannel(trainer), recorder)
         assert result
         return result
 

@@ -5,7 +5,8 @@ from racecar_rl.ros.simulator_server import SimulatorServer
 from racecar_rl.settings.resolve import resolve_simulation
 from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.values import parse_value
-from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.settings.world import SimulatorName
+from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import Simulator
 
 
@@ -14,12 +15,14 @@ def main() -> None:
 
 
 def _work(node: RacecarNode) -> None:
-    name, simulator = "free_running", BuiltinSimulator()
-    if parse_value(node.parameter(name, False, "Run by the wall clock, driven by topics."), bool, name):
-        _run_freely(node, simulator)
-    else:
-        SimulatorServer(node, simulator)
-    node.serve()
+    free = node.parameter("free_running", False, "Run by the wall clock, driven by topics.")
+    name = node.parameter("simulator", "builtin", "The built-in simulator, or Gazebo.")
+    with open_simulator(parse_value(name, SimulatorName, "simulator")) as simulator:
+        if parse_value(free, bool, "free_running"):
+            _run_freely(node, simulator)
+        else:
+            SimulatorServer(node, simulator)
+        node.serve()
 
 
 def _run_freely(node: RacecarNode, simulator: Simulator) -> None:

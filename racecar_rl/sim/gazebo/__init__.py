@@ -1,0 +1,1 @@
+"""Gazebo as a Simulator. Each scene is a world in a process of its own, which `bridge` runs."""

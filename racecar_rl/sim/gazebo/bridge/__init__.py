@@ -1,0 +1,1 @@
+"""Runs in Gazebo's own Python, as the top-level package `bridge`. It can import nothing else of ours."""

@@ -1,0 +1,144 @@
+"""Gazebo behind the Simulator interface. It moves only inside a step, so a pause is just a refusal."""
+
+from typing import Any
+
+import numpy as np
+
+from racecar_rl.errors import RacecarError
+from racecar_rl.sim.builtin import WALL_CLEARANCE
+from racecar_rl.sim.car import MAX_SPEED, MAX_STEERING
+from racecar_rl.sim.conditions import NOMINAL, conditions_of
+from racecar_rl.sim.gazebo.installation import find_gazebo
+from racecar_rl.sim.gazebo.paint import materials
+from racecar_rl.sim.gazebo.process import GazeboProcess
+from racecar_rl.sim.gazebo.rig import develop, devices, measure
+from racecar_rl.sim.gazebo.world import STOWED, TICKS, World
+from racecar_rl.sim.interface import (
+    CAR_STATE,
+    SENSOR_SHAPES,
+    STEP_HZ,
+    Mode,
+    Observation,
+    Reading,
+    Scene,
+    Sensor,
+    Simulator,
+    SimulatorPaused,
+    check_scene,
+    check_step,
+)
+from racecar_rl.sim.lidar import SCAN_HZ
+
+
+class GazeboSimulator(Simulator):
+    max_worlds = 1
+
+    def __init__(self) -> None:
+        self._prefix = find_gazebo()
+        self._stages: dict[str, _Stage] = {}
+        self.paused = True
+
+    def load(self, name: str, scene: Scene) -> None:
+        """A Gazebo takes seconds to start, so one that already has this world is kept."""
+        check_scene(scene, self.max_worlds)
+        world, old = World(scene), self._stages.pop(name, None)
+        if old and (old.gazebo.failure or old.world.files != world.files):
+            old.gazebo.close()
+            old = None
+        gazebo = old.gazebo if old else GazeboProcess(self._prefix, world.files)
+        self._stages[name] = _Stage(scene, world, gazebo)
+
+    def step(self, name: str, commands: np.ndarray, objects: np.ndarray) -> Reading:
+        if self.paused:
+            raise SimulatorPaused("The simulator is paused.")
+        if name not in self._stages:
+            raise RacecarError(f"The simulator has no scene named {name!r}.")
+        check_step(self._stages[name].scene, commands, objects)
+        return self._stages[name].step(commands[0], objects[0])
+
+    def pause(self) -> None:
+        self.paused = True
+
+    def unpause(self) -> None:
+        self.paused = False
+
+    def close(self) -> None:
+        while self._stages:
+            self._stages.popitem()[1].gazebo.close()
+
+
+class _Stage:
+    """A scene in a Gazebo, which may have been left in any state by an earlier one."""
+
+    def __init__(self, scene: Scene, world: World, gazebo: GazeboProcess) -> None:
+        self.scene, self.world, self.gazebo = scene, world, gazebo
+        self._state = np.zeros(len(scene.cars), CAR_STATE)
+        self._track, self._conditions = 0, NOMINAL
+        self._shown: tuple[int, bytes] | None = None
+        self._devices = [
+            {sensor: [each.name for each in devices(number, car.version, sensor)] for sensor in car.sensors}
+            for number, car in enumerate(scene.cars)
+        ]
+        self._ages = [0] * len(scene.cars)  # steps since each car was placed
+        self._scans = np.zeros((len(scene.cars), *SENSOR_SHAPES[Sensor.LIDAR]), np.float32)
+        self._random = np.random.default_rng(scene.seed)
+
+    def step(self, commands: np.ndarray, objects: np.ndarray) -> Reading:
+        for command in commands[commands["mode"] == Mode.PLACE]:
+            self._track = int(command["track"])
+            if self.scene.randomise:
+                self._conditions = conditions_of(self.scene.seed, int(command["episode"]))
+        cars = [self._order(car, command) for car, command in enumerate(commands)]
+        wanted = [self._due(car, command["mode"]) for car, command in enumerate(commands)]
+        names = sorted({name for due in wanted for each in due.values() for name in each})
+        props = {f"object_{number}": (x, y, 0.0, yaw) for number, (x, y, yaw) in enumerate(objects.tolist())}
+        request = {"ticks": TICKS, "cars": cars, "props": props, "paint": {}, "sensors": names}
+        if self._shown != (shown := (self._track, self._conditions.tobytes())):
+            self._shown, paints = shown, materials(self._conditions)
+            request["paint"] = {name: paints[surface] for name, surface in self.world.surfaces.items()}
+            for number in range(len(self.scene.tracks)):
+                props[f"field_{number}"] = (0, 0, 0 if number == self._track else STOWED, 0)
+
+        states, data = self.gazebo.ask(request, len(names))
+        self._state = np.array(list(map(tuple, states)), CAR_STATE)
+        sensed, state = dict(zip(names, data, strict=True)), self._state.copy()
+        for car in state:
+            if (inside := self._inside(car["x"], car["y"])) != (car["x"], car["y"]):
+                car["x"], car["y"], car["speed"] = *inside, 0
+        return Reading(state[None], [self._observe(car, due, sensed) for car, due in enumerate(wanted)])
+
+    def _order(self, car: int, command: np.ndarray) -> dict[str, Any]:
+        """The arguments of bridge.car.Car.obey. As in the built-in simulator, a car stops short of a wall."""
+        mode, conditions = command["mode"], self._conditions[0]
+        x, y, yaw = (command if mode == Mode.PLACE else self._state[car])[["x", "y", "yaw"]].item()
+        put = (*self._inside(x, y), yaw)
+        if mode != Mode.DRIVE:
+            return {"put": put, "drive": None}
+        steering = np.clip(command["steering"], -MAX_STEERING, MAX_STEERING) + conditions["steering_bias"]
+        speed = np.clip(command["speed"], -MAX_SPEED, MAX_SPEED) * conditions["throttle"]
+        return {"put": put if put != (x, y, yaw) or not self._shown else None, "drive": (steering, speed)}
+
+    def _inside(self, x: float, y: float) -> tuple[float, float]:
+        x0, y0, x1, y1 = self.scene.tracks[self._track].field
+        margin = WALL_CLEARANCE
+        return min(max(x, x0 + margin), x1 - margin), min(max(y, y0 + margin), y1 - margin)
+
+    def _due(self, car: int, mode: float) -> dict[Sensor, list[str]]:
+        """The lidar turns more slowly than the camera, so some steps repeat a scan."""
+        age = self._ages[car] = 0 if mode == Mode.PLACE else self._ages[car] + 1
+        scans = age * SCAN_HZ % STEP_HZ < SCAN_HZ
+        fitted = self._devices[car].items() if mode != Mode.OFF else ()
+        return {sensor: names for sensor, names in fitted if scans or sensor is not Sensor.LIDAR}
+
+    def _observe(self, car: int, due: dict[Sensor, list[str]], sensed: dict[str, bytes]) -> Observation:
+        observation = {}
+        for sensor in self._devices[car]:
+            data = [sensed[name] for name in due.get(sensor, ())]
+            if sensor is Sensor.LIDAR:
+                if data:
+                    self._scans[car] = measure(data[0], self._random)
+                seen = self._scans[car].copy()
+            else:
+                seen = develop(sensor, data) if data else np.zeros(SENSOR_SHAPES[sensor], np.uint8)
+            observation[sensor] = seen[None]
+        return observation
