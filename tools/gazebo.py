@@ -1,4 +1,4 @@
-"""Installs Gazebo from conda-forge. It needs nothing of the Python environment, so both can be set up at once."""
+"""Installs Gazebo from conda-forge. It needs nothing of the Python environment, so it can run beside pip."""
 
 import fcntl
 import shutil

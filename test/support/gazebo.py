@@ -1,0 +1,29 @@
+"""Finding Gazebo, and the processes that it runs in."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from racecar_rl.errors import InputError
+from racecar_rl.sim.gazebo.installation import find_gazebo
+
+
+def _is_installed():
+    try:
+        return bool(find_gazebo())
+    except InputError:
+        return False
+
+
+needs_gazebo = pytest.mark.skipif(not _is_installed(), reason="Gazebo is not installed: ./run setup gazebo")
+
+
+def gazebos(temporary):
+    """The ids of the living Gazebos whose files are under that folder."""
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if f"\0bridge\0{temporary}/".encode() in file.read_bytes():
+                found.append(int(file.parent.name))
+    return found
