@@ -1,5 +1,6 @@
 """How a process speaks and ends, whether it is the racecar command or a ROS 2 node."""
 
+import gc
 import logging
 import os
 import shlex
@@ -23,6 +24,8 @@ SAVING_SECONDS = 4.0
 
 def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
     """Log to stderr, treat SIGTERM as Ctrl-C, and turn an expected error into one message and a status."""
+    # Libraries make a million lasting objects. Searching those for cycles took a fifth of a short run.
+    gc.set_threshold(2000, 10, 1000)
     log.addHandler(logging.StreamHandler(sys.stderr))
     log.setLevel(logging.INFO)
     log.propagate = False  # a reward function may reconfigure the root logger
@@ -52,6 +55,7 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
         status = INTERRUPTED  # compiled libraries report an interrupted call or import as some other error
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    gc.freeze()  # or they are searched once more on the way out
     sys.exit(status)
 
 
