@@ -60,6 +60,7 @@ class SimulatorServer:
             self._pauses = min(self._pauses, 1)  # a worker that steps holds no pause
             return srv.Step.Response(paused=True, message=str(error))
         except ValueError:
-            return srv.Step.Response(message="A step needs 7 numbers for each car, and 3 for each object.")
+            needs = f"{len(COMMAND)} numbers for each car, and {len(POSE)} for each object"
+            return srv.Step.Response(message=f"A step needs {needs}.")
         except RacecarError as error:
             return srv.Step.Response(message=str(error))

@@ -27,6 +27,9 @@ SHARE, MAX_TRIALS = 0.08, 64
 """Beyond `min_eval_trials`, trials may take this share of the steps trained since the last evaluation."""
 PLAY_OFF_TRIALS, STEPS_PER_PLAY_OFF_TRIAL = 200, 500
 """A short run gets a short play-off."""
+SERIAL_SHARE, SERIAL_PLAY_OFF_TRIALS = 0.25, 10
+"""With one world, a trial's step costs as much as a training step. So checkpoints go unevaluated to keep
+trials within this share of the steps, except under an episode quota."""
 SECONDS_PER_FRAME = 0.25
 """Training time that must pass for each frame filmed, which keeps rendering to a small share of it."""
 _UNSEEN = 1 << 48
@@ -42,10 +45,14 @@ class Assessor:
         self._ranking = Ranking(job.run, job.settings.best_model_metric)
         self._trials, self._steps, self._next_film = job.settings.min_eval_trials, 0, 0.0
         self._laps: list[Lap] = []
+        self._serial = simulator.max_worlds == 1
 
     def assess(self, update: Update, has_time: Callable[[], bool]) -> None:
         """At least `min_eval_trials`, and further rounds while there is nothing else to do."""
         settings, manifest = self._job.settings, update.model.manifest
+        too_soon = sum(lap.steps for lap in self._laps) > SERIAL_SHARE * (manifest.steps - self._steps)
+        if self._serial and too_soon and not self._job.quota:
+            return
         if self._laps:
             # By whole laps, since a policy that left the track last time may stay on it now.
             lap_steps = 100 * fmean(lap.steps / max(lap.progress, 1) for lap in self._laps)
@@ -73,7 +80,8 @@ class Assessor:
             by_reward = settings.best_model_metric == "reward"
             reward = self._reward if by_reward else BuiltinReward("progress", job.tracks)
             affordable = final.model.manifest.steps // STEPS_PER_PLAY_OFF_TRIAL
-            trials = max(self._trials, min(affordable, MAX_TRIALS if by_reward else PLAY_OFF_TRIALS))
+            most = SERIAL_PLAY_OFF_TRIALS if self._serial else MAX_TRIALS if by_reward else PLAY_OFF_TRIALS
+            trials = max(self._trials, min(affordable, most))
             laps, final_laps = (
                 self._drive(model, trials, reward) for model in (self._ranking.model, final.model)
             )

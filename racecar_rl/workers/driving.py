@@ -28,7 +28,10 @@ class Driver:
         self._env: RaceEnv | None = None
         self._segments, self._saved_env = int(state.get("segments", 0)), part("env", state)
         settings, self._quota = job.settings, job.quota
-        self._worlds = min(self._quota or job.share(settings.cars), simulator.max_worlds)
+        cars = self._quota or job.share(settings.cars)
+        self._worlds = min(cars, simulator.max_worlds)
+        # Fewer worlds drive for longer, so that an update has as many steps on any simulator.
+        self._steps = cars * settings.segment_steps // self._worlds
         traced = self._worlds if self._quota or settings.trace == "all" else job.share(TRACED_CARS) or 1
         self._traced = EpisodeBuffer(min(traced, self._worlds))
 
@@ -41,7 +44,7 @@ class Driver:
         taken: list[Steps] = []
         with self._stopwatch("driving"), self._simulator.running():
             env = self._ready(policy)
-            while env.playing if self._quota else len(taken) < settings.segment_steps:
+            while env.playing if self._quota else len(taken) < self._steps:
                 sample = policy.explore(env.observations[0], random)
                 taken.append(env.step(*side_by_side([sample.decision])))
                 driven = taken[-1].rows["driven"][:, 0]
@@ -67,7 +70,7 @@ class Driver:
             car = CarSpec(job.metadata.version, policy.sensors)
             self._env = RaceEnv(self._simulator, "training", job.tracks, job.rules, self._worlds, [car])
             if not self._quota and not self._env.restore(self._saved_env):
-                self._env.reset(self._segments * self._worlds * job.settings.segment_steps)  # past any played
+                self._env.reset(self._segments * self._worlds * self._steps)  # past any played
         if self._quota:
             self._env.reset(self._segments * self._quota, self._quota)
         return self._env

@@ -5,7 +5,7 @@ import time
 from racecar_rl.errors import RacecarError
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.transport import WorkerLost
-from racecar_rl.workers.channel import Update
+from racecar_rl.workers.channel import PEER_TIMEOUT, Update
 from racecar_rl.workers.console import log
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.outbox import Parcel
@@ -70,6 +70,8 @@ class Team:
                 self._job.for_worker(worker), self._trainer.state_of(worker), bool(settings.ray)
             )
         allowed = max(settings.worker_timeout, SLOWDOWN * self._slowest) + task.spare_seconds
+        if settings.simulator == "gazebo":  # its tasks take minutes, and each of its steps has a time-out
+            allowed = max(allowed, PEER_TIMEOUT)
         self._pool.timeout = allowed + START_SECONDS * bool(shipment or task.verb == "finish")
         self._tasks[worker] = task, time.monotonic()
         self._pool.submit(worker, perform, task, shipment)

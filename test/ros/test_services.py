@@ -69,7 +69,7 @@ def test_a_paused_simulator_stands_still_and_bad_requests_do_not_stop_it():
         assert node.call(srv.Reset, "/simulator/reset", reset_request("", Scene((oval,)))).success
         assert step(1, 0, 2, 0, 0, 0, 0).paused
         node.call(Empty, "/gazebo/unpause_physics")
-        assert "7 numbers for each car" in step(1, 2, 3).message
+        assert "8 numbers for each car" in step(1, 2, 3).message
         assert distance_after(7) > distance_after(6) > 0.1
         assert [distance_after(6, pair) for pair in names.PAUSE_PAIRS] == [distance_after(6)] * 3
 

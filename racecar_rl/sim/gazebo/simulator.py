@@ -114,8 +114,8 @@ class _Stage:
         put = (*self._inside(x, y), yaw)
         if mode != Mode.DRIVE:
             return {"put": put, "drive": None}
-        steering = np.clip(command["steering"], -MAX_STEERING, MAX_STEERING) + conditions["steering_bias"]
-        speed = np.clip(command["speed"], -MAX_SPEED, MAX_SPEED) * conditions["throttle"]
+        steering = np.clip(command["steering"] + conditions["steering_bias"], -MAX_STEERING, MAX_STEERING)
+        speed = np.clip(command["speed"] * conditions["throttle"], -MAX_SPEED, MAX_SPEED)
         return {"put": put if put != (x, y, yaw) or not self._shown else None, "drive": (steering, speed)}
 
     def _inside(self, x: float, y: float) -> tuple[float, float]:
