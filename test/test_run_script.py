@@ -145,3 +145,23 @@ def test_every_dependency_is_pinned_within_its_range(files):
 
 def test_both_manifests_give_one_version():
     assert ElementTree.parse(ROOT / "package.xml").findtext("version") == PROJECT["version"]
+
+
+def test_gazebo_is_installed_once_by_whichever_installer_is_present(checkout, tmp_path):
+    packages = Path("racecar_rl/sim/gazebo/packages.txt")
+    (checkout / packages).parent.mkdir(parents=True)
+    shutil.copy(ROOT / packages, checkout / packages)
+    for program in ("dirname", "realpath", "mkdir"):
+        (tmp_path / program).symlink_to(shutil.which(program))
+    refused = run(checkout, "setup", "gazebo", PATH=str(tmp_path))
+    assert refused.returncode == 1
+    assert "micromamba, mamba or conda" in refused.stderr
+
+    (tmp_path / "conda").write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/calls; mkdir "$5"\n')
+    (tmp_path / "conda").chmod(0o755)
+    assert [run(checkout, "setup", "gazebo", PATH=str(tmp_path)).returncode for _ in range(2)] == [0, 0]
+    (call,) = (tmp_path / "calls").read_text().splitlines()
+    assert call.endswith("--override-channels --channel conda-forge")
+    where = ("shell", "printenv", "RACECAR_GAZEBO")
+    assert run(checkout, *where).stdout == f"{checkout}/.gazebo\n"
+    assert run(checkout, *where, RACECAR_GAZEBO="/mine").stdout == "/mine\n"

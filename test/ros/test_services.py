@@ -55,19 +55,19 @@ def test_a_paused_simulator_stands_still_and_bad_requests_do_not_stop_it():
             )
 
         def distance_after(steps, pause=None):
-            step(2, 0, 0, 0, *oval.centre[0], 0)
+            step(2, 0, 0, 0, *oval.centre[0], 0, 0)
             for number in range(steps):
                 if pause and number == 3:
                     node.call(Empty, pause[0])
-                    assert [step(1, 0, 2, 0, 0, 0, 0).paused for _ in range(5)] == [True] * 5
+                    assert [step(1, 0, 2, 0, 0, 0, 0, 0).paused for _ in range(5)] == [True] * 5
                     node.call(Empty, pause[1])
-                reply = step(1, 0, 2, 0, 0, 0, 0)
+                reply = step(1, 0, 2, 0, 0, 0, 0, 0)
             return reply.state[0] - oval.centre[0, 0]
 
         oval = load_track("oval")
         assert "has a track" in node.call(srv.Reset, "/simulator/reset").message
         assert node.call(srv.Reset, "/simulator/reset", reset_request("", Scene((oval,)))).success
-        assert step(1, 0, 2, 0, 0, 0, 0).paused
+        assert step(1, 0, 2, 0, 0, 0, 0, 0).paused
         node.call(Empty, "/gazebo/unpause_physics")
         assert "8 numbers for each car" in step(1, 2, 3).message
         assert distance_after(7) > distance_after(6) > 0.1
