@@ -6,6 +6,7 @@ from typing import Literal
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import StorageOptions
+from racecar_rl.settings.tracks import SeededTracks
 from racecar_rl.settings.training import MAX_SEED, CheckpointChoice
 from racecar_rl.settings.world import WorldOptions
 
@@ -16,7 +17,7 @@ Colour = Literal[
 ]
 
 
-class EvaluationJob(Options):
+class EvaluationJob(SeededTracks):
     """The race."""
 
     models: tuple[str, ...] = option(

@@ -6,8 +6,9 @@ from pydantic import Field
 
 from racecar_rl.settings.evaluation import MAX_RACERS
 from racecar_rl.settings.objects import ObjectOptions
-from racecar_rl.settings.option import Options, option
+from racecar_rl.settings.option import option
 from racecar_rl.settings.storage import S3Options
+from racecar_rl.settings.tracks import SeededTracks
 from racecar_rl.settings.training import DEFAULT_TRACK, MAX_SEED, CheckpointChoice
 from racecar_rl.settings.world import WorldOptions
 
@@ -21,7 +22,7 @@ class ModelChoice(S3Options):
     checkpoint: CheckpointChoice = option("best", "Which checkpoint of that run: best, last or a number.")
 
 
-class SimulationJob(Options):
+class SimulationJob(SeededTracks):
     """The world and its clock."""
 
     track: str | None = option(None, f"The track. By default the model's, or else {DEFAULT_TRACK}.")

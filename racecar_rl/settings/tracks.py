@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
+
+from pydantic import model_validator
 
 from racecar_rl.errors import InputError
+from racecar_rl.settings.option import Options
 
 MAX_TRACKS = 256
 MAX_TRACK_SEED = 2**32 - 1
@@ -37,9 +41,23 @@ def one_track(name: str, job_seed: int = 0) -> str:
     return f"random:{seeds[0]}" if seeds else name
 
 
-def each_track(names: Iterable[str], job_seed: int) -> tuple[str, ...]:
+def _each_track(names: Iterable[str], job_seed: int) -> tuple[str, ...]:
     """One name for each track, with the seeds of generated ones written out."""
     named = [(name, seeds_of(name, job_seed)) for name in names]
     if (count := sum(len(seeds) or 1 for _, seeds in named)) > MAX_TRACKS:
         raise InputError(f"--track names {count:,} tracks, and a job takes at most {MAX_TRACKS}.")
     return tuple(each for name, seeds in named for each in [f"random:{seed}" for seed in seeds] or [name])
+
+
+class SeededTracks(Options):
+    """For a job with a `track` and a `seed`. Past this point, each name stands for one track."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _write_out_seeds(cls, values: Any) -> Any:
+        match values:
+            case {"track": str(name)}:
+                return values | {"track": one_track(name, values.get("seed", 0))}
+            case {"track": [*names]} if all(isinstance(name, str) for name in names):
+                return values | {"track": _each_track(names, values.get("seed", 0))}
+        return values

@@ -10,6 +10,7 @@ from racecar_rl.settings.learning import MAX_CARS, LearningOptions
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import StorageOptions
+from racecar_rl.settings.tracks import MAX_TRACKS, SeededTracks
 from racecar_rl.settings.world import WorldOptions
 
 DEFAULT_TRACK = "harbour"
@@ -25,16 +26,17 @@ def _checkpoint(choice: str) -> str:
 CheckpointChoice = Annotated[str, AfterValidator(_checkpoint)]
 
 
-class TrainingFiles(Options):
+class TrainingFiles(SeededTracks):
     """Files."""
 
     track: tuple[str, ...] = option(
         (DEFAULT_TRACK,),
-        "A file, a built-in name, or a name in RACECAR_TRACKS' folders. Repeat it to train on several.",
+        "A file, a built-in name, a name in RACECAR_TRACKS' folders, or generated tracks: random, random:7 "
+        "or random:0-199. Repeat it to train on several.",
         yaml="WORLD_NAME",
         env="DR_WORLD_NAME",
         min_length=1,
-        max_length=256,
+        max_length=MAX_TRACKS,
     )
     reward: str = option("progress", "A reward_function.py, or a built-in reward: progress or centre-line.")
     model_metadata: Path | None = option(None, "A model_metadata.json: the actions, sensors and car.")
