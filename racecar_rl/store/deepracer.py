@@ -80,10 +80,10 @@ def world_name(store: Store) -> str:
 def _recorded(store: Store, folder: PurePosixPath, which: str) -> int | None:
     """Models from before there was a ranking name one checkpoint, which serves as best and last."""
     key = folder / "deepracer_checkpoints.json"
-    ranking = _text(store, key)
-    ranked = parse_json(ranking, store.where(str(key))).get(f"{which}_checkpoint") if ranking else None
+    ranking = {} if (text := _text(store, key)) is None else parse_json(text, store.where(str(key)))
+    ranked = ranking.get(f"{which}_checkpoint")
     records = (str(ranked), _text(store, folder / ".coach_checkpoint"), _text(store, folder / "checkpoint"))
-    return next((int(match[1]) for text in records if (match := _CHECKPOINT.search(text or ""))), None)
+    return next((int(match[1]) for each in records if (match := _CHECKPOINT.search(each or ""))), None)
 
 
 def _text(store: Store, key: PurePosixPath) -> str | None:

@@ -84,7 +84,10 @@ def test_a_missing_checkpoint_is_named(tmp_path, caplog):
 
 
 def test_a_folder_says_what_it_lacks(tmp_path):
-    deepracer_folder(tmp_path, **{"model/2_Step-20.ckpt.index": b""})
+    deepracer_folder(tmp_path, **{"model/2_Step-20.ckpt.index": b"", "model/deepracer_checkpoints.json": b""})
+    with pytest.raises(InputError, match=r"deepracer_checkpoints\.json is empty"):
+        number_of(tmp_path)
+    (tmp_path / "model/deepracer_checkpoints.json").unlink()
     (tmp_path / "model/model_metadata.json").unlink()
     for name in (tmp_path, tmp_path / "model/model_2.pb"):
         with pytest.raises(InputError, match=r"needs its model_metadata\.json"):
