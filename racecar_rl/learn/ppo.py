@@ -15,16 +15,20 @@ CLIP = 0.2
 TRACE_DECAY = 0.9
 """Lambda of generalised advantage estimation."""
 
+Batch = dict[str, Tensor]
+"""The policy's inputs, and what else the loss needs to know of each step."""
 
-def advantages(
-    segment: Segment, values: np.ndarray, discount: float, decay: float = TRACE_DECAY
-) -> np.ndarray:
+
+def advantages(segment: Segment, values: Tensor, discount: float, decay: float = TRACE_DECAY) -> Tensor:
     """[T, N], from values [T + 1, N]. A truncated episode is worth its final state's value again."""
-    following = np.where(segment.truncated, values[:-1], values[1:]) * ~segment.terminated
-    estimates = (segment.rewards + discount * following - values[:-1]) * segment.valid
-    carried = discount * decay * ~(segment.terminated | segment.truncated)
+    rewards, valid, terminated, truncated = map(
+        torch.as_tensor, (segment.rewards, segment.valid, segment.terminated, segment.truncated)
+    )
+    following = torch.where(truncated, values[:-1], values[1:]) * ~terminated
+    estimates = (rewards + discount * following - values[:-1]) * valid
+    carried = discount * decay * (~(terminated | truncated)).double()
     for t in reversed(range(len(estimates) - 1)):
-        estimates[t] += carried[t] * estimates[t + 1]
+        estimates[t].addcmul_(carried[t], estimates[t + 1])
     return estimates
 
 
@@ -41,39 +45,46 @@ class Ppo(Learner):
         self.return_scale = nn.Buffer(torch.zeros(2, dtype=torch.float64))  # their mean and spread
 
     def _update(self, segment: Segment, annealing: float, random: np.random.Generator) -> dict[str, float]:
-        options, valid = self.options, segment.valid
-        values = self.values(segment.features)
-        advantage = advantages(segment, values, options.discount_factor)[valid]
+        valid, values = torch.as_tensor(segment.valid), self.values(segment.features)
+        advantage = advantages(segment, values, self.options.discount_factor)[valid]
         returns = advantage + values[:-1][valid]
         mean, spread = self._follow_scale(returns)
+        steps = {name: torch.as_tensor(array) for name, array in segment.inputs.items()} | {
+            "actions": torch.as_tensor(segment.actions)[valid],
+            "features": torch.as_tensor(segment.features)[:-1][valid],
+            "log_probabilities": torch.as_tensor(segment.log_probabilities)[valid],
+            "targets": ((returns - mean) / spread).float(),
+            "gains": ((advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-12)).float(),
+        }
+        value_loss, entropy = self._fit(steps, annealing, random).tolist()
+        return {"value_loss": value_loss, "entropy": entropy}
 
-        inputs = {name: torch.from_numpy(array) for name, array in segment.inputs.items()}
-        actions, features = (
-            torch.from_numpy(segment.actions[valid]),
-            torch.from_numpy(segment.features[:-1][valid]),
-        )
-        old_log_probabilities = torch.from_numpy(segment.log_probabilities[valid])
-        targets = torch.from_numpy((returns - mean) / spread).float()
-        gains = torch.from_numpy((advantage - advantage.mean()) / (advantage.std() + 1e-12)).float()
-
-        chosen = random.permutation(len(gains))[: options.max_steps_per_iteration]
+    def _fit(self, steps: Batch, annealing: float, random: np.random.Generator) -> Tensor:
+        """Pass over the steps in batches. Returns the last one's figures."""
+        options = self.options
+        chosen = random.permutation(len(steps["gains"]))[: options.max_steps_per_iteration]
         for _ in range(options.epochs):
             order = torch.from_numpy(random.permutation(chosen))
-            for batch in order.tensor_split(max(round(len(order) / options.batch_size), 1)):
-                outputs = self.actor({name: x.index_select(0, batch) for name, x in inputs.items()})
-                log_probabilities, entropy = self._score(outputs, actions[batch])
-                ratio, gain = (log_probabilities - old_log_probabilities[batch]).exp(), gains[batch]
-                policy_loss = -torch.min(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain).mean()
-                value_loss = self._value_loss(self.critic(features.index_select(0, batch)), targets[batch])
-                loss = policy_loss + value_loss - options.entropy * annealing * entropy
+            for indices in order.tensor_split(max(round(len(order) / options.batch_size), 1)):
+                batch = {name: x.index_select(0, indices) for name, x in steps.items()}
+                loss, figures = self._loss(self.actor(batch), batch, annealing)
                 descend(self._optimiser, loss, options.lr * annealing)
-        return {"value_loss": value_loss.item(), "entropy": entropy.item()}
+        return figures
+
+    def _loss(self, outputs: Tensor, batch: Batch, annealing: float | Tensor) -> tuple[Tensor, Tensor]:
+        """From the actor's outputs. With it come the figures for the log: value loss and entropy."""
+        log_probabilities, entropy = self._score(outputs, batch["actions"])
+        ratio, gain = (log_probabilities - batch["log_probabilities"]).exp(), batch["gains"]
+        policy_loss = -torch.min(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain).mean()
+        value_loss = self._value_loss(self.critic(batch["features"]), batch["targets"])
+        loss = policy_loss + value_loss - self.options.entropy * annealing * entropy
+        return loss, torch.stack([value_loss.detach(), entropy.detach()])
 
     @torch.no_grad()
-    def values(self, features: np.ndarray) -> np.ndarray:
+    def values(self, features: np.ndarray | Tensor) -> Tensor:
         """The expected return from each state, in the reward's own units."""
         mean, spread = self.return_scale.tolist()
-        return mean + spread * self.critic(torch.from_numpy(features)).double().numpy()
+        return mean + spread * self.critic(torch.as_tensor(features)).double()
 
     def _score(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Each action's log-probability, and the policy's mean entropy."""
@@ -85,11 +96,12 @@ class Ppo(Learner):
         return -noise.square().sum(dim=1) / 2 - normaliser, normaliser + len(self.log_deviation) / 2
 
     @torch.no_grad()
-    def _follow_scale(self, returns: np.ndarray) -> tuple[float, float]:
+    def _follow_scale(self, returns: Tensor) -> tuple[float, float]:
         """Move the scale of returns towards this batch's, leaving the critic's predictions as they were."""
         old_mean, old_spread = self.return_scale.tolist()
-        batch = torch.tensor([returns.mean(), max(returns.std(), 0.05 * abs(returns.mean()), 1e-12)])
-        mean, spread = self.return_scale.lerp_(batch.double(), 0.2 if old_spread else 1.0).tolist()
+        mean, spread = returns.mean().item(), returns.std(correction=0).item()
+        batch = self.return_scale.new_tensor([mean, max(spread, 0.05 * abs(mean), 1e-12)])
+        mean, spread = self.return_scale.lerp_(batch, 0.2 if old_spread else 1.0).tolist()
         if old_spread:
             head = self.critic.head
             assert head.bias is not None

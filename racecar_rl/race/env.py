@@ -9,8 +9,8 @@ import numpy as np
 from racecar_rl.race.progress import follow_all
 from racecar_rl.race.referee import judge_all
 from racecar_rl.race.rules import Rules
-from racecar_rl.race.state import RACER, WORLD, join, snapshot
-from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Observation, Scene, Simulator
+from racecar_rl.race.state import join, snapshot
+from racecar_rl.sim.interface import CarSpec, Observation, Scene, Simulator
 from racecar_rl.sim.saved import Saved, copy_into, nest, part
 from racecar_rl.track.course import pack
 from racecar_rl.track.track import Track
@@ -49,15 +49,10 @@ class RaceEnv:
     ) -> None:
         self.simulator, self.tracks, self.rules, self._name = simulator, tuple(tracks), rules, name
         self.courses = pack(tracks)
-        self.worlds = np.zeros(worlds, WORLD)
-        self.racers = np.zeros((worlds, len(cars)), RACER)
-        self.objects = np.tile(rules.pack_objects(), (worlds, 1))
+        self._race = race = rules.race(tracks, worlds, len(cars))
+        self.worlds, self.racers, self.objects = race.worlds, race.racers, race.objects
         self.observations: list[Observation] = []
         """What each car senses now."""
-        self._rule_book = rules.pack(len(tracks))
-        self._parking = rules.parking(tracks[0], len(cars))
-        self._commands = np.zeros(self.racers.shape, COMMAND)
-        self._poses = np.zeros(self.objects.shape, POSE)
         scene = Scene(self.tracks, worlds, tuple(cars), rules.shapes, rules.seed, rules.randomise)
         simulator.load(name, scene)
 
@@ -68,7 +63,7 @@ class RaceEnv:
 
     def reset(self, first: int = 0, count: int = ENDLESS) -> None:
         """Abandon what is under way, and play `count` episodes, numbered from `first`."""
-        self._rule_book["episode_limit"] = first + count
+        self._race.rules["episode_limit"] = first + count
         self.worlds["episode"] = first + np.arange(len(self.worlds))
         self._advance(restart=True)
 
@@ -102,12 +97,8 @@ class RaceEnv:
         )
 
     def _advance(self, restart: bool) -> np.ndarray:
-        rows = np.empty_like(self.racers)
-        state = self.worlds, self.racers, self.objects
-        judge_all(
-            self._rule_book, *self.courses, self._parking, *state, rows, self._commands, self._poses, restart
-        )
-        reading = self.simulator.step(self._name, self._commands, self._poses)
+        judge_all(self.courses, self._race, restart)
+        reading = self.simulator.step(self._name, self._race.commands, self._race.poses)
         follow_all(*self.courses, self.worlds, self.racers, reading.state)
         self.observations = reading.observations
-        return rows
+        return snapshot(self._race.rows)

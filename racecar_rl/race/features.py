@@ -21,7 +21,7 @@ FEATURES = _CAR + 2 * len(LOOK_AHEAD) + _OBJECTS * _PER_OBJECT
 
 def critic_features(courses: Courses, steps: Steps) -> np.ndarray:
     """Float32 [step, world, FEATURES] for each world's first car, each of the order of 1."""
-    features = np.zeros((*steps.rows.shape[:2], FEATURES), np.float32)
+    features = np.empty((*steps.rows.shape[:2], FEATURES), np.float32)
     _describe_all(*courses, steps.rows, steps.objects, features)
     return features
 
@@ -30,9 +30,22 @@ def critic_features(courses: Courses, steps: Steps) -> np.ndarray:
 def _describe_all(
     table: np.ndarray, waypoints: np.ndarray, rows: np.ndarray, objects: np.ndarray, features: np.ndarray
 ) -> None:
-    for t in range(rows.shape[0]):
-        for w in range(rows.shape[1]):
-            _describe(table[rows[t, w, 0].course], waypoints, rows[t, w, 0], objects[t, w], features[t, w])
+    for i in range(rows.shape[0] * rows.shape[1]):
+        describe_step(i, table, waypoints, rows, objects, features)
+
+
+@device
+def describe_step(
+    i: int,
+    table: np.ndarray,
+    waypoints: np.ndarray,
+    rows: np.ndarray,
+    objects: np.ndarray,
+    features: np.ndarray,
+) -> None:
+    """`i` counts through the steps and worlds."""
+    t, w = i // rows.shape[1], i % rows.shape[1]
+    _describe(table[rows[t, w, 0].course], waypoints, rows[t, w, 0], objects[t, w], features[t, w])
 
 
 @device
@@ -57,6 +70,8 @@ def _describe(
         out[at], out[at + 1] = 2 * (forward / (distance + 0.14) - 0.8), 2 * left / (distance + 0.14)
         at += 2
 
+    for i in range(at, FEATURES):
+        out[i] = 0.0
     passed = -_BEHIND
     for _ in range(_OBJECTS):
         nearest, ahead = -1, _AHEAD
@@ -69,7 +84,7 @@ def _describe(
         nearness = 2 * clip(1 - ahead / _AHEAD, 0.0, 1.0) ** 2
         forward, left = to_body(row, thing.x, thing.y)
         along, across = to_body(thing, row.x, row.y)
-        its_lane = side * thing.lane
+        its_lane = side * thing.across
         out[at], out[at + 1], out[at + 2] = nearness, nearness * forward, nearness * left
         out[at + 3], out[at + 4] = nearness * its_lane, nearness * its_lane * lane
         out[at + 5] = nearness * its_lane * math.sin(row.yaw - thing.yaw) * 2

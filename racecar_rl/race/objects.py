@@ -91,7 +91,8 @@ def lane_at(rules: Record, thing: Record, ahead: float) -> float:
 def _set_pose(rules: Record, course: Record, waypoints: np.ndarray, thing: Record) -> None:
     back_x, back_y = lane_point(course, waypoints, thing.arc - _SMOOTHING, lane_at(rules, thing, -_SMOOTHING))
     next_x, next_y = lane_point(course, waypoints, thing.arc + _SMOOTHING, lane_at(rules, thing, _SMOOTHING))
-    thing.x, thing.y = lane_point(course, waypoints, thing.arc, lane_at(rules, thing, 0.0))
+    thing.across = lane_at(rules, thing, 0.0)
+    thing.x, thing.y = lane_point(course, waypoints, thing.arc, thing.across)
     thing.yaw = math.atan2(next_y - back_y, next_x - back_x)
     if thing.is_bot:
         thing.x, thing.y = (back_x + 2 * thing.x + next_x) / 4, (back_y + 2 * thing.y + next_y) / 4

@@ -58,6 +58,18 @@ def follow_all(
     table: np.ndarray, waypoints: np.ndarray, worlds: np.ndarray, racers: np.ndarray, state: np.ndarray
 ) -> None:
     for w in range(len(worlds)):
-        if worlds[w].playing:
-            for k in range(racers.shape[1]):
-                follow(table[worlds[w].course], waypoints, racers[w, k], state[w, k])
+        follow_world(w, table, waypoints, worlds, racers, state)
+
+
+@device
+def follow_world(
+    w: int,
+    table: np.ndarray,
+    waypoints: np.ndarray,
+    worlds: np.ndarray,
+    racers: np.ndarray,
+    state: np.ndarray,
+) -> None:
+    if worlds[w].playing:
+        for k in range(racers.shape[1]):
+            follow(table[worlds[w].course], waypoints, racers[w, k], state[w, k])

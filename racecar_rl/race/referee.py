@@ -12,53 +12,44 @@ from racecar_rl.kernels import Record, clip, device, kernel
 from racecar_rl.race.incidents import classify
 from racecar_rl.race.objects import drive_bots
 from racecar_rl.race.placement import begin_episode, put_back, put_on_grid
-from racecar_rl.race.state import Phase
+from racecar_rl.race.state import Phase, Race
 from racecar_rl.race.status import Status
 from racecar_rl.sim.car import MAX_SPEED, MIN_SPEED
 from racecar_rl.sim.interface import Mode
+from racecar_rl.track.course import Courses
 
 
 @kernel
-def judge_all(
-    rule_book: np.ndarray,
-    table: np.ndarray,
-    waypoints: np.ndarray,
-    parking: np.ndarray,
-    worlds: np.ndarray,
-    racers: np.ndarray,
-    objects: np.ndarray,
-    rows: np.ndarray,
-    commands: np.ndarray,
-    poses: np.ndarray,
-    restart: bool,
-) -> None:
+def judge_all(courses: Courses, race: Race, restart: bool) -> None:
+    for w in range(len(race.worlds)):
+        judge_world(w, courses, race, restart)
+
+
+@device
+def judge_world(w: int, courses: Courses, race: Race, restart: bool) -> None:
     """Judge a step into `rows`, and write the simulator's next `commands` and object `poses`.
 
-    With `restart`, judge nothing, and start each world's episode instead.
+    With `restart`, judge nothing, and start the world's episode instead.
     """
-    rules = rule_book[0]
-    for w in range(len(worlds)):
-        world, starting = worlds[w], restart
-        for k in range(racers.shape[1]):
-            racer = racers[w, k]
-            racer.status, racer.driven, racer.last, racer.hit = Status.IDLE.value, False, False, -1
-            racer.done = racer.done and world.playing
-            commands[w, k].mode = Mode.HOLD.value if world.playing else Mode.OFF.value
-        if world.playing and not restart:
-            course = table[world.course]
-            starting = _judge(rules, course, waypoints, parking, world, racers[w], objects[w], commands[w])
-            drive_bots(rules, course, waypoints, world, objects[w])
-            world.episode += len(worlds) if starting else 0
-        for k in range(racers.shape[1]):
-            rows[w, k] = racers[w, k]
-        if starting:
-            begin_episode(rules, table, waypoints, world, racers[w], objects[w], commands[w])
-        for i in range(objects.shape[1]):
-            poses[w, i].x, poses[w, i].y, poses[w, i].yaw = (
-                objects[w, i].x,
-                objects[w, i].y,
-                objects[w, i].yaw,
-            )
+    rules, world, waypoints, starting = race.rules[0], race.worlds[w], courses.waypoints, restart
+    racers, objects, commands = race.racers[w], race.objects[w], race.commands[w]
+    for k in range(len(racers)):
+        racer = racers[k]
+        racer.status, racer.driven, racer.last, racer.hit = Status.IDLE.value, False, False, -1
+        racer.done = racer.done and world.playing
+        commands[k].mode = Mode.HOLD.value if world.playing else Mode.OFF.value
+    if world.playing and not restart:
+        course = courses.table[world.course]
+        starting = _judge(rules, course, waypoints, race.parking, world, racers, objects, commands)
+        drive_bots(rules, course, waypoints, world, objects)
+        world.episode += len(race.worlds) if starting else 0
+    for k in range(len(racers)):
+        race.rows[w, k] = racers[k]
+    if starting:
+        begin_episode(rules, courses.table, waypoints, world, racers, objects, commands)
+    for i in range(len(objects)):
+        pose = race.poses[w, i]
+        pose.x, pose.y, pose.yaw = objects[i].x, objects[i].y, objects[i].yaw
 
 
 @device

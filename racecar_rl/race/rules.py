@@ -1,15 +1,16 @@
 """The rules of one job, and how they are packed for the kernels."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from racecar_rl.race.state import OBJECT, RULES
+from racecar_rl.race.state import OBJECT, RACER, RULES, WORLD, Race
 from racecar_rl.settings.evaluation import GridOptions, PenaltyOptions
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.sim import car
-from racecar_rl.sim.interface import POSE, STEP_HZ, Shape
+from racecar_rl.sim.interface import COMMAND, POSE, STEP_HZ, Shape
 from racecar_rl.track.course import INNER, OUTER
 from racecar_rl.track.track import Track
 
@@ -46,6 +47,20 @@ class Rules:
     @property
     def _obstacles(self) -> int:
         return len(self.objects.obstacle_positions) or self.objects.obstacles
+
+    def race(self, tracks: Sequence[Track], worlds: int, cars: int) -> Race:
+        """Worlds that have yet to start their first episodes."""
+        objects = np.tile(self.pack_objects(), (worlds, 1))
+        return Race(
+            rules=self.pack(len(tracks)),
+            parking=self.parking(tracks[0], cars),
+            worlds=np.zeros(worlds, WORLD),
+            racers=np.zeros((worlds, cars), RACER),
+            objects=objects,
+            rows=np.zeros((worlds, cars), RACER),
+            commands=np.zeros((worlds, cars), COMMAND),
+            poses=np.zeros(objects.shape, POSE),
+        )
 
     def pack(self, tracks: int) -> np.ndarray:
         """RULES [1]. A field that is not computed here has the value of the option of its name."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,6 +71,7 @@ OBJECT = record(
     yaw="f8",
     arc="f8",
     lane="f8",  # course.INNER or OUTER; while changing lanes, the one that it is leaving
+    across="f8",  # where it is between the lanes
     crossed="f8",  # metres driven since a lane change began
     hold_steps="i8",  # until the next lane change
     speed="f8",
@@ -113,6 +115,23 @@ RULES = record(
     lane_change_distance="f8",
     bot_penalty_steps="i8",
 )
+
+
+class Race(NamedTuple):
+    """All that the referee reads and writes, for a batch of worlds."""
+
+    rules: np.ndarray
+    """RULES [1]."""
+    parking: np.ndarray
+    """POSE [place]."""
+    worlds: np.ndarray
+    racers: np.ndarray
+    objects: np.ndarray
+    rows: np.ndarray
+    """The racers, as the last step judged them."""
+    commands: np.ndarray
+    poses: np.ndarray
+    """Of the objects, for the simulator."""
 
 
 def snapshot(records: np.ndarray) -> np.ndarray:

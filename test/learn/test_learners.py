@@ -81,7 +81,7 @@ def test_a_truncated_episode_is_bootstrapped_and_a_terminated_one_is_not(ending,
     sac = learner_of(Sac, discount_factor=0.8, sac_alpha=0)
     practise(ppo, lambda sign, action: np.ones_like(sign), 120, ending)
     practise(sac, lambda sign, action: np.ones_like(sign), 20, ending)
-    assert ppo.values(SIGNS.numpy()) == approx([worth, worth], rel=0.05)
+    assert ppo.values(SIGNS).numpy() == approx([worth, worth], rel=0.05)
     assert sac.values(sac.critics, SIGNS, torch.zeros(2, 2)).detach().numpy() == approx(worth, rel=0.05)
 
 
@@ -92,9 +92,9 @@ def test_advantages_by_hand():
         valid=[[True], [True], [False], [True], [True]],
         truncated=[[False], [False], [False], [True], [False]],
     )
-    values = np.array([[10.0], [20], [30], [40], [50], [60]])
+    values = torch.tensor([[10.0], [20], [30], [40], [50], [60]]).double()
     errors = [1 + 10 - 10, 2 - 20, 0, 3 + 20 - 40, 4 + 30 - 50]
-    estimates = advantages(segment, values, discount=0.5, decay=0.5)[segment.valid]
+    estimates = advantages(segment, values, discount=0.5, decay=0.5).numpy()[segment.valid]
     assert estimates == approx([errors[0] + errors[1] / 4, errors[1], errors[3], errors[4]])
 
 

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from racecar_rl.race.env import Steps
+from racecar_rl.race.features import FEATURES, critic_features
 from racecar_rl.sim.interface import Shape
+from racecar_rl.track.course import pack
 from support.scripted import along, play, rules_with, scripted_env, story
 from support.tracks import square
 
@@ -91,6 +94,14 @@ def test_a_bot_holds_its_lane_for_a_time_then_crosses_within_the_distance_withou
     assert bot["y"][118:148] == approx([-0.25] * 30)
     assert bot["y"][236:265] == approx([0.25] * 29)
     assert np.degrees(np.abs(np.diff(bot["yaw"]))).max() < 1.5
+
+
+def test_the_critic_sees_where_a_bot_is_during_a_lane_change():
+    options = {"lane_changes": True, "lane_time_min": 1, "lane_time_max": 1, "lane_change_distance": 0.5}
+    rows, objects = watch(fidget(0, 0, 60), 60, bots=1, bot_speed=0.3, **options)
+    seen = critic_features(pack([LONG]), Steps(rows[:, None, None], objects[:, None]))[:, 0, FEATURES - 16 :]
+    assert objects["y"][[0, -1], 0] == approx([0.25, -0.25])
+    assert seen[:, 3] / seen[:, 0] == approx(objects["y"][:, 0] / 0.25, abs=0.15)
 
 
 def test_each_bot_draws_its_own_times_between_the_limits():

@@ -43,16 +43,25 @@ def _score(
     which: int, table: np.ndarray, waypoints: np.ndarray, rows: np.ndarray, rewards: np.ndarray
 ) -> None:
     for i in range(len(rows)):
-        row = rows[i]
-        if row.driven:
-            rewards[i] = _progress(row) if which == 0 else _centre_line(table[row.course], waypoints, row)
+        score_step(i, which, table, waypoints, rows, rewards)
+
+
+@device
+def score_step(
+    i: int, which: int, table: np.ndarray, waypoints: np.ndarray, rows: np.ndarray, rewards: np.ndarray
+) -> None:
+    row = rows[i]
+    if not row.driven:
+        rewards[i] = 0.0
+    else:
+        rewards[i] = _progress(row) if which == 0 else _centre_line(table[row.course], waypoints, row)
 
 
 class BuiltinReward(Reward):
     def __init__(self, name: str, tracks: Sequence[Track]) -> None:
-        self._which, self._courses = BUILTIN_REWARDS.index(name), pack(tracks)
+        self.which, self._courses = BUILTIN_REWARDS.index(name), pack(tracks)
 
     def __call__(self, steps: Steps, scene: str = "training") -> np.ndarray:
         rewards = np.zeros(steps.rows.shape)
-        _score(self._which, *self._courses, steps.rows.ravel(), rewards.ravel())
+        _score(self.which, *self._courses, steps.rows.ravel(), rewards.ravel())
         return rewards
