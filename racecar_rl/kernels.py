@@ -1,7 +1,8 @@
 """How kernels are compiled and cached, and the random streams that they draw from.
 
 A `@device` function works on one world or car and never allocates, so that its source can also be
-compiled for a GPU. A `@kernel` is the CPU loop that calls such functions over a batch.
+compiled for a GPU. A `@kernel` is the CPU loop that calls such functions over a batch; `gpu.launch` gives
+each call a thread instead.
 """
 
 import functools
@@ -9,7 +10,8 @@ import hashlib
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -39,10 +41,17 @@ def device(function: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function on its first call, and keep the result in the user's cache folder.
+    """Compile a function on its first call, and keep the result in the user's cache folder."""
+    with cache_for(function):
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+@contextmanager
+def cache_for(function: Callable[..., Any]) -> Iterator[None]:
+    """Choose the cache folder of the kernels that are declared in this block.
 
     numba notices edits to a kernel's own file only, so the folder is named after the source of every
-    module that the kernel could call into.
+    module that the function could call into.
     """
     digest = hashlib.sha256()
     for module in sorted(_reachable(function.__module__)):
@@ -51,7 +60,7 @@ def kernel(function: Function) -> Function:
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(Path(users_folder or cache / "racecar_rl") / digest.hexdigest()[:16])
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        yield
     finally:
         numba.config.CACHE_DIR = users_folder
 
@@ -90,6 +99,17 @@ def uniform(owner: Record, low: float, high: float) -> float:
 def gaussian(owner: Record) -> float:
     radius = math.sqrt(-2.0 * math.log(1.0 - uniform(owner, 0.0, 1.0)))
     return radius * math.cos(uniform(owner, 0.0, 2.0 * math.pi))
+
+
+@device
+def floor(value: float) -> int:
+    """On a GPU, math's own gives a float."""
+    return int(np.int64(math.floor(value)))
+
+
+@device
+def ceil(value: float) -> int:
+    return -floor(-value)
 
 
 @device

@@ -14,9 +14,14 @@ from racecar_rl.settings.training import TrainingSettings
 @json_option
 def command(flags: dict[str, object], as_json: bool) -> None:
     """Train a model."""
+    from racecar_rl.settings.resolve import resolve_training
     from racecar_rl.workers.opening import open_for_training
     from racecar_rl.workers.summary import describe_training
 
+    if resolve_training(flags).settings.device == "cuda":
+        from racecar_rl.gpu.runtime import require_gpu
+
+        require_gpu()  # before a run's folder is made
     with open_for_training(flags) as job:
         from racecar_rl.workers.wiring import train  # slow to import, so bad input is refused first
 

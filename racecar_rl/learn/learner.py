@@ -65,7 +65,7 @@ class Learner(nn.Module, ABC):
     ) -> dict[str, float]: ...
 
     def graph(self) -> bytes:
-        weights = {name: value.numpy() for name, value in self.actor.state_dict().items()}
+        weights = {name: value.numpy(force=True) for name, value in self.actor.state_dict().items()}
         if not all(np.isfinite(value).all() for value in weights.values()):
             raise RacecarError("Training diverged: the weights are no longer finite. Try a lower --lr.")
         return build_graph(self.actor.architecture, weights)
@@ -79,7 +79,7 @@ class Learner(nn.Module, ABC):
         for number, optimiser in enumerate(self._optimisers):
             for index, moments in optimiser.state_dict()["state"].items():
                 tensors |= {f"adam_{number}/{index}/{name}": value for name, value in moments.items()}
-        return {name: value.numpy().copy() for name, value in tensors.items()}
+        return {name: value.to("cpu", copy=True).numpy() for name, value in tensors.items()}
 
     def restore(self, graph: bytes, saved: Saved) -> None:
         self._load(graph, saved, self.state_dict())

@@ -6,7 +6,7 @@ from typing import Any
 from racecar_rl.errors import InputError
 from racecar_rl.settings.document import FLAG
 from racecar_rl.settings.evaluation import MAX_RACERS, EvaluationSettings
-from racecar_rl.settings.learning import MAX_SEGMENT
+from racecar_rl.settings.learning import MAX_CARS, MAX_GPU_SEGMENT, MAX_SEGMENT
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.storage import CopyOptions
 from racecar_rl.settings.training import TrainingSettings
@@ -33,12 +33,14 @@ def check_training(settings: TrainingSettings, origins: Mapping[str, str]) -> No
         )
     if settings.resume and settings.overwrite:
         raise InputError("Give --resume or --overwrite, not both.")
-    if (
-        settings.episodes_per_iteration is None
-        and not 2 <= settings.cars * settings.segment_steps <= MAX_SEGMENT
-    ):
+    if settings.device == "cuda":
+        _check_gpu(settings, cite)
+    elif settings.cars > MAX_CARS:
+        raise InputError(f"{cite['cars']} must be at most {MAX_CARS:,}, except with --device cuda.")
+    most = MAX_GPU_SEGMENT if settings.device == "cuda" else MAX_SEGMENT
+    if settings.episodes_per_iteration is None and not 2 <= settings.cars * settings.segment_steps <= most:
         raise InputError(
-            f"{cite['cars']} times {cite['segment_steps']} must be from 2 to {MAX_SEGMENT:,} steps an update."
+            f"{cite['cars']} times {cite['segment_steps']} must be from 2 to {most:,} steps an update."
         )
 
 
@@ -70,6 +72,24 @@ class _Citations:
     def __getitem__(self, field: str) -> str:
         origin, value = self._origins[field], spell(getattr(self._settings, field))
         return f"{origin} ({value})" if ": " in origin else f"--{field.replace('_', '-')} ({value})"
+
+
+def _check_gpu(settings: TrainingSettings, cite: _Citations) -> None:
+    alone = "one process drives every car and learns, in turn"
+    for field, is_given, reason in (
+        ("simulator", settings.simulator != "builtin", "only the built-in simulator runs on a GPU"),
+        ("algorithm", settings.algorithm != "ppo", "only PPO runs on a GPU"),
+        ("workers", settings.workers > 1, alone),
+        ("ray", settings.ray, alone),
+        ("sync", settings.sync != "sync", alone),
+        (
+            "episodes_per_iteration",
+            settings.episodes_per_iteration,
+            "a GPU drives a fixed number of steps between updates. Give --cars in its place",
+        ),
+    ):
+        if is_given:
+            raise InputError(f"{cite[field]} cannot be used with --device cuda: {reason}.")
 
 
 def _check_objects(settings: ObjectOptions, cite: _Citations) -> None:

@@ -7,11 +7,25 @@ from racecar_rl.settings.option import Options, option
 MAX_CARS = 4096
 MAX_SEGMENT = 2**18
 """The most steps between updates, of all cars together. Their images must fit in memory."""
+MAX_GPU_CARS, MAX_GPU_SEGMENT = 65536, 2**22
 
 SAC_DEFAULTS = {"cars": 16, "segment_steps": 16, "batch_size": 256, "lr": 1e-3}
 """Where SAC's defaults differ from those declared below, which are PPO's."""
 DECLARED_DEFAULTS = {"cars": 32, "batch_size": 128, "lr": 3e-4}
 """The same for DeepRacer's own networks, which are much wider than ours."""
+GPU_DEFAULTS = {"cars": 4096, "batch_size": 4096}
+GPU_DECLARED_DEFAULTS = {"cars": 2048, "batch_size": 2048}
+"""The same on a GPU, which thousands of cars are needed to fill."""
+
+
+def learning_defaults(algorithm: str, network: str | None, device: str | None) -> dict[str, float]:
+    """Those that differ from the declared ones."""
+    defaults = SAC_DEFAULTS if algorithm == "sac" else {}
+    if network == "declared":
+        defaults = defaults | DECLARED_DEFAULTS
+    if device == "cuda":
+        defaults = defaults | (GPU_DECLARED_DEFAULTS if network == "declared" else GPU_DEFAULTS)
+    return defaults
 
 
 class LearningOptions(Options):
@@ -24,7 +38,8 @@ class LearningOptions(Options):
         "compact",
         "Our fastest network, a larger one for many tracks and looks, or the one in the model metadata.",
     )
-    cars: int = option(128, "How many cars drive at once, each in a world of its own.", ge=1, le=MAX_CARS)
+    device: Literal["cpu", "cuda"] = option("cpu", "Where to drive and learn: cuda is an NVIDIA GPU.")
+    cars: int = option(128, "How many cars drive at once, each in a world of its own.", ge=1, le=MAX_GPU_CARS)
     segment_steps: int = option(32, "How many steps each car drives between updates.", ge=1, le=4096)
     episodes_per_iteration: int | None = option(
         None,

@@ -12,7 +12,7 @@ from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import DEFAULT, FLAG, Given, Layer
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.hyperparameters import read_hyperparameters
-from racecar_rl.settings.learning import DECLARED_DEFAULTS, SAC_DEFAULTS
+from racecar_rl.settings.learning import learning_defaults
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, ModelMetadata, read_metadata
 from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, ObjectOptions
 from racecar_rl.settings.option import Options
@@ -47,9 +47,7 @@ def resolve_training(flags: Mapping[str, object]) -> Resolved[TrainingSettings]:
         given.setdefault("algorithm", Given(metadata.algorithm, f"{path.name}: training_algorithm"))
     if path := _value(given, "hyperparameters"):
         given = read_hyperparameters(path, metadata, flagged, notes) | given
-    defaults = (SAC_DEFAULTS if metadata.algorithm == "sac" else {}) | (
-        DECLARED_DEFAULTS if _value(given, "network") == "declared" else {}
-    )
+    defaults = learning_defaults(metadata.algorithm, _value(given, "network"), _value(given, "device"))
     given = {field: Given(value, DEFAULT) for field, value in defaults.items()} | given
     resolved = _resolved(TrainingSettings, given, metadata, notes)
     check_training(resolved.settings, resolved.origins)

@@ -1,5 +1,7 @@
 """The built-in simulator: a batch of worlds, stepped by compiled kernels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from racecar_rl.errors import RacecarError
@@ -60,20 +62,44 @@ class BuiltinSimulator(Simulator):
         self.paused = False
 
 
+class Motion(NamedTuple):
+    """All that moving the cars reads and writes, for a batch of worlds."""
+
+    models: np.ndarray
+    """MODEL [car]."""
+    nominal: np.ndarray
+    colour_ranges: np.ndarray
+    conditions: np.ndarray
+    tracks: np.ndarray
+    cars: np.ndarray
+    obeyed: np.ndarray
+    bodies: np.ndarray
+    """POSE [world, body]: the cars, then the objects."""
+
+
+def motion_of(scene: Scene) -> Motion:
+    worlds, cars = scene.worlds, len(scene.cars)
+    return Motion(
+        models=np.array([car_model(car.version) for car in scene.cars]),
+        nominal=NOMINAL,
+        colour_ranges=COLOUR_RANGES,
+        conditions=NOMINAL.repeat(worlds),
+        tracks=np.zeros(worlds, np.int64),
+        cars=np.zeros((worlds, cars), CAR_STATE),
+        obeyed=np.zeros((worlds, cars), OBEYED),
+        bodies=np.zeros((worlds, cars + len(scene.objects)), POSE),
+    )
+
+
 class _Worlds:
     def __init__(self, scene: Scene) -> None:
-        scenery = pack_scenery(scene)
-        self._scene, self._fields = scene, scenery.fields
-        self._models = np.array([car_model(car.version) for car in scene.cars])
-        self._state = np.zeros((scene.worlds, len(scene.cars)), CAR_STATE)
-        self._tracks = np.zeros(scene.worlds, np.int64)
-        self._obeyed, self._conditions = np.zeros(self._state.shape, OBEYED), NOMINAL.repeat(scene.worlds)
-        self._bodies = np.zeros((scene.worlds, len(scene.cars) + len(scene.objects)), POSE)
+        scenery, motion = pack_scenery(scene), motion_of(scene)
+        self._scene, self._fields, self._motion = scene, scenery.fields, motion
         self._sensors = [
             {
                 sensor: Lidar(index, scene.worlds, scene.seed, scenery)
                 if sensor is Sensor.LIDAR
-                else Camera(sensor, index, self._models[index], scene, scenery, self._conditions)
+                else Camera(sensor, index, motion.models[index], scene, scenery, motion.conditions)
                 for sensor in car.sensors
             }
             for index, car in enumerate(scene.cars)
@@ -84,59 +110,56 @@ class _Worlds:
         lidars = (
             sensor for sensors in self._sensors for sensor in sensors.values() if isinstance(sensor, Lidar)
         )
-        arrays = {"cars": self._state, "tracks": self._tracks}
+        arrays = {"cars": self._motion.cars, "tracks": self._motion.tracks}
         if self._scene.randomise:
-            arrays |= {"obeyed": self._obeyed, "conditions": self._conditions}
+            arrays |= {"obeyed": self._motion.obeyed, "conditions": self._motion.conditions}
         return arrays | {f"lidar_{k}": x.scanners for k, x in enumerate(lidars)}
 
     def step(self, commands: np.ndarray, objects: np.ndarray) -> Reading:
         check_step(self._scene, commands, objects)  # kernels check no bounds
         commands, objects = np.ascontiguousarray(commands), np.ascontiguousarray(objects)
-        if self._scene.randomise:
-            _draw_all(self._conditions, NOMINAL, COLOUR_RANGES, self._scene.seed, commands)
-        moved = self._obeyed, self._state, self._tracks, self._bodies
-        _move_all(self._models, self._fields, self._conditions, commands, objects, *moved)
+        scene, motion = self._scene, self._motion
+        _move_all(motion, self._fields, scene.randomise, scene.seed, commands, objects)
         observations = [
-            {name: sensor.sense(commands, self._tracks, self._bodies) for name, sensor in sensors.items()}
+            {name: sensor.sense(commands, motion.tracks, motion.bodies) for name, sensor in sensors.items()}
             for sensors in self._sensors
         ]
-        return Reading(self._state.view(np.float64).copy().view(CAR_STATE), observations)
-
-
-@kernel
-def _draw_all(
-    conditions: np.ndarray, nominal: np.ndarray, ranges: np.ndarray, seed: int, commands: np.ndarray
-) -> None:
-    for world in range(len(conditions)):
-        update_conditions(conditions[world], nominal[0], ranges, seed, commands[world])
+        return Reading(motion.cars.view(np.float64).copy().view(CAR_STATE), observations)
 
 
 @kernel
 def _move_all(
-    models: np.ndarray,
-    fields: np.ndarray,
-    conditions: np.ndarray,
-    commands: np.ndarray,
-    objects: np.ndarray,
-    obeyed: np.ndarray,
-    state: np.ndarray,
-    tracks: np.ndarray,
-    bodies: np.ndarray,
+    motion: Motion, fields: np.ndarray, varied: bool, seed: int, commands: np.ndarray, objects: np.ndarray
 ) -> None:
-    for world in range(len(state)):
-        for index in range(len(models)):
-            car, command = state[world, index], commands[world, index]
-            if command.mode == Mode.PLACE.value:
-                tracks[world] = int(command.track)
-            move(car, models[index], fields[tracks[world]], conditions[world], obeyed[world, index], command)
-            body = bodies[world, index]
-            body.x, body.y, body.yaw = car.x, car.y, car.yaw
-        for index in range(objects.shape[1]):
-            bodies[world, len(models) + index] = objects[world, index]
+    for world in range(len(commands)):
+        move_world(world, motion, fields, varied, seed, commands, objects)
 
 
 @device
-def move(
+def move_world(
+    world: int,
+    motion: Motion,
+    fields: np.ndarray,
+    varied: bool,
+    seed: int,
+    commands: np.ndarray,
+    objects: np.ndarray,
+) -> None:
+    conditions, tracks, cars = motion.conditions[world], motion.tracks, len(motion.models)
+    if varied:
+        update_conditions(conditions, motion.nominal[0], motion.colour_ranges, seed, commands[world])
+    for k in range(cars):
+        car, command, body = motion.cars[world, k], commands[world, k], motion.bodies[world, k]
+        if command.mode == Mode.PLACE.value:
+            tracks[world] = int(command.track)
+        _move(car, motion.models[k], fields[tracks[world]], conditions, motion.obeyed[world, k], command)
+        body.x, body.y, body.yaw = car.x, car.y, car.yaw
+    for i in range(objects.shape[1]):
+        motion.bodies[world, cars + i] = objects[world, i]
+
+
+@device
+def _move(
     car: Record, model: Record, field: Record, conditions: Record, obeyed: Record, command: Record
 ) -> None:
     if command.mode == Mode.DRIVE.value:

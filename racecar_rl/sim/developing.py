@@ -1,10 +1,8 @@
 """From drawn codes to an image's pixels, and the faults of a real camera."""
 
-import math
-
 import numpy as np
 
-from racecar_rl.kernels import Record, clip, device, scramble
+from racecar_rl.kernels import Record, ceil, clip, device, scramble
 
 _MOST_SPREAD = 0.3
 """The largest share of a pixel that one pass gives to each neighbour."""
@@ -31,7 +29,7 @@ def develop_row(
 def blur_line(conditions: Record, width: int, pixels: np.ndarray) -> None:
     """Blur one channel of a row or column, of an image that is `width` pixels wide."""
     variance = (conditions.blur * width / 160) ** 2
-    passes = math.ceil(variance / (2 * _MOST_SPREAD))
+    passes = ceil(variance / (2 * _MOST_SPREAD))
     for _ in range(passes):
         spread = int(variance / passes / 2 * 256 + 0.5)
         before = here = np.int64(pixels[0])

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from racecar_rl.kernels import Record, clip, device
+from racecar_rl.kernels import Record, ceil, clip, device, floor
 from racecar_rl.sim.appearance import CLUTTER_CODE, CLUTTERS, SKY_CODE, WALL_CODE, WALL_HEIGHT
 from racecar_rl.sim.ground import TEXELS_PER_METRE
 from racecar_rl.sim.lens import Eye, Vector, project, rays_of
@@ -31,8 +31,8 @@ def draw_row(lens: Record, eye: Eye, field: Record, texels: np.ndarray, row: int
         x, y = eye.at.x + reach * ray.x - field.x0, eye.at.y + reach * ray.y - field.y0
         enter_x, leave_x = span(x, reach * step.x, _INSET, field.x1 - field.x0)
         enter_y, leave_y = span(y, reach * step.y, _INSET, field.y1 - field.y0)
-        first = math.ceil(clip(max(enter_x, enter_y), 0.0, float(lens.columns)))
-        end = max(math.floor(clip(min(leave_x, leave_y), -1.0, lens.columns - 1.0)) + 1, first)
+        first = ceil(clip(max(enter_x, enter_y), 0.0, float(lens.columns)))
+        end = max(floor(clip(min(leave_x, leave_y), -1.0, lens.columns - 1.0)) + 1, first)
         u, v = int((x + first * reach * step.x) * _SCALE), int((y + first * reach * step.y) * _SCALE)
         du, dv = int(reach * step.x * _SCALE), int(reach * step.y * _SCALE)
         texture, width, ground = texels[field.first_texel :], field.columns, codes[first:end]
@@ -129,8 +129,8 @@ def outline(lens: Record, eye: Eye, block: Record) -> tuple[int, int, int, int]:
         farthest = max(farthest, depth)
     if farthest < NEAR or right < 0 or left > lens.columns:
         return 0, 0, 0, 0
-    first_row, end_row = max(math.ceil(top), 0), min(math.floor(bottom) + 1, lens.rows)
-    return first_row, end_row, max(math.ceil(left), 0), min(math.floor(right) + 1, lens.columns)
+    first_row, end_row = max(ceil(top), 0), min(floor(bottom) + 1, lens.rows)
+    return first_row, end_row, max(ceil(left), 0), min(floor(right) + 1, lens.columns)
 
 
 @device

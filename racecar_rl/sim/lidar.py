@@ -25,14 +25,19 @@ class Lidar:
 
     def __init__(self, car: int, worlds: int, seed: int, scenery: Scenery) -> None:
         self._car, self._scenery = car, scenery
-        self.scanners = np.zeros(worlds, SCANNER)
-        _seed(self.scanners, seed + ((car + 1) << 40))
+        self.scanners = scanners_of(car, worlds, seed)
 
     def sense(self, commands: np.ndarray, tracks: np.ndarray, bodies: np.ndarray) -> np.ndarray:
         _scan_all(
             self.scanners, self._scenery.fields, self._scenery.blocks, self._car, commands, tracks, bodies
         )
         return self.scanners["ranges"].copy()
+
+
+def scanners_of(car: int, worlds: int, seed: int) -> np.ndarray:
+    scanners = np.zeros(worlds, SCANNER)
+    _seed(scanners, seed + ((car + 1) << 40))
+    return scanners
 
 
 @kernel
@@ -52,10 +57,24 @@ def _scan_all(
     bodies: np.ndarray,
 ) -> None:
     for world in range(len(scanners)):
-        scanner, mode = scanners[world], commands[world, car].mode
-        scanner.age = 0 if mode == Mode.PLACE.value else scanner.age + 1
-        if mode != Mode.OFF.value and scanner.age * SCAN_HZ % STEP_HZ < SCAN_HZ:
-            _scan(scanner, fields[tracks[world]], blocks, car, bodies[world])
+        scan_world(world, scanners, fields, blocks, car, commands, tracks, bodies)
+
+
+@device
+def scan_world(
+    world: int,
+    scanners: np.ndarray,
+    fields: np.ndarray,
+    blocks: np.ndarray,
+    car: int,
+    commands: np.ndarray,
+    tracks: np.ndarray,
+    bodies: np.ndarray,
+) -> None:
+    scanner, mode = scanners[world], commands[world, car].mode
+    scanner.age = 0 if mode == Mode.PLACE.value else scanner.age + 1
+    if mode != Mode.OFF.value and scanner.age * SCAN_HZ % STEP_HZ < SCAN_HZ:
+        _scan(scanner, fields[tracks[world]], blocks, car, bodies[world])
 
 
 @device

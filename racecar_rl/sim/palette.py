@@ -32,13 +32,18 @@ def _mix_one(conditions: np.ndarray, rounded: bool, palette: np.ndarray) -> None
 def mix_palette(conditions: Record, rounded: bool, palette: np.ndarray) -> None:
     """Fill bytes [code, 1 or 3]. DeepRacer's grey is truncated for one camera, and rounded for a pair."""
     for code in range(256):
-        red, green, blue = _lit(conditions, code, 0), _lit(conditions, code, 1), _lit(conditions, code, 2)
-        grey = 0.587 * green + 0.114 * blue + (0.299 * red + 0.5 if rounded else 0.2989 * red)
-        for level in range(len(palette) // 256):
-            gain = 1.0 + conditions.grain * (0.0, -1.0, 1.0, -0.4)[level]
-            for channel in range(palette.shape[1]):
-                value = grey if palette.shape[1] == 1 else (red, green, blue)[channel]
-                palette[256 * level + code, channel] = int(min(value * gain, 255.0))
+        mix_code(conditions, rounded, code, palette)
+
+
+@device
+def mix_code(conditions: Record, rounded: bool, code: int, palette: np.ndarray) -> None:
+    red, green, blue = _lit(conditions, code, 0), _lit(conditions, code, 1), _lit(conditions, code, 2)
+    grey = 0.587 * green + 0.114 * blue + (0.299 * red + 0.5 if rounded else 0.2989 * red)
+    for level in range(len(palette) // 256):
+        gain = 1.0 + conditions.grain * (0.0, -1.0, 1.0, -0.4)[level]
+        for channel in range(palette.shape[1]):
+            value = grey if palette.shape[1] == 1 else (red, green, blue)[channel]
+            palette[256 * level + code, channel] = int(min(value * gain, 255.0))
 
 
 @device

@@ -5,6 +5,7 @@ Every search stays near a known segment, so its cost does not grow with the trac
 position never leaps to another stretch that passes close by.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -48,6 +49,12 @@ def directed(tracks: Sequence[Track]) -> list[Track]:
 
 
 def pack(tracks: Sequence[Track]) -> Courses:
+    return _packed(tuple(tracks))
+
+
+@functools.lru_cache(maxsize=1)
+def _packed(tracks: tuple[Track, ...]) -> Courses:
+    """Kept, because each evaluation packs its run's tracks again."""
     courses = directed(tracks)
     firsts = np.cumsum([0] + [len(course.rows) for course in courses])
     table = [

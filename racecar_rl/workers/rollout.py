@@ -1,7 +1,7 @@
 """The rollout worker: drives the newest checkpoint, sends the experience, and evaluates in between."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from racecar_rl.policy.model import Model
 from racecar_rl.race.rewards.choose import make_reward
@@ -19,6 +19,9 @@ from racecar_rl.workers.recorder import Recording
 from racecar_rl.workers.results import TrainingResult
 from racecar_rl.workers.timing import Stopwatch
 from racecar_rl.workers.waiting import wait_for
+
+if TYPE_CHECKING:
+    from racecar_rl.workers.gpu_driving import GpuDriver
 
 READY_TIMEOUT = 1200.0
 REWARD_OUTPUT, REWARD_FAILURE = "reward_output.log", "reward_failure.json"
@@ -55,7 +58,7 @@ class RolloutWorker:
     def __init__(self, job: TrainingJob, simulator: Simulator, recorder: Recording, state: Saved) -> None:
         self._job, settings, store = job, job.settings, job.run.store
         self._reward, self._stopwatch = make_reward(settings, job.tracks, job.rules), Stopwatch()
-        self._driver = Driver(job, simulator, self._reward, self._stopwatch, state)
+        self._driver = self._make_driver(simulator, state)
         metric, thin = settings.best_model_metric, settings.trace != "all"
         self._log = TrainingLog(store, job.files, job.tracks, job.episodes_per_trace, metric, thin)
         self._assessor = (
@@ -90,6 +93,13 @@ class RolloutWorker:
             self._job.run.put_json(REWARD_FAILURE, error.params)
             where = self._job.run.store.where(REWARD_FAILURE)
             raise RewardError(f"{error} Its params are in {where}.", error.params) from error
+
+    def _make_driver(self, simulator: Simulator, state: Saved) -> "Driver | GpuDriver":
+        if self._job.settings.device == "cpu":
+            return Driver(self._job, simulator, self._reward, self._stopwatch, state)
+        from racecar_rl.workers.gpu_driving import GpuDriver  # imports PyTorch and numba-cuda
+
+        return GpuDriver(self._job, self._reward, self._stopwatch, state)
 
     def _keep_output(self) -> None:
         if (printed := self._reward.take_output()) and self._job.worker == 0:

@@ -22,6 +22,8 @@ from racecar_rl.workers.progress import Progress
 
 CHECKPOINT_PERIOD = 3.0
 """Seconds between stored checkpoints. Under an episode quota every one is stored, as in DeepRacer."""
+GPU_PATIENCE = 10
+"""A GPU is idle while the CPU evaluates, so its checkpoints are at least this many evaluations apart."""
 MAX_LAG = 4
 """In an asynchronous run, experience from a checkpoint older than this is dropped. PPO's probability ratio
 corrects for the rest, and SAC learns from old experience anyway."""
@@ -30,9 +32,14 @@ corrects for the rest, and SAC learns from old experience anyway."""
 class Trainer:
     """A context manager. On entry it stores checkpoint 0, and on Ctrl-C the last whole update."""
 
-    def __init__(self, job: TrainingJob) -> None:
+    def __init__(self, job: TrainingJob, on_gpu: type[Ppo] | None = None) -> None:
+        """Only a caller that keeps the driving in this process can give a learner `on_gpu`."""
         self._job, settings = job, job.settings
-        method = {"ppo": Ppo, "sac": Sac}[settings.algorithm]
+        if settings.device == "cuda" and not on_gpu:
+            raise InputError(
+                "device cuda is for `racecar train`, where driving and learning share a process."
+            )
+        method = on_gpu or (Sac if settings.algorithm == "sac" else Ppo)
         self._learner = method(
             settings, architecture(job.metadata, settings.network), FEATURES, settings.seed
         )
@@ -49,6 +56,7 @@ class Trainer:
         self._latest = self._checkpoint()
         self._unevaluated: Update | None = None
         self._clock_zero: float | None = None
+        self._period = CHECKPOINT_PERIOD
         self.learning_seconds = 0.0
         """How long the last update took."""
         self.finished = False
@@ -58,7 +66,9 @@ class Trainer:
         log.info(
             "Training %s on %s (%s), with the %s network and the version %d car, into %s",
             settings.algorithm.upper(),
-            ", ".join(track.name for track in job.tracks),
+            ", ".join(track.name for track in job.tracks)
+            if len(job.tracks) <= 8
+            else f"{len(job.tracks)} tracks",
             settings.race_type,
             job.metadata.network if settings.network == "declared" else settings.network,
             generation(job.metadata.version),
@@ -86,6 +96,8 @@ class Trainer:
         self._worker_states[delivery.worker] = delivery.state
         for activity, seconds in delivery.seconds.items():
             self._progress.stopwatch.seconds[activity] += seconds
+        if self._job.settings.device == "cuda" and "evaluating" in delivery.seconds:
+            self._period = max(CHECKPOINT_PERIOD, GPU_PATIENCE * delivery.seconds["evaluating"])
         if lag <= MAX_LAG and not self.finished:
             self._pending.append(delivery)
 
@@ -110,7 +122,7 @@ class Trainer:
             self._number += 1
             self._latest = self._checkpoint()
         self._progress.add(segment, figures)
-        due = self._schedule.seconds - self._stored_at >= CHECKPOINT_PERIOD
+        due = self._schedule.seconds - self._stored_at >= self._period
         self._publish(store=due or bool(self._job.settings.episodes_per_iteration))
         self.learning_seconds = time.monotonic() - start
 

@@ -1,7 +1,9 @@
 """Wires a training job's workers together without ROS: in one process, on processes, or on Ray."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
+from racecar_rl.learn.ppo import Ppo
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.processes import Processes
 from racecar_rl.parallel.transport import Transport
@@ -20,12 +22,13 @@ def train(job: TrainingJob) -> TrainingResult:
     settings = job.settings
     on_pool = settings.workers > 1 or settings.ray or settings.sync == "async"
     with (
+        _gpu_learner(settings) as on_gpu,
         Pool(_transport(settings))
         if on_pool
         else nullcontext() as pool,  # first, since a cluster may be absent
         Recorder() as recorder,
         profiled(job, "training_worker"),
-        Trainer(job) as trainer,
+        Trainer(job, on_gpu) as trainer,
     ):
         if pool:
             return Team(job, trainer, pool, recorder).train()
@@ -33,6 +36,18 @@ def train(job: TrainingJob) -> TrainingResult:
             result = roll_out(job.for_worker(0), simulator, InlineChannel(trainer), recorder)
         assert result
         return result
+
+
+@contextmanager
+def _gpu_learner(settings: TrainingSettings) -> Iterator[type[Ppo] | None]:
+    if settings.device == "cpu":
+        yield None
+        return
+    from racecar_rl.gpu.ppo import GpuPpo
+    from racecar_rl.gpu.runtime import using_gpu
+
+    with using_gpu():
+        yield GpuPpo
 
 
 def _transport(settings: TrainingSettings) -> Transport:

@@ -1,0 +1,55 @@
+"""PPO on the GPU. Every batch has one size, so that a gradient step can be a CUDA graph."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from racecar_rl.gpu.policy import infer
+from racecar_rl.gpu.runtime import DEVICE, SIMULATED, Replayed
+from racecar_rl.learn.ppo import Batch, Ppo
+from racecar_rl.policy.architecture import Architecture
+from racecar_rl.settings.learning import LearningOptions
+
+UPDATES_PER_WINDOW = 10
+
+
+class GpuPpo(Ppo):
+    def __init__(
+        self, options: LearningOptions, architecture: Architecture, features: int, seed: int
+    ) -> None:
+        super().__init__(options, architecture, features, seed)
+        self.to(DEVICE)
+        steps = options.cars * options.segment_steps
+        self.window = max(self.window, UPDATES_PER_WINDOW * steps)
+        self._size = min(options.batch_size, options.max_steps_per_iteration or steps, steps)
+        self._annealing, self._figures = torch.ones((), device=DEVICE), torch.zeros(2, device=DEVICE)
+        self._batch: Batch = {}
+        self._step = Replayed(self._descend, warm_ups=3)
+
+    def _fit(self, steps: Batch, annealing: float, random: np.random.Generator) -> Tensor:
+        self._batch = self._batch or {
+            name: x.new_empty(self._size, *x.shape[1:]) for name, x in steps.items()
+        }
+        self._annealing.fill_(annealing)
+        chosen = torch.randperm(len(steps["gains"]), device=DEVICE)[: self.options.max_steps_per_iteration]
+        # The last batch of a pass is filled up from the first, or the steps left over sit the pass out.
+        places = torch.arange(max(round(len(chosen) / self._size), 1) * self._size, device=DEVICE) % len(
+            chosen
+        )
+        for _ in range(self.options.epochs):
+            order = chosen[torch.randperm(len(chosen), device=DEVICE)]
+            for indices in order[places].split(self._size):
+                for name, x in steps.items():
+                    torch.index_select(x, 0, indices, out=self._batch[name])
+                self._step()
+        return self._figures
+
+    def _descend(self) -> None:
+        """Testing the loss would mean waiting for it, so divergence is left to show in the weights."""
+        loss, figures = self._loss(infer(self.actor, self._batch), self._batch, self._annealing)
+        self._figures.copy_(figures)
+        capturing = not SIMULATED and torch.cuda.is_current_stream_capturing()
+        self._optimiser.param_groups[0].update(lr=self.options.lr * self._annealing, capturable=capturing)
+        self._optimiser.zero_grad()
+        loss.backward()
+        self._optimiser.step()
