@@ -13,8 +13,8 @@ LINE_WIDTH = 0.076
 DASH_LENGTH, DASH_WIDTH, DASH_PERIOD = 0.051, 0.025, 0.102
 WALL_HEIGHT = 1.0
 
-GRASS_RGB, LINE_RGB, ROAD_RGB, DASH_RGB = (100, 143, 109), (233, 233, 228), (37, 51, 68), (238, 143, 0)
-WALLS_RGB = ((41, 68, 82), (17, 27, 32), (36, 60, 73), (0, 0, 0))
+GRASS_RGB, LINE_RGB, ROAD_RGB, DASH_RGB = (106, 151, 116), (216, 215, 211), (41, 55, 72), (217, 130, 0)
+WALLS_RGB = ((8, 16, 18), (1, 2, 4), (14, 28, 31), (12, 23, 26))
 """At the lowest x, the lowest y, the highest x and the highest y."""
 SKY_RGB, TYRE_RGB, BOX_RGB = (178, 178, 178), (14, 14, 16), (205, 164, 110)
 CAR_RGB = {

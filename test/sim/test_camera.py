@@ -10,7 +10,7 @@ from racecar_rl.track.load import load_track
 from support.contract import ROAD
 from support.tracks import straight
 
-ROAD_RGB, LINE, DASH, GRASS = (37, 51, 68), (233, 233, 228), (238, 143, 0), (100, 143, 109)
+ROAD_RGB, LINE, DASH, GRASS = (41, 55, 72), (216, 215, 211), (217, 130, 0), (106, 151, 116)
 FOCAL, PITCH = 504.7, math.radians(15)
 
 
@@ -40,7 +40,7 @@ def photo(stage_with):
 
 def test_far_ground_ends_at_the_horizon_on_row_26(photo):
     column = photo(sensor=Sensor.CAMERA, road=straight(60), y=0.9)[:, 80, 0]
-    assert np.flatnonzero(column != 126).max() in (25, 26)
+    assert np.flatnonzero(column != 133).max() in (25, 26)
 
 
 def test_the_ground_has_deepracers_colours_where_a_pinhole_puts_them(photo):
@@ -49,12 +49,12 @@ def test_the_ground_has_deepracers_colours_where_a_pinhole_puts_them(photo):
     assert {left: colour_at(image, 0.8, left) for left in lefts} == lefts
     dashes = [colour_at(image, x, -0.2) for x in np.arange(0.5, 0.908, 0.001)]
     assert dashes.count(DASH) / len(dashes) == approx(0.5, abs=0.06)
-    assert colour_at(image, 9.9, 0, 0.5) == (36, 60, 73)
+    assert colour_at(image, 9.9, 0, 0.5) == (14, 28, 31)
 
 
 def test_grey_is_weighted_as_deepracer_weights_it(photo):
-    assert photo(sensor=Sensor.CAMERA, y=0.25)[-1, 80].tolist() == [48]
-    assert photo(sensor=Sensor.STEREO, y=0.25)[-1, 80].tolist() == [49, 49]
+    assert photo(sensor=Sensor.CAMERA, y=0.25)[-1, 80].tolist() == [52]
+    assert photo(sensor=Sensor.STEREO, y=0.25)[-1, 80].tolist() == [53, 53]
 
 
 @pytest.mark.parametrize(("version", "camera"), [(5, (0.1453, 0.1303)), (2, (0.2, 0.164))])
@@ -136,4 +136,4 @@ def test_no_view_from_a_wall_or_corner_reads_outside_the_ground(stage_with, vers
         )
     assert all(np.array_equal(views[0][sensor], views[1][sensor]) for sensor in car.sensors)
     outwards = ((y == 99) & (np.abs(yaw - math.pi / 2) < 0.5))[:, 0]
-    assert set(np.unique(views[0][Sensor.STEREO][outwards])) <= {0, 25, 54, 62, 126}, "walls and grass"
+    assert set(np.unique(views[0][Sensor.STEREO][outwards])) <= {2, 14, 20, 24, 134}, "walls and grass"
