@@ -1,4 +1,4 @@
-"""Measures DeepRacer's own models here: the figures of docs/real-car.md, which says where to get the models.
+"""Measures DeepRacer's own models here: the figures of docs/deepracer.md, which says where to get them.
 
     ./run shell python benchmarks/real_models.py MODELS FRAMES [--track reinvent_base]
 

@@ -33,6 +33,7 @@ MODEL = record(
     pivot="f8",  # how far behind the origin the point that does not slide sideways is
     camera_x="f8",
     camera_z="f8",
+    camera_pitch="f8",  # downwards
 )
 
 # The constants were fitted as a set, and are not separately physical. Lags are in seconds.
@@ -42,6 +43,11 @@ _GENERATIONS = {
     5: (0.102, 0.040, 0.189, 0.993, 2.52, 4.01, 0.251, 0.100, 3.74, 0.177),
     6: (0.131, 0.069, 0.027, 0.998, 9.09, 8.27, 0.229, 0.009, 4.35, 0.211),
 }
+
+# x, z and pitch. DeepRacer's front axle is mounted 4 mm below the rear one, which lifts the nose 1.4 degrees.
+_OLD_CAMERA = (0.2, 0.164, 0.2618)
+_LEVEL_CAMERA = (0.1453, 0.1303, 0.2618)
+_TILTED_CAMERA = (0.1430, 0.1318, 0.2375)
 
 
 def generation(version: int) -> int:
@@ -55,7 +61,7 @@ def car_model(version: int) -> np.ndarray:
     blends = [1 - math.exp(-SUBSTEP / lag) for lag in (steering_lag, yaw_lag, speed_lag)]
     if version == 1:
         gain *= 0.3  # version 1 turned a wheel of 0.03 m as if it had a radius of 0.1 m
-    camera = (0.2, 0.164) if version <= 2 else (0.1453, 0.1303)
+    camera = _OLD_CAMERA if version <= 2 else _TILTED_CAMERA if version <= 4 else _LEVEL_CAMERA
     return np.array((*blends, gain, *limits, nose_to_pivot - NOSE, *camera), MODEL)
 
 

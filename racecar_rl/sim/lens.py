@@ -10,13 +10,13 @@ from racecar_rl.sim.car import to_body, to_world
 from racecar_rl.sim.interface import CROP_ROWS, SENSOR_SHAPES, Sensor
 
 FIELD_OF_VIEW = 1.13
-PITCH = 0.2618
 STEREO_BASELINE = 0.06
 
 LENS = record(
     x="f8",  # where it is on the car
     y="f8",
     z="f8",
+    pitch="f8",
     rows="i8",  # of samples
     columns="i8",
     left="f8",  # the first sample, on the image plane at unit distance
@@ -52,14 +52,15 @@ def lenses_of(sensor: Sensor, model: Record) -> np.ndarray:
     top = half_width * (-3 / 4 + (CROP_ROWS / 80 if pooled else 0))
     grid = (rows, columns, -half_width + spacing / 2, top + spacing / 2, spacing, pooled)
     sides = (STEREO_BASELINE / 2, -STEREO_BASELINE / 2) if stereo else (0.0,)
-    return np.array([(model["camera_x"], y, model["camera_z"], *grid) for y in sides], LENS)
+    x, z, pitch = model["camera_x"], model["camera_z"], model["camera_pitch"]
+    return np.array([(x, y, z, pitch, *grid) for y in sides], LENS)
 
 
 @device
 def eye_of(lens: Record, car: Record, conditions: Record) -> Eye:
     """In the world's frame."""
     x, y = to_world(car, lens.x, lens.y)
-    yaw, pitch = car.yaw + conditions.camera_yaw, PITCH + conditions.camera_pitch
+    yaw, pitch = car.yaw + conditions.camera_yaw, lens.pitch + conditions.camera_pitch
     cos_yaw, sin_yaw, cos_pitch, sin_pitch = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
     right, down = (
         Vector(sin_yaw, -cos_yaw, 0.0),

@@ -3,11 +3,13 @@ import math
 
 import numpy as np
 import pytest
+from PIL import Image
 from pytest import approx
 
 from racecar_rl.sim.interface import CarSpec, Sensor, Shape
 from racecar_rl.track.load import load_track
 from support.contract import ROAD
+from support.data import shared_data
 from support.tracks import straight
 
 ROAD_RGB, LINE, DASH, GRASS = (41, 55, 72), (216, 215, 211), (217, 130, 0), (106, 151, 116)
@@ -50,6 +52,24 @@ def test_the_ground_has_deepracers_colours_where_a_pinhole_puts_them(photo):
     dashes = [colour_at(image, x, -0.2) for x in np.arange(0.5, 0.908, 0.001)]
     assert dashes.count(DASH) / len(dashes) == approx(0.5, abs=0.06)
     assert colour_at(image, 9.9, 0, 0.5) == (14, 28, 31)
+
+
+@pytest.mark.parametrize(
+    ("number", "x", "y", "yaw"),
+    [(1, 5.307, 0.590, 0.030), (2, 4.947, 2.936, 2.778), (3, 1.316, 1.272, -1.114)],
+)
+def test_the_view_matches_deepracers_own_frames(photo, number, x, y, yaw):
+    """Each frame's camera pose was fitted. A level chassis, as version 5 has here, is the control."""
+    track = load_track(str(shared_data("tracks/reinvent_base.npy")))
+    real = Image.open(shared_data(f"frames/sim_640x480_{number}.png")).convert("L").reduce(4)
+    pose = {"x": x - 0.143 * math.cos(yaw), "y": y - 0.143 * math.sin(yaw), "yaw": yaw}
+    tilted, level = (
+        np.abs(
+            photo(sensor=Sensor.CAMERA, version=version, road=track, **pose)[..., 0] - np.array(real, float)
+        ).mean()
+        for version in (3, 5)
+    )
+    assert tilted < 6 < level  # mean grey levels
 
 
 def test_grey_is_weighted_as_deepracer_weights_it(photo):

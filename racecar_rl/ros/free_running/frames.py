@@ -16,7 +16,7 @@ from racecar_rl.ros.free_running.geometry import MAP, frame_of, header, pose_mes
 from racecar_rl.ros.free_running.outlet import Outlet, latch
 from racecar_rl.ros.free_running.sensors import LASER, LASER_YAW, Eye
 from racecar_rl.ros.node import RacecarNode
-from racecar_rl.sim import lens, lidar
+from racecar_rl.sim import lidar
 from racecar_rl.sim.car import car_model
 
 ODOM, BASE = "odom", "base_link"
@@ -35,7 +35,7 @@ def _mounts(drive: FreeDrive, car: Car, eyes: tuple[Eye, ...]) -> Iterator[Any]:
     yield link(BASE, LASER, Pose(lidar.MOUNT_X, 0.0, LASER_YAW), lidar.MOUNT_Z)
     for eye in eyes:
         mount = Pose(float(model["camera_x"]), eye.left)
-        yield link(BASE, eye.link, mount, float(model["camera_z"]), pitch=lens.PITCH)
+        yield link(BASE, eye.link, mount, float(model["camera_z"]), pitch=float(model["camera_pitch"]))
         yield link(eye.link, eye.optical_frame, Pose(yaw=-math.pi / 2), roll=-math.pi / 2)
 
 

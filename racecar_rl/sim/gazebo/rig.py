@@ -10,7 +10,7 @@ from racecar_rl.sim.appearance import to_grey
 from racecar_rl.sim.car import car_model
 from racecar_rl.sim.drawing import NEAR
 from racecar_rl.sim.interface import CROP_ROWS, POOL, SENSOR_SHAPES, Sensor
-from racecar_rl.sim.lens import FIELD_OF_VIEW, PITCH, STEREO_BASELINE
+from racecar_rl.sim.lens import FIELD_OF_VIEW, STEREO_BASELINE
 
 FAR = 500.0
 """Metres. Tracks that are not in use wait further away than this."""
@@ -35,8 +35,8 @@ def devices(car: int, version: int, sensor: Sensor) -> list[Device]:
         values: dict[str, Any] = {"x": lidar.MOUNT_X, "z": lidar.MOUNT_Z, "rays": lidar.RAYS, "reach": reach}
         return [Device(f"car_{car}_lidar", "lidar", values | {"near": NEAR, "far": lidar.MAX_RANGE})]
     model, (height, width) = car_model(version), _frame_size(sensor)
-    values = {"x": model["camera_x"], "z": model["camera_z"], "pitch": PITCH, "field_of_view": FIELD_OF_VIEW}
-    values |= {"width": width, "height": height, "near": NEAR, "far": FAR}
+    values = {"x": model["camera_x"], "z": model["camera_z"], "pitch": model["camera_pitch"]}
+    values |= {"field_of_view": FIELD_OF_VIEW, "width": width, "height": height, "near": NEAR, "far": FAR}
     sides = (
         {"left": STEREO_BASELINE / 2, "right": -STEREO_BASELINE / 2} if sensor in _STEREO else {"centre": 0.0}
     )
