@@ -46,8 +46,7 @@ _GENERATIONS = {
 
 # x, z and pitch. DeepRacer's front axle is mounted 4 mm below the rear one, which lifts the nose 1.4 degrees.
 _OLD_CAMERA = (0.2, 0.164, 0.2618)
-_LEVEL_CAMERA = (0.1453, 0.1303, 0.2618)
-_TILTED_CAMERA = (0.1430, 0.1318, 0.2375)
+_CAMERA = (0.1430, 0.1318, 0.2375)
 
 
 def generation(version: int) -> int:
@@ -61,7 +60,7 @@ def car_model(version: int) -> np.ndarray:
     blends = [1 - math.exp(-SUBSTEP / lag) for lag in (steering_lag, yaw_lag, speed_lag)]
     if version == 1:
         gain *= 0.3  # version 1 turned a wheel of 0.03 m as if it had a radius of 0.1 m
-    camera = _OLD_CAMERA if version <= 2 else _TILTED_CAMERA if version <= 4 else _LEVEL_CAMERA
+    camera = _OLD_CAMERA if version <= 2 else _CAMERA
     return np.array((*blends, gain, *limits, nose_to_pivot - NOSE, *camera), MODEL)
 
 

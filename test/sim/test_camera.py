@@ -13,14 +13,15 @@ from support.data import shared_data
 from support.tracks import straight
 
 ROAD_RGB, LINE, DASH, GRASS = (41, 55, 72), (216, 215, 211), (217, 130, 0), (106, 151, 116)
-FOCAL, PITCH = 504.7, math.radians(15)
+FOCAL, PITCH = 504.7, 0.2375
 
 
-def pixel(ahead, left, up=0.0, camera=(0.1453, 0.1303)):
+def pixel(ahead, left, up=0.0, camera=(0.143, 0.1318, PITCH)):
     """The row and column, at 640 by 480, of a point in the car's frame."""
     ahead, up = ahead - camera[0], up - camera[1]
-    depth = ahead * math.cos(PITCH) - up * math.sin(PITCH)
-    return 240 - FOCAL * (ahead * math.sin(PITCH) + up * math.cos(PITCH)) / depth, 320 - FOCAL * left / depth
+    cos, sin = math.cos(camera[2]), math.sin(camera[2])
+    depth = ahead * cos - up * sin
+    return 240 - FOCAL * (ahead * sin + up * cos) / depth, 320 - FOCAL * left / depth
 
 
 def colour_at(image, *point, **camera):
@@ -40,9 +41,9 @@ def photo(stage_with):
     return photo
 
 
-def test_far_ground_ends_at_the_horizon_on_row_26(photo):
+def test_far_ground_ends_at_the_horizon_on_row_29(photo):
     column = photo(sensor=Sensor.CAMERA, road=straight(60), y=0.9)[:, 80, 0]
-    assert np.flatnonzero(column != 133).max() in (25, 26)
+    assert np.flatnonzero(column != 133).max() in (28, 29)
 
 
 def test_the_ground_has_deepracers_colours_where_a_pinhole_puts_them(photo):
@@ -59,17 +60,17 @@ def test_the_ground_has_deepracers_colours_where_a_pinhole_puts_them(photo):
     [(1, 5.307, 0.590, 0.030), (2, 4.947, 2.936, 2.778), (3, 1.316, 1.272, -1.114)],
 )
 def test_the_view_matches_deepracers_own_frames(photo, number, x, y, yaw):
-    """Each frame's camera pose was fitted. A level chassis, as version 5 has here, is the control."""
+    """Each frame's camera pose was fitted. Version 2's mount is the control."""
     track = load_track(str(shared_data("tracks/reinvent_base.npy")))
     real = Image.open(shared_data(f"frames/sim_640x480_{number}.png")).convert("L").reduce(4)
     pose = {"x": x - 0.143 * math.cos(yaw), "y": y - 0.143 * math.sin(yaw), "yaw": yaw}
-    tilted, level = (
+    ours, control = (
         np.abs(
             photo(sensor=Sensor.CAMERA, version=version, road=track, **pose)[..., 0] - np.array(real, float)
         ).mean()
-        for version in (3, 5)
+        for version in (3, 2)
     )
-    assert tilted < 6 < level  # mean grey levels
+    assert ours < 6 < control  # mean grey levels
 
 
 def test_grey_is_weighted_as_deepracer_weights_it(photo):
@@ -77,7 +78,9 @@ def test_grey_is_weighted_as_deepracer_weights_it(photo):
     assert photo(sensor=Sensor.STEREO, y=0.25)[-1, 80].tolist() == [53, 53]
 
 
-@pytest.mark.parametrize(("version", "camera"), [(5, (0.1453, 0.1303)), (2, (0.2, 0.164))])
+@pytest.mark.parametrize(
+    ("version", "camera"), [(5, (0.143, 0.1318, PITCH)), (2, (0.2, 0.164, math.radians(15)))]
+)
 def test_a_box_ahead_and_to_the_left_lands_on_its_pixels(photo, version, camera):
     rows, columns = np.nonzero(
         (photo((Shape.BOX, (2.2, 0.3, 0)), version=version) != photo(version=version)).any(2)
@@ -90,8 +93,8 @@ def test_a_box_ahead_and_to_the_left_lands_on_its_pixels(photo, version, camera)
 
 def test_the_left_camera_comes_first_and_sees_things_further_right(photo):
     box = photo((Shape.BOX, (1.8, 0, 0)), sensor=Sensor.COLOUR_STEREO) != photo(sensor=Sensor.COLOUR_STEREO)
-    left, right = (np.flatnonzero(box[105, :, eye].any(axis=1)).mean() for eye in (slice(3), slice(3, 6)))
-    assert left - right == approx(pixel(0.6, -0.03, 0.1303)[1] - pixel(0.6, 0.03, 0.1303)[1], abs=1)
+    left, right = (np.flatnonzero(box[118, :, eye].any(axis=1)).mean() for eye in (slice(3), slice(3, 6)))
+    assert left - right == approx(pixel(0.6, -0.03, 0.1318)[1] - pixel(0.6, 0.03, 0.1318)[1], abs=1)
 
 
 def test_the_nearer_body_hides_the_further_in_either_order(photo):
@@ -112,17 +115,17 @@ def test_racers_see_each_other_in_their_colours_but_not_themselves(stage_with, p
 def test_a_box_beside_or_behind_the_camera_covers_just_the_rays_that_meet_it(stage_with):
     stage = stage_with(worlds=400, cars=(CarSpec(5, (Sensor.CAMERA,)),), objects=(Shape.BOX,))
     stage.objects["x"] = -50
-    empty = stage.place(5 - 0.1453, 0.25).observations[0][Sensor.CAMERA][0]
+    empty = stage.place(5 - 0.143, 0.25).observations[0][Sensor.CAMERA][0]
     boxes = np.random.default_rng(0).uniform((-0.4, -0.45, -math.pi), (0.4, 0.45, math.pi), (400, 3))
     stage.objects[:, 0] = [(5 + x, 0.25 + y, yaw) for x, y, yaw in boxes]
-    images = stage.place(5 - 0.1453, 0.25).observations[0][Sensor.CAMERA]
+    images = stage.place(5 - 0.143, 0.25).observations[0][Sensor.CAMERA]
 
     down, right = np.meshgrid(np.arange(120) - 59.5, np.arange(160) - 79.5, indexing="ij")
     level = FOCAL / 4 * math.cos(PITCH) - down * math.sin(PITCH) - 1j * right
     rise = -FOCAL / 4 * math.sin(PITCH) - down * math.cos(PITCH)
     for image, (x, y, yaw) in zip(images, boxes, strict=True):
         eye, ray = -(x + 1j * y) * np.exp(-1j * yaw), level * np.exp(-1j * yaw)
-        axes = ((eye.real, ray.real, 0.2), (eye.imag, ray.imag, 0.15), (0.1303 - 0.125, rise, 0.125))
+        axes = ((eye.real, ray.real, 0.2), (eye.imag, ray.imag, 0.15), (0.1318 - 0.125, rise, 0.125))
         enter = np.max([-start / step - half / np.abs(step) for start, step, half in axes], axis=0)
         leave = np.min([-start / step + half / np.abs(step) for start, step, half in axes], axis=0)
         hit = (enter > 0) & (enter < leave)

@@ -78,7 +78,7 @@ def test_each_condition_shows_in_the_frame(under, change):
 
 
 def test_roll_tilts_the_horizon_by_its_angle(under):
-    stage = under(camera_roll=0.05, wall_height=0.1303)  # the walls' tops are level with the camera
+    stage = under(camera_roll=0.05, wall_height=0.1318)  # the walls' tops are level with the camera
     stage.objects[:] = (0, 0, 0)
     skies = (frame(stage)[..., 0] == 177).sum(axis=0)
     assert math.atan(np.polyfit(range(160), skies, 1)[0]) == approx(-0.05, abs=0.005)
