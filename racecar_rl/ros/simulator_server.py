@@ -60,7 +60,7 @@ class SimulatorServer:
             self._pauses = min(self._pauses, 1)  # a worker that steps holds no pause
             return srv.Step.Response(paused=True, message=str(error))
         except ValueError:
-            needs = f"{len(COMMAND)} numbers for each car, and {len(POSE)} for each object"
+            needs = f"{COMMAND.itemsize // 8} numbers for each car, and {POSE.itemsize // 8} for each object"
             return srv.Step.Response(message=f"A step needs {needs}.")
         except RacecarError as error:
             return srv.Step.Response(message=str(error))
