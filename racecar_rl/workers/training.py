@@ -56,7 +56,7 @@ class Trainer:
         self._latest = self._checkpoint()
         self._unevaluated: Update | None = None
         self._clock_zero: float | None = None
-        self._period = CHECKPOINT_PERIOD
+        self._period, self._has_evaluated = CHECKPOINT_PERIOD, False
         self.learning_seconds = 0.0
         """How long the last update took."""
         self.finished = False
@@ -97,7 +97,7 @@ class Trainer:
         for activity, seconds in delivery.seconds.items():
             self._progress.stopwatch.seconds[activity] += seconds
         if self._job.settings.device == "cuda" and "evaluating" in delivery.seconds:
-            self._period = max(CHECKPOINT_PERIOD, GPU_PATIENCE * delivery.seconds["evaluating"])
+            self._allow_for_evaluation(delivery.seconds["evaluating"])
         if lag <= MAX_LAG and not self.finished:
             self._pending.append(delivery)
 
@@ -136,6 +136,14 @@ class Trainer:
                 command_line("evaluate", run, "--checkpoint", "last"),
                 command_line("train", "--resume", "--out", run),
             )
+
+    def _allow_for_evaluation(self, seconds: float) -> None:
+        """A GPU run's first evaluation is start-up, since only then are the CPU's kernels compiled."""
+        if self._has_evaluated:
+            self._period = max(CHECKPOINT_PERIOD, GPU_PATIENCE * seconds)
+        elif self._clock_zero is not None:
+            self._has_evaluated, self._clock_zero = True, self._clock_zero + seconds
+            self._progress.stopwatch.seconds["evaluating"] -= seconds
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         self._number = checkpoint.model.manifest.checkpoint

@@ -3,13 +3,19 @@
 import csv
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from racecar_rl.errors import InputError
+from racecar_rl.gpu.ppo import GpuPpo
 from racecar_rl.gpu.runtime import SIMULATED
 from racecar_rl.settings.resolve import resolve_training
+from racecar_rl.workers.channel import Delivery
+from racecar_rl.workers.opening import open_for_training
+from racecar_rl.workers.training import InlineChannel, Trainer
 from support.commands import environment, in_process, racecar, train
+from support.segments import segment_of
 
 
 @pytest.fixture
@@ -57,6 +63,33 @@ def test_a_python_reward_scores_the_traced_steps(tmp_path, small):
     assert [float(row["reward"]) for row in rows] == pytest.approx(
         [float(row["X"]) for row in rows], abs=1e-3
     )
+
+
+def test_the_first_evaluation_is_start_up_and_later_slow_ones_space_the_checkpoints(tmp_path, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("racecar_rl.workers.training.time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(GpuPpo, "learn", lambda *_: {})
+
+    def update_after(driving, **seconds):
+        now[0] += driving + sum(seconds.values())
+        segment = segment_of([[1.0]], checkpoint=trainer.update_for(1).model.manifest.checkpoint)
+        InlineChannel(trainer).send(Delivery(0, segment, seconds, {}))
+        update = trainer.update_for(0)
+        return update.seconds, bool(update.stored_as)
+
+    with open_for_training({"out": str(tmp_path), "device": "cuda"}) as job, Trainer(job, GpuPpo) as trainer:
+        trainer.update_for(0)
+        assert update_after(20) == (0, False)
+        assert update_after(3, evaluating=30) == (3, True)
+        assert update_after(17, evaluating=2) == (22, False)
+        assert update_after(1) == (23, True)
+
+
+def test_a_trainer_in_a_node_of_its_own_refuses_the_gpu(tmp_path):
+    with open_for_training({"out": str(tmp_path), "device": "cuda"}) as job:
+        with pytest.raises(InputError, match="is for `racecar train`"):
+            Trainer(job)
+        assert not job.run.checkpoints()
 
 
 @pytest.mark.parametrize(

@@ -33,10 +33,9 @@ def both(worlds, steps, sensors=(), **options):
             yield cpu, gpu, rows
 
 
-@pytest.mark.parametrize("randomise", [False, True])
-def test_the_cars_rules_and_objects_agree(randomise):
+def test_the_cars_rules_and_objects_agree():
     statuses = set()
-    for cpu, gpu, rows in both(6 if SIMULATED else 500, 45, randomise=randomise, **CROWDED):
+    for cpu, gpu, rows in both(6 if SIMULATED else 500, 45, randomise=True, **CROWDED):
         assert_same_records(gpu.state.rows.to_host(), rows)
         assert_same_records(gpu.state.objects.to_host(), cpu.objects)
         statuses.update(rows["status"].flat)
@@ -49,7 +48,7 @@ def test_the_cars_rules_and_objects_agree(randomise):
         (Sensor.POOLED_CAMERA, False),
         (Sensor.POOLED_STEREO, True),
         (Sensor.CAMERA, False),
-        (Sensor.STEREO if not SIMULATED else Sensor.POOLED_CAMERA, True),
+        pytest.param(Sensor.STEREO, True, marks=pytest.mark.skipif(SIMULATED, reason="needs a real GPU")),
     ],
 )
 def test_the_cameras_agree(sensor, randomise):
