@@ -14,8 +14,8 @@ def trained_run(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # Otherwise the machine's speed would decide which checkpoints are stored, and so which is the best.
         patch.setattr("racecar_rl.workers.training.CHECKPOINT_PERIOD", 0)
-        for seed in range(4):  # after so few steps, some seeds' models are unreliable
+        for seed in (1, 2, 3, 4, 5, 6):  # after so few steps, some seeds' models are unreliable
             run = tmp_path_factory.mktemp("trained") / "champion"
-            if train(run, "--steps", 120_000, "--seed", seed)["evaluation"]["completed"] == 200:
+            if train(run, "--steps", 200_000, "--seed", seed)["evaluation"]["completed"] == 200:
                 return run
     pytest.fail("No seed gave a model that finishes all 200 laps of its play-off.")

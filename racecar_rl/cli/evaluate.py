@@ -16,7 +16,8 @@ from racecar_rl.settings.evaluation import EvaluationSettings
 def command(models: tuple[str, ...], flags: dict[str, object], as_json: bool) -> None:
     """Race one model, or several together.
 
-    A MODEL is a run's folder or name, or a checkpoint file. With none, the newest run under ./runs races.
+    A MODEL is a run's folder or name, a checkpoint, an export, a DeepRacer model (folder, .pb or .tar.gz),
+    or pretrained. With none, the newest run under ./runs races, or else pretrained.
     """
     from racecar_rl.sim.choose import open_simulator
     from racecar_rl.workers.event import plan_event

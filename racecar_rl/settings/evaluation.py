@@ -22,7 +22,7 @@ class EvaluationJob(SeededTracks):
 
     models: tuple[str, ...] = option(
         (),
-        "Run folders, run names or checkpoint files, one a car. By default, the newest run under ./runs.",
+        "Runs, exports, DeepRacer's models or pretrained, one a car. By default, the newest run or pretrained.",
         yaml="MODEL_S3_PREFIX",
         env="DR_LOCAL_S3_MODEL_PREFIX",
     )

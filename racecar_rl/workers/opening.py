@@ -20,6 +20,7 @@ from racecar_rl.settings.team import plan_workers
 from racecar_rl.settings.text import is_file
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
+from racecar_rl.sim.choose import check_simulator
 from racecar_rl.store.access import flush_uploads, open_output, use_storage
 from racecar_rl.store.inputs import REWARD, store_inputs, store_settings
 from racecar_rl.store.lookup import FoundModel, find_model, local_copy, new_run_folder, run_folder
@@ -44,6 +45,7 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
     if fetched := _fetch_missing_files(resolved):
         resolved = resolve_training(flags := {**flags, **fetched})
     settings = resolved.settings
+    check_simulator(settings.simulator)
     if run := run_to_resume(settings):
         with run.store.writing():
             yield _resumed(TrainingJob.stored_in(run), resolved)
@@ -109,6 +111,7 @@ def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob
             raise InputError(f"{reward} is gone. {run.store.where(REWARD)} is a copy to put back.")
         if reward.read_bytes() != run.store.get(REWARD):
             log.warning("Note: %s has changed since the run started. The new version is used.", reward)
+    check_simulator(job.settings.simulator)
     name, checkpoint = run.load_chosen("last")
     run.set_aside_after(checkpoint.model.manifest.checkpoint)
     log.info("Resuming from checkpoint %s.", name)

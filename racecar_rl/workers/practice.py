@@ -59,8 +59,5 @@ def _or_else(given: bool | None, default: bool) -> bool:
 
 
 def _track(settings: SimulationSettings, found: FoundModel | None) -> Track:
-    if settings.track or not found:
-        return load_track(settings.track or DEFAULT_TRACK)
-    if not (tracks := found.tracks()):
-        raise InputError(f"{found.source} does not bring a track. Name one with track:=.")
-    return tracks[0]
+    own = found.tracks() if found and not settings.track else []
+    return own[0] if own else load_track(settings.track or DEFAULT_TRACK)
