@@ -42,6 +42,5 @@ class _GpuLidar:
         self.readings = self._scanners.field("ranges")
 
     def sense(self, commands: Array) -> None:
-        scenery, motion = self._scenery, self._motion
-        scene = scenery.fields, scenery.blocks, 0, commands, motion.tracks, motion.bodies
-        launch(scan_world, len(self.readings), self._scanners, *scene)
+        placed = commands, self._motion.tracks, self._motion.bodies
+        launch(scan_world, len(self.readings), self._scanners, self._scenery, 0, *placed)

@@ -28,9 +28,7 @@ class Lidar:
         self.scanners = scanners_of(car, worlds, seed)
 
     def sense(self, commands: np.ndarray, tracks: np.ndarray, bodies: np.ndarray) -> np.ndarray:
-        _scan_all(
-            self.scanners, self._scenery.fields, self._scenery.blocks, self._car, commands, tracks, bodies
-        )
+        _scan_all(self.scanners, self._scenery, self._car, commands, tracks, bodies)
         return self.scanners["ranges"].copy()
 
 
@@ -49,23 +47,21 @@ def _seed(scanners: np.ndarray, seed: int) -> None:
 @kernel
 def _scan_all(
     scanners: np.ndarray,
-    fields: np.ndarray,
-    blocks: np.ndarray,
+    scenery: Scenery,
     car: int,
     commands: np.ndarray,
     tracks: np.ndarray,
     bodies: np.ndarray,
 ) -> None:
     for world in range(len(scanners)):
-        scan_world(world, scanners, fields, blocks, car, commands, tracks, bodies)
+        scan_world(world, scanners, scenery, car, commands, tracks, bodies)
 
 
 @device
 def scan_world(
     world: int,
     scanners: np.ndarray,
-    fields: np.ndarray,
-    blocks: np.ndarray,
+    scenery: Scenery,
     car: int,
     commands: np.ndarray,
     tracks: np.ndarray,
@@ -74,7 +70,7 @@ def scan_world(
     scanner, mode = scanners[world], commands[world, car].mode
     scanner.age = 0 if mode == Mode.PLACE.value else scanner.age + 1
     if mode != Mode.OFF.value and scanner.age * SCAN_HZ % STEP_HZ < SCAN_HZ:
-        _scan(scanner, fields[tracks[world]], blocks, car, bodies[world])
+        _scan(scanner, scenery.fields[tracks[world]], scenery.blocks, car, bodies[world])
 
 
 @device

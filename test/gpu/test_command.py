@@ -6,10 +6,11 @@ import re
 from types import SimpleNamespace
 
 import pytest
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from racecar_rl.errors import InputError
 from racecar_rl.gpu.ppo import GpuPpo
-from racecar_rl.gpu.runtime import SIMULATED
+from racecar_rl.gpu.runtime import SIMULATED, Replayed
 from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.workers.channel import Delivery
 from racecar_rl.workers.opening import open_for_training
@@ -63,6 +64,25 @@ def test_a_python_reward_scores_the_traced_steps(tmp_path, small):
     assert [float(row["reward"]) for row in rows] == pytest.approx(
         [float(row["X"]) for row in rows], abs=1e-3
     )
+
+
+@pytest.mark.skipif(not SIMULATED, reason="a real GPU refuses to capture such work")
+def test_driving_and_gradient_steps_never_wait_for_a_result(tmp_path, small, monkeypatch):
+    operations = set()
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            operations.add(operation.overloadpacket.__name__)
+            return operation(*args, **kwargs or {})
+
+    def watched(replayed):
+        with Watch():
+            replayed._work()
+
+    monkeypatch.setattr(Replayed, "__call__", watched)
+    train(tmp_path / "run", *small, "--steps", 1)
+    assert operations >= {"rand", "_fused_adam_"}
+    assert operations.isdisjoint({"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh"})
 
 
 def test_the_first_evaluation_is_start_up_and_later_slow_ones_space_the_checkpoints(tmp_path, monkeypatch):
