@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.sim.interface import Observation, Sensor
+from racecar_rl.track.course import Courses
 
 
 class Decision(NamedTuple):
@@ -35,3 +36,13 @@ class Policy(ABC):
 
     @abstractmethod
     def act(self, observation: Observation) -> Decision: ...
+
+
+class StatePolicy(Policy):
+    """Drives from the car's state and a map. No Observation holds either, so no other policy gets them."""
+
+    sensors = ()
+
+    def attach(self, courses: Courses, racers: np.ndarray) -> None:
+        """Before it drives: a view of its car's RACER [world], which the race keeps up to date."""
+        self._courses, self._racers = courses, racers

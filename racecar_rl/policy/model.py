@@ -5,13 +5,28 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
 
 from racecar_rl.policy.architecture import NetworkKind
+from racecar_rl.policy.planner import Search
 from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
+
+ModelKind = Literal["onnx", "state", "mpc"]
+"""Each has an entry in kinds.KINDS."""
+
+
+class StateDriving(BaseModel):
+    """For the kinds that drive from the car's state. All but the noise is how MPC scores a plan."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    noise: float = Field(default=0.0, ge=0, le=100)
+    reward: Literal["progress", "centre-line"] = "progress"
+    discount: float = Field(default=1.0, ge=0, le=1)
+    particles: int = Field(default=1, ge=1, le=32)
 
 
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    kind: Literal["onnx"] = "onnx"
+    kind: ModelKind = "onnx"
     metadata: ModelMetadata
     network: NetworkKind
     checkpoint: int = Field(default=0, ge=0)
@@ -25,6 +40,9 @@ class Manifest(BaseModel):
     bots: int | None = 0
     """How many it trained among. A frozen graph does not say."""
     reverse: bool = False
+    search: Search | None = None
+    """For the kinds that plan."""
+    state: StateDriving = StateDriving()
 
     @field_validator("metadata", mode="before")
     @classmethod

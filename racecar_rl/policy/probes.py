@@ -4,7 +4,7 @@ import numpy as np
 
 from racecar_rl.policy.inputs import Inputs, input_shape
 from racecar_rl.policy.model import Model
-from racecar_rl.policy.runner import checked_policy
+from racecar_rl.policy.runner import checked_network
 from racecar_rl.settings.metadata import ModelMetadata
 
 TOLERANCE = 1e-3
@@ -24,5 +24,5 @@ def probes(metadata: ModelMetadata) -> Inputs:
 
 def answers(model: Model, source: str, squashed: bool = False) -> np.ndarray:
     """The model's outputs for the probes, after a tanh if `squashed`."""
-    outputs = checked_policy(model, source).outputs(probes(model.manifest.metadata))
+    outputs = checked_network(model, source).outputs(probes(model.manifest.metadata))
     return np.tanh(outputs) if squashed else outputs

@@ -37,12 +37,8 @@ class OnnxPolicy(Policy):
         ours = model.manifest.network != "declared"
         self._pooled = shortcut and ours
         self.sensors = tuple(sensor_of(name, self._pooled) for name in self._metadata.sensors)
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        options.intra_op_num_threads = 1 if ours else 0  # 0 is every core
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         graph = body_of(model.graph) if self._pooled else model.graph
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._session = open_session(graph, threads=1 if ours else 0)
 
     def __reduce__(self) -> tuple:
         """A session cannot be sent to another process, but can be made again there."""
@@ -84,7 +80,15 @@ class OnnxPolicy(Policy):
         return Decision(self._metadata.actions.controls(bounded), actions if self._discrete else -1)
 
 
-def checked_policy(model: Model, source: str) -> OnnxPolicy:
+def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+    """0 threads is one for every core."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def checked_network(model: Model, source: str) -> OnnxPolicy:
     """The policy of a model from a file, once it has answered a blank observation as its manifest says."""
     metadata = model.manifest.metadata
     try:

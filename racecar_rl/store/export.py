@@ -7,6 +7,7 @@ import numpy as np
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.policy.frozen.read import run_frozen
 from racecar_rl.policy.frozen.write import freeze
+from racecar_rl.policy.kinds import require_network
 from racecar_rl.policy.model import Model
 from racecar_rl.policy.probes import TOLERANCE, answers, probes
 from racecar_rl.store.archive import GRAPH_FILE, pack, unpack
@@ -20,6 +21,7 @@ class Export(NamedTuple):
 
 
 def for_the_car(model: Model, source: str) -> Export:
+    require_network(model, source, "exported")
     metadata = model.manifest.metadata
     if "DISCRETIZED_SECTOR_LIDAR" in metadata.sensors:
         raise InputError(f"{source} uses DISCRETIZED_SECTOR_LIDAR, which the car lacks. It can be an .onnx.")
@@ -30,6 +32,7 @@ def for_the_car(model: Model, source: str) -> Export:
 
 
 def as_onnx(model: Model, source: str) -> Export:
+    require_network(model, source, "exported")
     expected, data = answers(model, source), encode_onnx(model)
     return _checked(data, answers(decode_onnx(data, source), source), expected, source)
 

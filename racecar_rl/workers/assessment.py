@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
 
+from racecar_rl.policy.interface import Policy
+from racecar_rl.policy.kinds import policy_of
 from racecar_rl.policy.model import Model
-from racecar_rl.policy.runner import OnnxPolicy
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
 from racecar_rl.race.rewards.builtin import BuiltinReward
@@ -109,14 +110,14 @@ class Assessor:
             rules = replace(
                 rules, start_advance=1 / count, start_offset=rules.start_offset + round_ * 0.0381966
             )
-        trials = self._play(OnnxPolicy(model, shortcut=True), rules, reward, count)
+        trials = self._play(policy_of(model, shortcut=True), rules, reward, count)
         return [Lap(trial.rows[:, 0]) for trial in trials]
 
     def _film(self, model: Model, title: str = "") -> tuple[str, int]:
         """Have one lap recorded. Returns where its video will be, and its number of frames."""
         job, store = self._job, self._job.run.store
         rules = replace(job.rules, start_offset=0.0, penalties=PenaltyOptions(resets=2))
-        trials = self._play(OnnxPolicy(model), rules, BuiltinReward("progress", job.tracks), 1, filmed=True)
+        trials = self._play(policy_of(model), rules, BuiltinReward("progress", job.tracks), 1, filmed=True)
         track = job.tracks[0].reversed() if rules.reverse else job.tracks[0]
         name = (job.settings.name or "racecar").rpartition("/")[2]
         film = Film(track, title or TITLES[job.settings.race_type], 1, (name,), ("Red",), rules.shapes)
@@ -125,7 +126,7 @@ class Assessor:
         return store.where(clip.key(VIEWS[0])), len(trials[0].rows)
 
     def _play(
-        self, policy: OnnxPolicy, rules: Rules, reward: Reward, count: int, filmed: bool = False
+        self, policy: Policy, rules: Rules, reward: Reward, count: int, filmed: bool = False
     ) -> list[Trial]:
         car, worlds = (
             CarSpec(self._job.metadata.version, policy.sensors),

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from racecar_rl.policy.interface import Policy
+from racecar_rl.policy.kinds import checked_policy
 from racecar_rl.policy.model import Manifest
-from racecar_rl.policy.runner import OnnxPolicy, checked_policy
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.training import DEFAULT_TRACK
@@ -21,7 +22,7 @@ class Entry:
     name: str
     colour: str
     found: FoundModel
-    policy: OnnxPolicy
+    policy: Policy
 
     @property
     def manifest(self) -> Manifest:

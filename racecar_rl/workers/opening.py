@@ -7,7 +7,8 @@ from pathlib import Path
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.architecture import architecture
-from racecar_rl.policy.runner import checked_policy
+from racecar_rl.policy.kinds import require_network
+from racecar_rl.policy.runner import checked_network
 from racecar_rl.policy.weights import checked_weights
 from racecar_rl.race.rewards.choose import try_reward
 from racecar_rl.settings.buckets import files_in_bucket
@@ -125,7 +126,8 @@ def _continuing(
     flags: Mapping[str, object], resolved: Resolved[TrainingSettings], parent: FoundModel
 ) -> tuple[TrainingSettings, ModelMetadata]:
     """A parent brings its metadata and network, unless others were asked for. Those must fit its weights."""
-    checked_policy(parent.checkpoint.model, parent.source)
+    require_network(parent.checkpoint.model, parent.source, "continued by PPO or SAC")
+    checked_network(parent.checkpoint.model, parent.source)
     checked_weights(parent.checkpoint.model, parent.source)
     theirs, inherited = parent.checkpoint.model.manifest, dict[str, object]()
     if resolved.origins["network"] == DEFAULT:

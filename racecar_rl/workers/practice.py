@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.inputs import sensor_of
+from racecar_rl.policy.kinds import sensing_policy
 from racecar_rl.race.free_drive import FreeDrive
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import DEFAULT_METADATA
@@ -36,6 +37,8 @@ def plan_practice(settings: SimulationSettings) -> Practice:
     check_simulator(settings.simulator)
     use_storage(settings)
     found = find_model(settings.model, settings.checkpoint) if settings.model else None
+    if found:
+        sensing_policy(found.checkpoint.model, found.source)
     manifest = found.checkpoint.model.manifest if found else None
     metadata = manifest.metadata if manifest else DEFAULT_METADATA
     needs_stereo = Sensor.STEREO in map(sensor_of, metadata.sensors)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from racecar_rl.policy.interface import Policy, side_by_side
+from racecar_rl.policy.interface import Policy, StatePolicy, side_by_side
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.rewards.interface import Reward
 from racecar_rl.race.state import join
@@ -29,6 +29,9 @@ def play(
     env: RaceEnv, policies: Sequence[Policy], reward: Reward, count: int, filmed: bool = False
 ) -> Iterator[Trial]:
     """Trials 0 to count - 1, in order."""
+    for car, policy in enumerate(policies):
+        if isinstance(policy, StatePolicy):
+            policy.attach(env.courses, env.racers[:, car])
     for first in range(0, count, len(env.worlds)):
         worlds = min(len(env.worlds), count - first)
         env.reset(first, worlds)

@@ -11,7 +11,7 @@ from racecar_rl.policy.graph import build_graph
 from racecar_rl.policy.inputs import prepare
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.network import PolicyNetwork
-from racecar_rl.policy.runner import OnnxPolicy, checked_policy
+from racecar_rl.policy.runner import OnnxPolicy, checked_network
 from racecar_rl.settings.actions import DiscreteActions
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, LidarConfig
 from racecar_rl.sim.interface import Sensor
@@ -87,4 +87,4 @@ def test_each_kind_of_lidar_is_prepared_as_in_deepracer():
 )
 def test_a_graph_that_does_not_fit_its_manifest_is_refused(model):
     with pytest.raises(InputError, match=r"entry\.ckpt: its ONNX graph"):
-        checked_policy(model, "entry.ckpt")
+        checked_network(model, "entry.ckpt")

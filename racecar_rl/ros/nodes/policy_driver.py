@@ -2,8 +2,8 @@
 
 from contextlib import ExitStack
 
+from racecar_rl.policy.kinds import sensing_policy
 from racecar_rl.policy.pilot import Pilot
-from racecar_rl.policy.runner import checked_policy
 from racecar_rl.ros.driver import Driver
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.settings.resolve import resolve_driver
@@ -23,7 +23,7 @@ def _work(node: RacecarNode) -> None:
     found = find_model(settings.model, settings.checkpoint)
     with ExitStack() as on_exit:
         for car in settings.car:
-            pilot = Pilot(checked_policy(found.checkpoint.model, found.source))
+            pilot = Pilot(sensing_policy(found.checkpoint.model, found.source))
             on_exit.callback(Driver(node, car, pilot).park)
             log.info("Driving %s with %s, checkpoint %s.", car, short(found.source), found.checkpoint_name)
         node.serve()

@@ -1,0 +1,51 @@
+"""From the `kind` in a model's manifest to the policy that drives it. No kind imports PyTorch."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from racecar_rl.errors import InputError
+from racecar_rl.policy.interface import Policy, StatePolicy
+from racecar_rl.policy.model import Model, ModelKind
+from racecar_rl.policy.runner import OnnxPolicy, checked_network
+from racecar_rl.policy.state.policies import Mpc, Reactive, checked_mpc, checked_reactive
+
+
+class Kind(NamedTuple):
+    policy: Callable[[Model, bool], Policy]
+    """From a model, and whether it may take the pooled images of training's shortcut."""
+    checked: Callable[[Model, str], Policy]
+    """From a model that came from a file, and that file's name. Raises InputError if it cannot drive."""
+    unlike_a_network: str = ""
+    """What keeps it from being exported, or trained further by PPO or SAC, and what to do instead."""
+
+
+_FROM_STATE = (
+    "it drives from the car's state and a map of the track, not from a camera. "
+    "`racecar train --resume --distill --out RUN` teaches a camera policy to drive like it."
+)
+KINDS: dict[ModelKind, Kind] = {
+    "onnx": Kind(OnnxPolicy, checked_network),
+    "state": Kind(lambda model, _: Reactive(model), checked_reactive, _FROM_STATE),
+    "mpc": Kind(lambda model, _: Mpc(model), checked_mpc, _FROM_STATE),
+}
+
+
+def policy_of(model: Model, shortcut: bool = False) -> Policy:
+    return KINDS[model.manifest.kind].policy(model, shortcut)
+
+
+def checked_policy(model: Model, source: str) -> Policy:
+    return KINDS[model.manifest.kind].checked(model, source)
+
+
+def sensing_policy(model: Model, source: str) -> Policy:
+    """A checked policy for a driver that has only the car's sensors."""
+    if isinstance(policy := checked_policy(model, source), StatePolicy):
+        raise InputError(f"{source} cannot drive from a car's topics: {_FROM_STATE}")
+    return policy
+
+
+def require_network(model: Model, source: str, purpose: str) -> None:
+    """Refuse any model but one network from the car's sensors to its actions."""
+    if reason := KINDS[model.manifest.kind].unlike_a_network:
+        raise InputError(f"{source} cannot be {purpose}: {reason}")

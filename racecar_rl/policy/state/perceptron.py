@@ -1,0 +1,43 @@
+"""Dense layers, or a stack of several sets of them, as an ONNX graph."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from racecar_rl.policy.graph import IR_VERSION, OPSET
+from racecar_rl.policy.runner import open_session
+
+Activation = Literal["tanh", "silu"]
+
+
+def perceptron_graph(weights: Mapping[str, np.ndarray], activation: Activation) -> bytes:
+    """Layer i is x @ `i.weight` + `i.bias`. `input` and `output`, if present, are x * weight + bias."""
+    nodes, x = list[NodeProto](), "x"
+
+    def add(operation: str, *inputs: str) -> str:
+        nodes.append(helper.make_node(operation, inputs, [f"x{len(nodes)}"]))
+        return nodes[-1].output[0]
+
+    layers = [name.removesuffix(".weight") for name in weights if name.endswith(".weight")]
+    for layer in layers:
+        if layer.isdecimal() and int(layer):
+            x = add("Tanh", x) if activation == "tanh" else add("Mul", x, add("Sigmoid", x))
+        x = add("Add", add("MatMul" if layer.isdecimal() else "Mul", x, f"{layer}.weight"), f"{layer}.bias")
+    ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("x", x))
+    constants = [numpy_helper.from_array(np.asarray(w, np.float32), name) for name, w in weights.items()]
+    graph = helper.make_graph(nodes, "racecar_rl", next(ends), next(ends), constants)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
+    return model.SerializeToString()
+
+
+class Perceptron:
+    def __init__(self, graph: bytes) -> None:
+        self._graph, self._session = graph, open_session(graph, threads=1)
+
+    def __reduce__(self) -> tuple:
+        return Perceptron, (self._graph,)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return self._session.run(None, {"x": x.astype(np.float32, copy=False)})[0]
