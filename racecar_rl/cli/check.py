@@ -96,7 +96,7 @@ def _model_lines(resolved: Resolved[TrainingSettings], generation: int) -> Itera
     yield f"from {resolved.settings.model_metadata or 'the defaults'}"
     yield f"actions: {_actions(metadata.actions)}"
     yield f"sensors: {', '.join(metadata.sensors)}"
-    yield f"learner: {metadata.algorithm.upper()}; declared network: {metadata.network}"
+    yield f"learner: {resolved.settings.algorithm.upper()}; declared network: {metadata.network}"
     yield f"version {metadata.version}, which drives the car of generation {generation}"
 
 

@@ -15,6 +15,7 @@ from racecar_rl.settings.training import TrainingSettings
 def command(flags: dict[str, object], as_json: bool) -> None:
     """Train a model."""
     from racecar_rl.settings.resolve import resolve_training
+    from racecar_rl.workers.families import train
     from racecar_rl.workers.opening import open_for_training
     from racecar_rl.workers.summary import describe_training
 
@@ -23,8 +24,6 @@ def command(flags: dict[str, object], as_json: bool) -> None:
 
         require_gpu()  # before a run's folder is made
     with open_for_training(flags) as job:
-        from racecar_rl.workers.wiring import train  # slow to import, so bad input is refused first
-
         result = train(job)
     if as_json:
         print_json(asdict(result))

@@ -19,6 +19,7 @@ class StateDriving(BaseModel):
 
     noise: float = Field(default=0.0, ge=0, le=100)
     reward: Literal["progress", "centre-line"] = "progress"
+    caution: float = Field(default=0.0, ge=0)
     discount: float = Field(default=1.0, ge=0, le=1)
     particles: int = Field(default=1, ge=1, le=32)
 

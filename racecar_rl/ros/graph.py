@@ -8,6 +8,7 @@ from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.buckets import storage_flags
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
+from racecar_rl.settings.families import MODEL_FREE, family_of
 from racecar_rl.settings.option import Options
 from racecar_rl.settings.resolve import resolve_evaluation, resolve_simulation, resolve_training
 from racecar_rl.settings.simulation import ModelChoice, SimulationSettings
@@ -71,6 +72,8 @@ def _training(given: dict[str, str]) -> list[NodePlan]:
         if run := run_to_resume(settings):
             settings = stored_settings(run)
     simulator = _simulator(settings)
+    if family_of(settings.algorithm) is not MODEL_FREE:
+        return [simulator, NodePlan("training_worker", given, leads=True), NodePlan("mp4_recorder", storage)]
     further = [
         replace(node, namespace=f"worker_{k}")
         for k in range(1, settings.workers)

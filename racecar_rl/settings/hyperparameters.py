@@ -51,7 +51,7 @@ def hyperparameters_json(settings: LearningOptions) -> dict[str, Any]:
     values["term_cond_max_episodes"] = settings.max_episodes or NO_LIMIT
     if settings.algorithm == "sac":
         values["exploration_type"] = "additive_noise"
-    return {key: values[key] for key in sorted(values.keys() - _OF_THE_OTHER[settings.algorithm])}
+    return {key: values[key] for key in sorted(values.keys() - _OF_THE_OTHER.get(settings.algorithm, set()))}
 
 
 def _idle_keys(file: Document, metadata: ModelMetadata, flags: Layer) -> set[str]:

@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from racecar_rl.errors import InputError, did_you_mean
-from racecar_rl.settings.actions import DiscreteActions
 from racecar_rl.settings.buckets import with_addresses
-from racecar_rl.settings.conflicts import check_evaluation, check_training
+from racecar_rl.settings.conflicts import Citations, check_evaluation, check_training
 from racecar_rl.settings.describe import describe
-from racecar_rl.settings.document import DEFAULT, FLAG, Given, Layer
+from racecar_rl.settings.document import DEFAULT, FALLBACK, FLAG, Given, Layer, have_no_effect
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
+from racecar_rl.settings.families import MODEL_FREE, OPTIONAL, family_of, metadata_for
 from racecar_rl.settings.hyperparameters import read_hyperparameters
-from racecar_rl.settings.learning import learning_defaults
-from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, ModelMetadata, read_metadata
+from racecar_rl.settings.metadata import DEFAULT_METADATA, ModelMetadata, read_metadata
 from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, ObjectOptions
 from racecar_rl.settings.option import Options
 from racecar_rl.settings.params import Job, read_params
@@ -42,16 +41,22 @@ def resolve_training(flags: Mapping[str, object]) -> Resolved[TrainingSettings]:
     notes: list[str] = []
     flagged = _read_flags(flags, TrainingSettings)
     given = _with_params(flagged, TrainingSettings, notes)
-    metadata = _metadata(given, notes)
-    if path := _value(given, "model_metadata"):
-        given.setdefault("algorithm", Given(metadata.algorithm, f"{path.name}: training_algorithm"))
-    if path := _value(given, "hyperparameters"):
+    path = _value(given, "model_metadata")
+    if read := read_metadata(path, notes) if path else None:
+        given.setdefault("algorithm", Given(read.algorithm, f"{path.name}: training_algorithm"))
+    algorithm = _value(given, "algorithm") or "ppo"
+    family, metadata = family_of(algorithm), metadata_for(algorithm, read, path)
+    if family is MODEL_FREE and (path := _value(given, "hyperparameters")):
         given = read_hyperparameters(path, metadata, flagged, notes) | given
-    defaults = learning_defaults(metadata.algorithm, _value(given, "network"), _value(given, "device"))
+    defaults = family.defaults(
+        {field: value for field, (value, _) in given.items()} | {"algorithm": algorithm}
+    )
     given = {field: Given(value, DEFAULT) for field, value in defaults.items()} | given
     resolved = _resolved(TrainingSettings, given, metadata, notes)
-    check_training(resolved.settings, resolved.origins)
-    return resolved
+    cite = Citations(resolved.settings, resolved.origins)
+    check_training(resolved.settings, cite)
+    family.check(resolved.settings, metadata, cite)
+    return replace(resolved, notes=(*notes, *_idle_notes(resolved.settings, resolved.origins)))
 
 
 def resolve_evaluation(flags: Mapping[str, object]) -> Resolved[EvaluationSettings]:
@@ -108,14 +113,15 @@ def _with_params(flags: Layer, job: Job, notes: list[str]) -> Layer:
     return given
 
 
-def _metadata(given: Layer, notes: list[str]) -> ModelMetadata:
-    path, algorithm = _value(given, "model_metadata"), _value(given, "algorithm")
-    if path is None:
-        return DEFAULT_SAC_METADATA if algorithm == "sac" else DEFAULT_METADATA
-    metadata = read_metadata(path, notes)
-    if algorithm == "sac" and isinstance(metadata.actions, DiscreteActions):
-        raise InputError(f"--algorithm sac needs a continuous action_space, and that of {path} is discrete.")
-    return replace(metadata, algorithm=algorithm or metadata.algorithm)
+def _idle_notes(settings: TrainingSettings, origins: Mapping[str, str]) -> list[str]:
+    """A sentence that names the options that were given, and mean nothing to the algorithm."""
+    idle = OPTIONAL - family_of(settings.algorithm).uses(settings)
+    flags = [
+        option.flag
+        for option in describe(TrainingSettings)
+        if option.field in idle and origins[option.name] not in (DEFAULT, FALLBACK)
+    ]
+    return [f"{have_no_effect(flags)} on this run of --algorithm {settings.algorithm}."] if flags else []
 
 
 def _resolved(

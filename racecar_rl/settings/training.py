@@ -7,8 +7,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from racecar_rl.settings.learning import MAX_CARS, LearningOptions
+from racecar_rl.settings.model_based import ModelBasedOptions
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
+from racecar_rl.settings.planning import PlanningOptions
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.tracks import MAX_TRACKS, SeededTracks
 from racecar_rl.settings.world import WorldOptions
@@ -183,6 +185,8 @@ class TrainingSettings(
     RewardOptions,
     TeamOptions,
     StartOptions,
+    PlanningOptions,
+    ModelBasedOptions,
     LearningOptions,
     WorldOptions,
     TrainingJob,

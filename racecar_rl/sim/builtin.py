@@ -34,13 +34,15 @@ OBEYED = record(steering="f8", speed="f8")
 class BuiltinSimulator(Simulator):
     max_worlds = 4096
 
-    def __init__(self) -> None:
+    def __init__(self, conditions: np.ndarray = NOMINAL) -> None:
+        """`conditions` are the CONDITIONS [1] of every world that is not randomised."""
         self._scenes: dict[str, _Worlds] = {}
+        self._conditions = conditions
         self.paused = True
 
     def load(self, name: str, scene: Scene) -> None:
         check_scene(scene, self.max_worlds)
-        self._scenes[name] = _Worlds(scene)
+        self._scenes[name] = _Worlds(scene, self._conditions)
 
     def step(self, name: str, commands: np.ndarray, objects: np.ndarray) -> Reading:
         if self.paused:
@@ -92,8 +94,9 @@ def motion_of(scene: Scene) -> Motion:
 
 
 class _Worlds:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, conditions: np.ndarray) -> None:
         scenery, motion = pack_scenery(scene), motion_of(scene)
+        motion.conditions[:] = conditions
         self._scene, self._fields, self._motion = scene, scenery.fields, motion
         self._sensors = [
             {

@@ -118,7 +118,8 @@ class TrainingLog:
         if self._lines:
             data = (HEADER + "".join(self._lines)).encode()
             self._store.put(self._files.trace((self._episodes - 1) // self._per_iteration), data)
-            self._bytes, self._lines = self._bytes + len(data), []
+            if self._episodes % self._per_iteration == 0:  # or later episodes will join these
+                self._bytes, self._lines = self._bytes + len(data), []
 
     def _write_metrics(self) -> None:
         items = ",\n".join(self._items)

@@ -28,11 +28,13 @@ from racecar_rl.store.lookup import FoundModel, find_model, local_copy, new_run_
 from racecar_rl.store.run import SETTINGS, Run
 from racecar_rl.track.load import load_track
 from racecar_rl.workers.console import log, short
+from racecar_rl.workers.families import loops_of
 from racecar_rl.workers.job import TrainingJob, training_rules
 
 _LIMITS = ("seconds", "steps", "max_episodes")
 _MAY_CHANGE = {*_LIMITS, "video", "final_video", "trace", "profile"}
 _MAY_CHANGE |= {"sync", "ray", "worker_timeout", "worker_restarts", "reward_processes"}
+_MAY_CHANGE |= {"distill", "distill_steps", "pace", "push", "snapshots", "snapshot_gap"}
 """The options that a resumed run can be given anew."""
 _HOW_IT_STARTED = ("out", "resume", "overwrite", "params", "model_metadata", "hyperparameters", "parent")
 _NOT_COMPARED = {*_HOW_IT_STARTED, *StorageOptions.model_fields}
@@ -126,6 +128,11 @@ def _continuing(
     flags: Mapping[str, object], resolved: Resolved[TrainingSettings], parent: FoundModel
 ) -> tuple[TrainingSettings, ModelMetadata]:
     """A parent brings its metadata and network, unless others were asked for. Those must fit its weights."""
+    if loops := loops_of(resolved.settings.algorithm):
+        loops.check_parent(resolved.settings, parent)
+        log.info("Continuing from %s, checkpoint %s.", short(parent.source), parent.checkpoint_name)
+        own = resolved.origins["model_metadata"] != DEFAULT
+        return resolved.settings, resolved.metadata if own else parent.checkpoint.model.manifest.metadata
     require_network(parent.checkpoint.model, parent.source, "continued by PPO or SAC")
     checked_network(parent.checkpoint.model, parent.source)
     checked_weights(parent.checkpoint.model, parent.source)

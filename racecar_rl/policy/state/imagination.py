@@ -11,8 +11,9 @@ from racecar_rl.race.incidents import classify
 from racecar_rl.race.progress import follow
 from racecar_rl.race.rewards.builtin import BUILTIN_REWARDS, score_step
 from racecar_rl.race.rules import Rules
-from racecar_rl.race.state import OBJECT, RACER, WORLD, Phase
+from racecar_rl.race.state import OBJECT, RACER, WORLD, Phase, snapshot
 from racecar_rl.race.status import Status
+from racecar_rl.sim.car import WHEELS
 from racecar_rl.sim.interface import CAR_STATE
 from racecar_rl.track.course import Courses, heading_at, lane_point
 
@@ -22,17 +23,19 @@ INPUTS = len(MOTION) + 2
 
 
 class Imagination:
-    def __init__(self, courses: Courses, reward: str) -> None:
-        self._courses, self._reward = courses, BUILTIN_REWARDS.index(reward)
+    def __init__(self, courses: Courses, reward: str, caution: float = 0.0) -> None:
+        """`caution` is a further cost for each wheel off the road, which leaves room for a model's errors."""
+        self._courses, self._scoring = courses, (BUILTIN_REWARDS.index(reward), float(caution))
         self._rules = Rules().pack(len(courses.table) // 2)
         self._scratch = np.zeros(1, WORLD), np.zeros(0, OBJECT), np.zeros(1, CAR_STATE)
         self.cars = np.zeros(0, RACER)
 
     def start_from(self, cars: np.ndarray, copies: int = 1) -> None:
         """That many of each car, side by side. No finish line lies ahead of them, except an open track's."""
-        cars = cars.copy()
+        cars = snapshot(np.ascontiguousarray(cars))
         cars["lap_length"], cars["phase"], cars["driven"] = math.inf, Phase.RUN, True
         cars["done"] = cars["lap_done"] = cars["steps"] = 0
+        cars["status"] = Status.IN_PROGRESS
         self.cars = cars.view(np.uint8).reshape(len(cars), -1).repeat(copies, axis=0).view(RACER).ravel()
 
     def start_at(self, courses: np.ndarray, places: np.ndarray, motions: np.ndarray) -> None:
@@ -49,7 +52,7 @@ class Imagination:
         cars, rewards = self.cars, np.zeros(len(self.cars))
         changes = predict(np.concatenate([motions_of(cars), controls], axis=1, dtype=np.float32))
         cars["steering_deg"], cars["speed"] = controls.T
-        _step_all(*self._courses, self._rules, *self._scratch, self._reward, cars, changes, rewards)
+        _step_all(*self._courses, self._rules, *self._scratch, *self._scoring, cars, changes, rewards)
         return rewards, cars["done"].copy()
 
 
@@ -62,6 +65,7 @@ def _step_all(
     objects: np.ndarray,
     states: np.ndarray,
     reward: int,
+    caution: float,
     cars: np.ndarray,
     changes: np.ndarray,
     rewards: np.ndarray,
@@ -73,6 +77,7 @@ def _step_all(
             car.status = classify(rules[0], course, waypoints, worlds[0], cars[i : i + 1], 0, objects)
             car.done = car.status != Status.IN_PROGRESS.value
             score_step(i, reward, table, waypoints, cars, rewards)
+            rewards[i] -= caution * (len(WHEELS) - car.wheels_on)
 
 
 @kernel

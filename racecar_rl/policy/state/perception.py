@@ -6,6 +6,7 @@ import numpy as np
 
 from racecar_rl.kernels import Record, device, kernel
 from racecar_rl.race.progress import follow
+from racecar_rl.race.state import snapshot
 from racecar_rl.race.status import Status
 from racecar_rl.sim.car import to_body, to_world
 from racecar_rl.sim.interface import CAR_STATE
@@ -41,7 +42,7 @@ def changes_between(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 def perceive(courses: Courses, racers: np.ndarray, noise: float, random: np.random.Generator) -> np.ndarray:
     """A copy of RACER [car], as noisy instruments would give it."""
-    cars = racers.copy()
+    cars = snapshot(np.ascontiguousarray(racers))
     ignored = cars["status"] != Status.IN_PROGRESS
     cars["steering_deg"][ignored] = cars["speed"][ignored] = 0.0
     if noise:

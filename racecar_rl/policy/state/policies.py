@@ -57,7 +57,8 @@ class Mpc(Perceiving):
         self._planner.reset(mask)
 
     def choose(self, courses: Courses, cars: np.ndarray) -> np.ndarray:
-        score = partial(self._score, Imagination(courses, self._manifest.state.reward), cars)
+        state = self._manifest.state
+        score = partial(self._score, Imagination(courses, state.reward, state.caution), cars)
         return self._planner.plan(score, len(cars)).sequence[:, 0]
 
     def _score(self, imagination: Imagination, cars: np.ndarray, sequences: np.ndarray) -> np.ndarray:

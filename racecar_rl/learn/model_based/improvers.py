@@ -1,0 +1,103 @@
+"""One policy update from imagined rollouts: ME-TRPO, ME-PPO and MB-MPO."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from racecar_rl.learn.learner import descend
+from racecar_rl.learn.model_based.rollouts import Actor, Batch, World, imagine
+from racecar_rl.learn.model_based.trpo import trpo_step
+from racecar_rl.settings.training import TrainingSettings
+
+CLIP, PASSES, PPO_RATE = 0.3, 5, 3e-3
+
+
+class MeTrpo:
+    tasks = 1
+
+    def __init__(self, settings: TrainingSettings, actor: Actor, random: np.random.Generator) -> None:
+        self._settings, self.actor, self._random = settings, actor, random
+        self.weights = actor.initial(random)
+
+    def update(self, world: World) -> dict[str, float]:
+        """Returns figures for the log."""
+        batch = self.imagine(world, self.weights[None])
+        return self._improve(batch) | _returns(batch)
+
+    def imagine(self, world: World, weights: Tensor) -> Batch:
+        settings = self._settings
+        shape = max(settings.imagined_rollouts // self.tasks, 1), settings.imagined_steps
+        return imagine(world, self.actor, weights, shape, settings.discount_factor, self._random)
+
+    def measure(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The objective, and the mean KL divergence from the policies that drew the batch."""
+        policy = self.actor(weights, batch.views)
+        return batch.mean(batch.ratios(policy) * batch.advantages), batch.mean(
+            policy.kl_from(batch.drawn_from)
+        )
+
+    def _improve(self, batch: Batch) -> dict[str, float]:
+        self.weights, figures = trpo_step(
+            self.weights, lambda w: self.measure(w, batch), self._settings.max_kl
+        )
+        return figures
+
+
+class MePpo(MeTrpo):
+    def __init__(self, settings: TrainingSettings, actor: Actor, random: np.random.Generator) -> None:
+        super().__init__(settings, actor, random)
+        self._moving = self.weights.clone().requires_grad_()
+        self._optimiser = torch.optim.Adam([self._moving], fused=True)
+
+    def _improve(self, batch: Batch) -> dict[str, float]:
+        self._moving.data, before = self.weights.clone(), self.measure(self.weights, batch)
+        for _ in range(PASSES):
+            ratios = batch.ratios(self.actor(self._moving, batch.views))
+            gains = torch.minimum(
+                ratios * batch.advantages, ratios.clamp(1 - CLIP, 1 + CLIP) * batch.advantages
+            )
+            descend(self._optimiser, -batch.mean(gains), PPO_RATE)
+        self.weights = self._moving.detach().clone()
+        names = ("objective_before", "kl_before", "objective_after", "kl_after")
+        return dict(zip(names, map(float, (*before, *self.measure(self.weights, batch))), strict=True))
+
+
+class MbMpo(MeTrpo):
+    """Learns weights that one gradient step adapts to any member. The world ties each task to one."""
+
+    adapted: Tensor
+    """[task, weight], from the last update."""
+
+    def __init__(self, settings: TrainingSettings, actor: Actor, random: np.random.Generator) -> None:
+        super().__init__(settings, actor, random)
+        self.tasks = settings.members * settings.tasks_per_member
+
+    def update(self, world: World) -> dict[str, float]:
+        before = self.imagine(world, self.weights.expand(self.tasks, -1))
+        self.adapted = self.adapt(self.weights, before)
+        after = self.imagine(world, self.adapted)
+        self.weights, figures = trpo_step(
+            self.weights, lambda w: self.measure(self.adapt(w, before), after), self._settings.max_kl
+        )
+        return figures | _returns(after)
+
+    def adapt(self, weights: Tensor, batch: Batch) -> Tensor:
+        """[task, weight] after the inner step. Gradients pass through that step, if `weights` has any."""
+        copies = weights.expand(self.tasks, -1)
+        copies = copies if weights.requires_grad else copies.clone().requires_grad_()
+        gain = batch.mean(self.actor(copies, batch.views).log_probability(batch.actions) * batch.advantages)
+        (gradients,) = torch.autograd.grad(self.tasks * gain, copies, create_graph=weights.requires_grad)
+        return weights + self._settings.inner_rate * gradients
+
+
+def improver_for(settings: TrainingSettings, actor: Actor, random: np.random.Generator) -> MeTrpo:
+    method = MbMpo if settings.algorithm == "mb-mpo" else MePpo if settings.optimiser == "ppo" else MeTrpo
+    return method(settings, actor, random)
+
+
+def _returns(batch: Batch) -> dict[str, float]:
+    steps = int(batch.shares.count_nonzero())
+    return {
+        "imagined_return": batch.rewards.sum(axis=2).mean(),
+        "imagined_step_reward": batch.rewards.sum() / steps,
+    }

@@ -1,0 +1,39 @@
+"""A camera network that learns to give a teacher's actions."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from racecar_rl.learn.learner import descend
+from racecar_rl.policy.architecture import Architecture
+from racecar_rl.policy.graph import build_graph
+from racecar_rl.policy.inputs import Inputs
+from racecar_rl.policy.network import PolicyNetwork
+
+BATCH, RATE = 128, 1e-3
+
+
+class Student:
+    def __init__(self, architecture: Architecture, seed: int) -> None:
+        torch.manual_seed(seed)
+        self._network = PolicyNetwork(architecture)
+        self._optimiser = torch.optim.Adam(self._network.parameters(), fused=True)
+
+    def learn(self, inputs: Inputs, actions: np.ndarray, updates: int, annealing: float) -> float:
+        """Returns the mean loss."""
+        seen, wanted = (
+            {name: torch.from_numpy(x) for name, x in inputs.items()},
+            torch.tensor(actions).float(),
+        )
+        total = 0.0
+        for batch in torch.randint(len(wanted), (updates, BATCH)):
+            loss = functional.mse_loss(
+                self._network({name: x[batch] for name, x in seen.items()}), wanted[batch]
+            )
+            descend(self._optimiser, loss, RATE * annealing)
+            total += loss.item()
+        return total / updates
+
+    def graph(self) -> bytes:
+        weights = {name: value.numpy() for name, value in self._network.state_dict().items()}
+        return build_graph(self._network.architecture, weights)

@@ -1,0 +1,137 @@
+"""The data worker: the only one that drives the real car."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from statistics import fmean, pstdev
+
+import numpy as np
+
+from racecar_rl.learn.model_based.buffer import Transitions
+from racecar_rl.policy.model import Model
+from racecar_rl.policy.state.perception import changes_between, motions_of, perceive
+from racecar_rl.policy.state.policies import Mpc, Reactive
+from racecar_rl.race.env import RaceEnv, Steps
+from racecar_rl.race.laps import Lap
+from racecar_rl.race.rewards.builtin import BuiltinReward
+from racecar_rl.race.state import join
+from racecar_rl.race.status import Status
+from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
+from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.model_based.messages import Collection, Fitted, Improved, Origin, Output, manifest_of
+from racecar_rl.workers.timing import Stopwatch
+
+SINUSOID_HZ = np.array([0.9, 0.37])
+"""Of steering and speed. Neither is a multiple of the other, so that they meet in many ways."""
+
+Choose = Callable[[np.ndarray], np.ndarray]
+"""From RACER [1], as perceived, to [1, 2] actions whose range is -1 to 1."""
+
+
+class DataWorker:
+    def __init__(self, job: TrainingJob, origin: Origin, simulator: Simulator) -> None:
+        self._job, settings, self._manifest = job, job.settings, manifest_of(job)
+        self._env = RaceEnv(simulator, "training", job.tracks, job.rules, 1, [CarSpec(job.metadata.version)])
+        self._reward = BuiltinReward(self._manifest.state.reward, job.tracks)
+        self._random = np.random.default_rng([settings.seed, 0, job.worker, origin.episodes])
+        self._episodes = itertools.count(origin.episodes + job.worker, settings.workers)
+        self._pace = float(settings.sync == "async") if settings.pace is None else settings.pace
+        self._stopwatch, self._decisions = Stopwatch(), list[float]()
+        self._weights: Fitted | Improved | None = None
+        self.cancelled = threading.Event()
+        """Set it to end a step early, from another thread."""
+
+    def step(self, weights: Fitted | Improved | None, steps: int, warming_up: bool = False) -> Output:
+        """One collection of at most `steps`, with new weights if any came. A warm-up takes all the steps."""
+        settings, laps, parts = self._job.settings, list[Lap](), list[Transitions]()
+        with self._stopwatch("pull"):
+            self._weights, self._decisions = weights or self._weights, []
+            drivers = self._drivers(warming_up and settings.warm_up != "policy")
+        with self._stopwatch("step"), self._env.simulator.running():
+            for choose in itertools.cycle(drivers) if warming_up else drivers:
+                lap, transitions = self._episode(choose, min(steps, settings.episode_steps))
+                laps, parts, steps = [*laps, lap], [*parts, transitions], steps - lap.steps
+                if not steps or self.cancelled.is_set():
+                    break
+        figures = self._figures(laps)
+        with self._stopwatch("sleep"):
+            self.cancelled.wait(
+                max(self._pace * figures["driving_seconds"] - self._stopwatch.seconds["step"], 0)
+            )
+        with self._stopwatch("push"):
+            collection = Collection(Transitions(*map(np.concatenate, zip(*parts, strict=True))), laps)
+        ends = ", ".join(f"{lap.status.label.lower()} at {lap.progress:.0f} %" for lap in laps)
+        return Output(
+            collection, figures, self._stopwatch.take(), f"drove {figures['real_steps']} steps: {ends}."
+        )
+
+    def _drivers(self, blind: bool) -> list[Choose]:
+        """One for each episode."""
+        weights, random, count = self._weights, self._random, self._job.quota or 1
+        if blind and self._job.settings.warm_up == "sinusoid":
+            clock = itertools.count()
+            return [lambda _: np.sin(2 * np.pi * SINUSOID_HZ * next(clock) / STEP_HZ)[None]]
+        if blind:
+            return [lambda _: random.uniform(-1, 1, (1, 2))]
+        if isinstance(weights, Fitted):
+            return [self._planning(weights.graph) for _ in range(count)]
+        assert weights
+        graphs = weights.adapted or [weights.graph]
+        tasks = np.resize(random.permutation(len(graphs)), count).tolist()
+        return [self._exploring(graphs[task], np.array(weights.deviation)) for task in tasks]
+
+    def _planning(self, graph: bytes) -> Choose:
+        policy = Mpc(Model(self._manifest, graph), int(self._random.integers(2**32)))
+        return lambda cars: policy.choose(self._env.courses, cars)
+
+    def _exploring(self, graph: bytes, deviation: np.ndarray) -> Choose:
+        policy = Reactive(Model(self._manifest, graph))
+        return lambda cars: policy.choose(self._env.courses, cars) + self._random.normal(0, deviation)
+
+    def _episode(self, choose: Choose, most: int) -> tuple[Lap, Transitions]:
+        env, taken = self._env, list[Steps]()
+        env.reset(next(self._episodes), 1)
+        seen = [self._perceive()]
+        while env.playing and len(taken) < most and not (taken and self.cancelled.is_set()):
+            start = time.perf_counter()
+            controls = self._job.metadata.actions.controls(choose(seen[-1]))
+            self._decisions.append(time.perf_counter() - start)
+            taken.append(env.step(controls[:, None]))
+            seen.append(self._perceive())
+
+        steps, cars = Steps.stack(taken), join(seen)
+        steps.rows["reward"] = self._reward(steps)
+        rows = steps.rows[:, 0, 0]
+        moved = rows["status"] == Status.IN_PROGRESS
+        if env.playing:
+            rows["status"][-1], rows["done"][-1], rows["last"][-1] = Status.TIME_UP, True, True
+        inputs = np.column_stack([motions_of(cars[:-1]), rows["steering_deg"], rows["speed"]]).astype(
+            np.float32
+        )
+        start_at = np.array([[rows["course"][0], rows["arc"][0]]])
+        return Lap(rows), Transitions(inputs[moved], changes_between(cars[:-1], cars[1:])[moved], start_at)
+
+    def _perceive(self) -> np.ndarray:
+        return perceive(
+            self._env.courses, self._env.racers[:, 0], self._job.settings.state_noise, self._random
+        )
+
+    def _figures(self, laps: list[Lap]) -> dict[str, float]:
+        returns, steps = [lap.reward for lap in laps], sum(lap.steps for lap in laps)
+        discount = self._job.settings.discount_factor
+        imagined = self._weights.step_reward if isinstance(self._weights, Improved) else np.nan
+        return {
+            "episodes": len(laps),
+            "real_steps": steps,
+            "driving_seconds": steps / STEP_HZ,
+            "return_mean": fmean(returns),
+            "return_deviation": pstdev(returns),
+            "return_min": min(returns),
+            "return_max": max(returns),
+            "discounted_return": fmean(lap.rows["reward"] @ discount ** np.arange(lap.steps) for lap in laps),
+            "imagined_minus_real_return": imagined * steps / len(laps) - fmean(returns),
+            "policy_seconds": sum(self._decisions),
+            "environment_seconds": self._stopwatch.seconds["step"] - sum(self._decisions),
+            "decision_p99_seconds": float(np.percentile(self._decisions, 99)),
+        }

@@ -1,0 +1,95 @@
+"""A model-based run from start to end."""
+
+from racecar_rl.errors import InputError
+from racecar_rl.policy.graph import weights_of
+from racecar_rl.policy.kinds import checked_policy
+from racecar_rl.race.rewards.builtin import BuiltinReward
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.sim.interface import STEP_HZ, Simulator
+from racecar_rl.store.lookup import FoundModel
+from racecar_rl.store.run import FINISHED, RANKING, READY
+from racecar_rl.workers.assessment import Assessor
+from racecar_rl.workers.channel import Update
+from racecar_rl.workers.console import command_line, log, short
+from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.model_based.asynchronous import run_at_once
+from racecar_rl.workers.model_based.exchange import Exchange
+from racecar_rl.workers.model_based.messages import Origin, manifest_of
+from racecar_rl.workers.model_based.record import Record
+from racecar_rl.workers.recorder import Recording
+from racecar_rl.workers.results import TrainingResult
+from racecar_rl.workers.timing import profiled
+
+
+def check_parent(settings: TrainingSettings, parent: FoundModel) -> None:
+    checked_policy(parent.checkpoint.model, parent.source)
+    if not (graph := Origin.saved_in(parent.checkpoint.state).ensemble):
+        raise InputError(
+            f"{parent.source} cannot be continued by {settings.algorithm}: it has no dynamics ensemble."
+        )
+    biases = [
+        x.shape for name, x in weights_of(graph).items() if name[0].isdecimal() and name.endswith("bias")
+    ]
+    members, layers = biases[0][0], tuple(shape[-1] for shape in biases[:-1])
+    if (members, layers) != (settings.members, settings.model_layers):
+        raise InputError(
+            f"{parent.source} cannot be continued with these settings. "
+            f"Keep its --members ({members}) and --model-layers ({', '.join(map(str, layers))})."
+        )
+
+
+def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> TrainingResult:
+    """The last checkpoint is the best, so no real step is spent on choosing one."""
+    settings, run = job.settings, job.run
+    tracks = (
+        ", ".join(track.name for track in job.tracks) if len(job.tracks) <= 8 else f"{len(job.tracks)} tracks"
+    )
+    log.info(
+        "Training %s on %s, from the car's state, into %s",
+        settings.algorithm.upper(),
+        tracks,
+        short(run.store.location),
+    )
+    for key in (FINISHED, RANKING):
+        run.store.delete(key)
+    record = Record(job)
+    learned = record.origin
+    if not (job.resumed and record.schedule.annealing == 0):
+        with profiled(job, "training_worker"):
+            learned = _learn(job, Exchange(job, record), simulator)
+        record.schedule.seconds = record.seconds
+    steps = record.schedule.steps
+    log.info(f"Learned from {steps:,} real steps, or {steps / STEP_HZ:.0f} s of driving.")
+    name = record.store(model := record.model(learned), learned)
+    if settings.distill:
+        from racecar_rl.workers.model_based.distilling import distil  # imports PyTorch
+
+        name = record.store(model := distil(job, model, simulator), learned)
+    for flag in (READY, FINISHED):
+        run.flag(flag)
+    reward = BuiltinReward(manifest_of(job).state.reward, job.tracks)
+    assessor = Assessor(job, simulator, reward, record.traces, recorder)
+    result = assessor.conclude(Update(model, name, True, record.schedule.seconds))
+    record.traces.flush()
+    return result
+
+
+def _learn(job: TrainingJob, exchange: Exchange, simulator: Simulator) -> Origin:
+    """However it ends, what was learned is kept."""
+    try:
+        if job.settings.sync == "async":
+            run_at_once(job, exchange, simulator)
+        else:
+            from racecar_rl.workers.model_based.sequential import take_turns  # imports PyTorch
+
+            take_turns(job, exchange, simulator)
+    except BaseException:
+        if learned := exchange.learned:
+            name = exchange.record.store(exchange.record.model(learned), learned)
+            again = command_line("train", "--resume", "--out", short(job.run.store.location))
+            log.info("Stopped. Checkpoint %s is kept.\nGo on: %s", name, again)
+        raise
+    finally:
+        exchange.flush()
+    assert exchange.learned
+    return exchange.learned

@@ -1,0 +1,234 @@
+"""Whole model-based runs."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from parallel.private_network import needs_private_ray
+
+from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.store.lookup import find_model
+from racecar_rl.store.onnx_file import encode_onnx
+from support.commands import RACECAR, environment, in_process, started, survivors, train, wait_until
+from support.models import random_model
+
+QUICK = (
+    "--track",
+    "oval",
+    "--min-eval-trials",
+    1,
+    "--model-epochs",
+    4,
+    "--warm-up-steps",
+    20,
+    "--episode-steps",
+    20,
+)
+TINY = *QUICK, "--imagined-rollouts", 8, "--imagined-steps", 5, "--candidates", 8, "--horizon", 3
+
+
+def log_of(run, worker):
+    return pd.read_csv(Path(run) / "metrics" / worker / "progress.csv")
+
+
+def kept(run):
+    return sorted(int(path.name.split("_")[0]) for path in Path(run).glob("model/*.ckpt"))
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    run = tmp_path_factory.mktemp("model_based") / "run"
+    return run, train(run, "--algorithm", "me-trpo", "--track", "oval", "--steps", 200, "--updates", "20,10")
+
+
+def test_me_trpo_laps_after_200_steps_and_leaves_an_ordinary_run(learned):
+    run, result = learned
+    assert (result["steps"], result["evaluation"]["completed"]) == (200, 5)
+    traces = pd.concat(map(pd.read_csv, run.glob("training-simtrace/*.csv")))
+    assert len(traces) == log_of(run, "data_0").real_steps.sum() == 200
+    assert traces.groupby("episode").done.sum().eq(1).all()
+    assert pd.read_csv(run / "metrics/progress.csv").steps.iloc[-1] == 200
+    assert (
+        find_model(str(run), "best").checkpoint_name
+        == result["checkpoint"]
+        == f"{kept(run)[-1]}_Step-200.ckpt"
+    )
+
+
+def test_its_policy_and_mpc_in_its_ensemble_race_on_another_track_without_torch(learned, tmp_path):
+    flags = "--algorithm", "mpc", "--from", learned[0], "--warm-up", "policy", "--steps", 100
+    train(tmp_path / "mpc", *flags, "--min-eval-trials", 1)
+    assert log_of(tmp_path / "mpc", "data_0").episodes.tolist() == [1]  # the parent's ensemble drove
+    script = (
+        "import sys; from support.commands import in_process; cars = in_process(*sys.argv[1:])['cars']; "
+        "print([car['summary']['clean'] for car in cars], 'torch' in sys.modules)"
+    )
+    race = (
+        "evaluate",
+        learned[0],
+        tmp_path / "mpc",
+        "--leaderboard",
+        "--workers",
+        1,
+        "--track",
+        "harbour",
+        "--trials",
+        1,
+    )
+    command = [sys.executable, "-c", script, *map(str, race), "--out", tmp_path / "race"]
+    printed = subprocess.run(
+        command, cwd=Path(__file__).parents[1], env=environment(), capture_output=True, text=True
+    )
+    assert printed.stdout == "[1, 1] False\n", printed.stderr
+
+
+def test_distilling_a_finished_run_gives_a_camera_policy_that_laps_and_exports(
+    learned, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("racecar_rl.workers.model_based.distilling.UPDATES", 60)
+    run = shutil.copytree(learned[0], tmp_path / "run")
+    with pytest.raises(InputError, match="--distill"):
+        in_process("export", run, "--out", tmp_path / "car.onnx")
+    result = train(run, "--resume", "--distill", "--distill-steps", 4000)
+    assert result["steps"] == 200 and result["evaluation"]["completed"] >= 4
+    assert in_process("export", run, "--out", tmp_path / "car.tar.gz")["checkpoint"] == result["checkpoint"]
+
+
+def test_a_parent_must_fit(learned, tmp_path):
+    (tmp_path / "camera.onnx").write_bytes(encode_onnx(random_model()))
+    for flags, reason in (
+        (("--from", learned[0]), "cannot be continued by PPO or SAC"),
+        (("--from", tmp_path / "camera.onnx", "--algorithm", "mpc"), "no dynamics ensemble"),
+        (("--from", learned[0], "--algorithm", "mpc", "--members", 2), r"--members \(4\)"),
+    ):
+        with pytest.raises(InputError, match=reason):
+            train(tmp_path / "run", *flags)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("mb-mpo", "--episodes-per-iteration", 2, "--imagined-starts", "episodes", "--state-noise", 1),
+        ("me-trpo", "--optimiser", "ppo", "--reward", "centre-line", "--alternate"),
+        ("mpc", "--planner", "shooting", "--particles", 2, "--warm-up", "sinusoid"),
+    ],
+)
+def test_a_seed_repeats_a_sequential_run(flags, tmp_path):
+    for name in "ab":
+        train(tmp_path / name, *TINY, "--updates", 1, "--steps", 61, "--algorithm", *flags)
+    first, second = (find_model(str(tmp_path / name), "last").checkpoint.model for name in "ab")
+    assert first == second and first.manifest.steps == 61
+
+
+@pytest.mark.parametrize(
+    ("flags", "numbers"),
+    [
+        ((), [4, 5, 6, 7]),
+        (("--snapshots", "all"), [1, 2, 3, 4, 5, 6, 7]),
+        (("--snapshot-gap", 3), [1, 2, 3]),
+        (("--snapshot-gap", 0), [1]),
+    ],
+)
+def test_snapshots(flags, numbers, tmp_path):
+    train(tmp_path, *TINY, "--algorithm", "me-trpo", "--updates", 1, "--max-episodes", 7, *flags)
+    assert kept(tmp_path) == numbers
+
+
+def check_transport(run, model_workers):
+    """Each model worker has all that was sent before its last pull, and no version goes back."""
+    sent = [len(find_model(str(run), str(k)).checkpoint.state["data/inputs"]) for k in kept(run)]
+    for number in range(model_workers):
+        steps = log_of(run, f"model_{number}")
+        assert steps.version.max() > 1
+        assert steps.received.tolist() == [sent[version - 1] for version in steps.version]
+    for table in Path(run).glob("metrics/*/progress.csv"):
+        assert pd.read_csv(table).version.is_monotonic_increasing
+
+
+def test_a_slow_learner_does_not_hold_up_paced_driving(tmp_path):
+    flags = "--algorithm", "me-trpo", "--sync", "async", "--steps", 100, "--pace", 0.25, "--snapshots", "all"
+    train(
+        tmp_path,
+        *QUICK,
+        *flags,
+        "--model-epochs",
+        1,
+        "--push",
+        "on-request",
+        "--imagined-rollouts",
+        512,
+        "--imagined-steps",
+        200,
+    )
+    data, policy = log_of(tmp_path, "data_0"), log_of(tmp_path, "policy_0")
+    assert len(data) > len(policy) + 1  # in turn, each collection would wait for an update
+    assert (data.step_seconds + data.sleep_seconds >= 0.249 * data.driving_seconds).all()
+    check_transport(tmp_path, 1)
+    model = log_of(tmp_path, "model_0")  # it waits for data, and was waiting when the run ended
+    assert model.blocked_seconds.sum() > 0 == model.members_training.iloc[-1]
+
+
+def test_a_killed_worker_ends_the_run_with_an_error_and_it_resumes(tmp_path):
+    killed = []
+
+    def kill_the_model_worker():
+        wait_until(lambda: len(kept(tmp_path)) > 1)
+        children = " ".join(file.read_text() for file in Path("/proc/self/task").glob("*/children")).split()
+        serving = (pid for pid in children if b"parallel.serve" in Path(f"/proc/{pid}/cmdline").read_bytes())
+        killed.extend(
+            [
+                max(serving, key=lambda pid: int(Path(f"/proc/{pid}/stat").read_text().split()[21])),
+                time.monotonic(),
+            ]
+        )
+        os.kill(int(killed[0]), signal.SIGKILL)
+
+    threading.Thread(target=kill_the_model_worker, daemon=True).start()
+    with pytest.raises(RacecarError, match="Worker model_0 ended with signal 9"):
+        train(tmp_path, *TINY, "--algorithm", "mpc", "--sync", "async", "--pace", 0.3, "--steps", 2000)
+    assert time.monotonic() - killed[1] < 5
+    before = find_model(str(tmp_path), "last").checkpoint
+    steps = before.model.manifest.steps + 20
+    assert train(tmp_path, "--resume", "--sync", "sync", "--pace", 0, "--steps", steps)["steps"] == steps
+    inputs = find_model(str(tmp_path), "last").checkpoint.state["data/inputs"]
+    assert (inputs[: len(before.state["data/inputs"])] == before.state["data/inputs"]).all()
+    assert log_of(tmp_path, "model_0").received.iloc[-1] == len(inputs) > len(before.state["data/inputs"])
+    assert log_of(tmp_path, "data_0").real_steps.sum() == steps
+
+
+@needs_private_ray
+def test_on_ray_every_model_worker_gets_every_data_workers_steps(tmp_path):
+    flags = "--ray", "local", "--workers", 2, "--model-workers", 2, "--snapshots", "all", "--steps", 100
+    assert train(tmp_path, *TINY, "--algorithm", "mpc", *flags)["steps"] == 100
+    assert sum(log_of(tmp_path, f"data_{k}").real_steps.sum() for k in (0, 1)) == 100
+    check_transport(tmp_path, 2)
+
+
+def test_the_launch_file_learns_what_one_process_would(tmp_path):
+    pytest.importorskip("racecar_rl.srv", reason="the package was not built by colcon")
+    flags = [*TINY, "--algorithm", "me-trpo", "--steps", 40, "--updates", 1]
+    arguments = [
+        f"{flag[2:].replace('-', '_')}:={x}" for flag, x in zip(flags[::2], flags[1::2], strict=True)
+    ]
+    command = [
+        *RACECAR,
+        "launch",
+        "training.launch.py",
+        *arguments,
+        "final_video:=false",
+        f"out:={tmp_path / 'a'}",
+    ]
+    with started(command, environment(ROS_DOMAIN_ID=""), stdout=subprocess.PIPE, text=True) as job:
+        assert "40 steps" in job.communicate(timeout=400)[0]
+        assert (job.returncode, survivors(job)) == (0, [])
+    train(tmp_path / "b", *flags)
+    launched, alone = (find_model(str(tmp_path / name), "last").checkpoint.model for name in "ab")
+    assert launched == alone
