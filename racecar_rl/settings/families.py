@@ -14,7 +14,7 @@ from racecar_rl.settings.planning import PlanningOptions
 from racecar_rl.settings.training import RewardOptions, TrainingSettings
 
 _MODEL_FREE = {*LearningOptions.model_fields, *RewardOptions.model_fields} - {"algorithm"}
-_MODEL_FREE |= {"hyperparameters", "trace", "video", "best_model_metric", "worker_restarts"}
+_MODEL_FREE |= {"hyperparameters", "trace", "best_model_metric", "worker_restarts"}
 OPTIONAL = _MODEL_FREE | {*ModelBasedOptions.model_fields, *PlanningOptions.model_fields}
 """The options that mean nothing to some algorithm."""
 

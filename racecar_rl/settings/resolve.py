@@ -56,7 +56,7 @@ def resolve_training(flags: Mapping[str, object]) -> Resolved[TrainingSettings]:
     cite = Citations(resolved.settings, resolved.origins)
     check_training(resolved.settings, cite)
     family.check(resolved.settings, metadata, cite)
-    return replace(resolved, notes=(*notes, *_idle_notes(resolved.settings, resolved.origins)))
+    return replace(resolved, notes=(*notes, *idle_notes(resolved.settings, resolved.origins)))
 
 
 def resolve_evaluation(flags: Mapping[str, object]) -> Resolved[EvaluationSettings]:
@@ -113,7 +113,7 @@ def _with_params(flags: Layer, job: Job, notes: list[str]) -> Layer:
     return given
 
 
-def _idle_notes(settings: TrainingSettings, origins: Mapping[str, str]) -> list[str]:
+def idle_notes(settings: TrainingSettings, origins: Mapping[str, str]) -> list[str]:
     """A sentence that names the options that were given, and mean nothing to the algorithm."""
     idle = OPTIONAL - family_of(settings.algorithm).uses(settings)
     flags = [

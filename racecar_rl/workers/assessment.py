@@ -67,7 +67,7 @@ class Assessor:
         self._log.add_evaluation(self._laps)
         self._rank(update, self._laps)
         if settings.video and manifest.checkpoint and update.seconds >= self._next_film:
-            frames = self._film(update.model, f"Training, checkpoint {manifest.checkpoint}")[1]
+            frames = self.film(update.model, f"Training, checkpoint {manifest.checkpoint}")[1]
             self._next_film = update.seconds + frames * SECONDS_PER_FRAME
 
     def conclude(self, final: Update) -> TrainingResult:
@@ -88,7 +88,7 @@ class Assessor:
             )
             self._ranking.rescore_best(laps)
             laps = final_laps if self._rank(final, final_laps) else laps
-        video = self._film(self._ranking.model)[0] if settings.final_video else None
+        video = self.film(self._ranking.model)[0] if settings.final_video else None
         self._recorder.wait()
         return TrainingResult(
             run=job.run.store.location,
@@ -113,7 +113,7 @@ class Assessor:
         trials = self._play(policy_of(model, shortcut=True), rules, reward, count)
         return [Lap(trial.rows[:, 0]) for trial in trials]
 
-    def _film(self, model: Model, title: str = "") -> tuple[str, int]:
+    def film(self, model: Model, title: str = "") -> tuple[str, int]:
         """Have one lap recorded. Returns where its video will be, and its number of frames."""
         job, store = self._job, self._job.run.store
         rules = replace(job.rules, start_offset=0.0, penalties=PenaltyOptions(resets=2))

@@ -12,10 +12,12 @@ from racecar_rl.policy.runner import checked_network
 from racecar_rl.policy.weights import checked_weights
 from racecar_rl.race.rewards.choose import try_reward
 from racecar_rl.settings.buckets import files_in_bucket
+from racecar_rl.settings.conflicts import Citations
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import DEFAULT, FALLBACK
+from racecar_rl.settings.families import family_of
 from racecar_rl.settings.metadata import ModelMetadata
-from racecar_rl.settings.resolve import Resolved, resolve_training
+from racecar_rl.settings.resolve import Resolved, idle_notes, resolve_training
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.team import plan_workers
 from racecar_rl.settings.text import is_file
@@ -115,10 +117,13 @@ def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob
         if reward.read_bytes() != run.store.get(REWARD):
             log.warning("Note: %s has changed since the run started. The new version is used.", reward)
     check_simulator(job.settings.simulator)
+    settings = job.settings.model_copy(update=changes)
+    family_of(settings.algorithm).check(settings, job.metadata, Citations(settings, asked.origins))
+    for note in idle_notes(settings, asked.origins):
+        log.warning("Note: %s", note)
     name, checkpoint = run.load_chosen("last")
     run.set_aside_after(checkpoint.model.manifest.checkpoint)
     log.info("Resuming from checkpoint %s.", name)
-    settings = job.settings.model_copy(update=changes)
     store_settings(run, settings)
     flush_uploads()
     return replace(job, settings=settings, resumed=checkpoint)
@@ -133,7 +138,9 @@ def _continuing(
         log.info("Continuing from %s, checkpoint %s.", short(parent.source), parent.checkpoint_name)
         own = resolved.origins["model_metadata"] != DEFAULT
         return resolved.settings, resolved.metadata if own else parent.checkpoint.model.manifest.metadata
-    require_network(parent.checkpoint.model, parent.source, "continued by PPO or SAC")
+    require_network(
+        parent.checkpoint.model, parent.source, "continued by PPO or SAC, only by its own --algorithm"
+    )
     checked_network(parent.checkpoint.model, parent.source)
     checked_weights(parent.checkpoint.model, parent.source)
     theirs, inherited = parent.checkpoint.model.manifest, dict[str, object]()

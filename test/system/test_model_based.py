@@ -16,6 +16,8 @@ from parallel.private_network import needs_private_ray
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.onnx_file import encode_onnx
+from racecar_rl.workers.model_based.record import Record
+from racecar_rl.workers.recorder import Recorder
 from support.commands import RACECAR, environment, in_process, started, survivors, train, wait_until
 from support.models import random_model
 
@@ -153,63 +155,62 @@ def check_transport(run, model_workers):
         assert pd.read_csv(table).version.is_monotonic_increasing
 
 
-def test_a_slow_learner_does_not_hold_up_paced_driving(tmp_path):
-    flags = "--algorithm", "me-trpo", "--sync", "async", "--steps", 100, "--pace", 0.25, "--snapshots", "all"
-    train(
-        tmp_path,
-        *QUICK,
-        *flags,
-        "--model-epochs",
-        1,
-        "--push",
-        "on-request",
-        "--imagined-rollouts",
-        512,
-        "--imagined-steps",
-        200,
-    )
-    data, policy = log_of(tmp_path, "data_0"), log_of(tmp_path, "policy_0")
-    assert len(data) > len(policy) + 1  # in turn, each collection would wait for an update
-    assert (data.step_seconds + data.sleep_seconds >= 0.249 * data.driving_seconds).all()
-    check_transport(tmp_path, 1)
-    model = log_of(tmp_path, "model_0")  # it waits for data, and was waiting when the run ended
-    assert model.blocked_seconds.sum() > 0 == model.members_training.iloc[-1]
+def children():
+    return {
+        int(pid) for file in Path("/proc/self/task").glob("*/children") for pid in file.read_text().split()
+    }
 
 
-def test_a_killed_worker_ends_the_run_with_an_error_and_it_resumes(tmp_path):
-    killed = []
+def test_driving_goes_on_past_a_stalled_learner_whose_death_ends_the_run_and_it_resumes(tmp_path):
+    others, killed = children(), []
 
-    def kill_the_model_worker():
-        wait_until(lambda: len(kept(tmp_path)) > 1)
-        children = " ".join(file.read_text() for file in Path("/proc/self/task").glob("*/children")).split()
-        serving = (pid for pid in children if b"parallel.serve" in Path(f"/proc/{pid}/cmdline").read_bytes())
-        killed.extend(
-            [
-                max(serving, key=lambda pid: int(Path(f"/proc/{pid}/stat").read_text().split()[21])),
-                time.monotonic(),
-            ]
+    def stall_then_kill_the_policy_worker():
+        wait_until(lambda: kept(tmp_path))
+        (pid,) = (
+            pid
+            for pid in children() - others
+            if b"main()\x001\0" in Path(f"/proc/{pid}/cmdline").read_bytes()
         )
-        os.kill(int(killed[0]), signal.SIGKILL)
+        os.kill(pid, signal.SIGSTOP)
+        enough = len(kept(tmp_path)) + 5
+        wait_until(lambda: len(kept(tmp_path)) >= enough)
+        killed.append(time.monotonic())
+        os.kill(pid, signal.SIGKILL)
 
-    threading.Thread(target=kill_the_model_worker, daemon=True).start()
-    with pytest.raises(RacecarError, match="Worker model_0 ended with signal 9"):
-        train(tmp_path, *TINY, "--algorithm", "mpc", "--sync", "async", "--pace", 0.3, "--steps", 2000)
-    assert time.monotonic() - killed[1] < 5
+    threading.Thread(target=stall_then_kill_the_policy_worker, daemon=True).start()
+    flags = "--sync", "async", "--pace", 0.2, "--push", "on-request", "--snapshots", "all", "--steps", 5000
+    with pytest.raises(RacecarError, match="Worker policy_0 ended with signal 9"):
+        train(tmp_path, *TINY, "--algorithm", "me-trpo", "--updates", 1, *flags)
+    assert time.monotonic() - killed[0] < 5 and children() <= others
+    data = log_of(tmp_path, "data_0")
+    assert (data.step_seconds + data.sleep_seconds >= 0.199 * data.driving_seconds).all()
+    check_transport(tmp_path, 1)
+
     before = find_model(str(tmp_path), "last").checkpoint
-    steps = before.model.manifest.steps + 20
+    steps, old = before.model.manifest.steps + 20, before.state["data/inputs"]
     assert train(tmp_path, "--resume", "--sync", "sync", "--pace", 0, "--steps", steps)["steps"] == steps
     inputs = find_model(str(tmp_path), "last").checkpoint.state["data/inputs"]
-    assert (inputs[: len(before.state["data/inputs"])] == before.state["data/inputs"]).all()
-    assert log_of(tmp_path, "model_0").received.iloc[-1] == len(inputs) > len(before.state["data/inputs"])
+    assert (inputs[: len(old)] == old).all()
+    assert log_of(tmp_path, "model_0").received.iloc[-1] == len(inputs) > len(old)
     assert log_of(tmp_path, "data_0").real_steps.sum() == steps
+
+
+def test_a_few_checkpoints_are_filmed_evenly_spaced(tmp_path, monkeypatch):
+    clips = []
+    monkeypatch.setattr(Recorder, "record", lambda self, clip, frames: clips.append(clip.number))
+    monkeypatch.setattr(Record, "seconds", property(lambda self: float(self.schedule.episodes)))
+    flags = "--algorithm", "me-trpo", "--updates", 1, "--max-episodes", 9, "--video"
+    train(tmp_path, *TINY, *flags)
+    assert clips == [1, 3, 5, 7]
 
 
 @needs_private_ray
 def test_on_ray_every_model_worker_gets_every_data_workers_steps(tmp_path):
     flags = "--ray", "local", "--workers", 2, "--model-workers", 2, "--snapshots", "all", "--steps", 100
-    assert train(tmp_path, *TINY, "--algorithm", "mpc", *flags)["steps"] == 100
+    assert train(tmp_path, *TINY, "--algorithm", "mpc", "--model-epochs", 1, *flags)["steps"] == 100
     assert sum(log_of(tmp_path, f"data_{k}").real_steps.sum() for k in (0, 1)) == 100
     check_transport(tmp_path, 2)
+    assert log_of(tmp_path, "model_1").blocked_seconds.sum() > 0  # as it was when the run ended
 
 
 def test_the_launch_file_learns_what_one_process_would(tmp_path):

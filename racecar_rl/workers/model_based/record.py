@@ -21,6 +21,7 @@ from racecar_rl.workers.progress import Progress
 
 WINDOW = 200
 """The steps over which these learners can be expected to improve visibly."""
+FILMS = 4
 FIGURES = ("validation_loss", "imagined_return", "kl_after")
 
 
@@ -45,6 +46,7 @@ class Record:
         )
         self.progress = Progress(store, self.schedule)
         self.figures = dict.fromkeys(FIGURES[:1] if settings.algorithm == "mpc" else FIGURES, np.nan)
+        self._history: list[tuple[float, Model]] = []
         self.start_clock()
 
     def start_clock(self) -> None:
@@ -85,7 +87,17 @@ class Record:
                 for old in list(run.checkpoints().values())[:-KEPT]:
                     run.store.delete(f"model/{old}")
             self.traces.flush()
+        if self._job.settings.video:
+            self._history.append((self.seconds, model))
         return name
+
+    def to_film(self) -> list[Model]:
+        """With `video`: the stored models nearest to evenly spaced times, before the last."""
+        if not (earlier := self._history[:-1]):
+            return []
+        times = np.array([seconds for seconds, _ in earlier])
+        wanted = np.linspace(times[0], self._history[-1][0], FILMS, endpoint=False)
+        return [earlier[k][1] for k in np.unique(np.abs(times - wanted[:, None]).argmin(axis=1))]
 
 
 def _segment(laps: list[Lap]) -> Segment:

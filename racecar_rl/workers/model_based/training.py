@@ -69,6 +69,8 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
         run.flag(flag)
     reward = BuiltinReward(manifest_of(job).state.reward, job.tracks)
     assessor = Assessor(job, simulator, reward, record.traces, recorder)
+    for earlier in record.to_film():
+        assessor.film(earlier, f"Training, {earlier.manifest.steps:,} real steps")
     result = assessor.conclude(Update(model, name, True, record.schedule.seconds))
     record.traces.flush()
     return result
