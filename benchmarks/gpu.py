@@ -19,7 +19,7 @@ RUNS = {
     "convolutional": (("--seconds", 10, "--network", "convolutional"), ()),
     "declared": (("--seconds", 30, "--network", "declared"), ()),
     "everything": (
-        ("--seconds", 20, "--network", "convolutional", "--randomise", "--track", "random:0-299", *BOTS),
+        ("--seconds", 20, "--network", "convolutional", "--randomise", "--track", "random:0-255", *BOTS),
         ("--track", "harbour", *BOTS),
     ),
 }

@@ -33,9 +33,8 @@ class GpuPpo(Ppo):
         self._annealing.fill_(annealing)
         chosen = torch.randperm(len(steps["gains"]), device=DEVICE)[: self.options.max_steps_per_iteration]
         # The last batch of a pass is filled up from the first, or the steps left over sit the pass out.
-        places = torch.arange(max(round(len(chosen) / self._size), 1) * self._size, device=DEVICE) % len(
-            chosen
-        )
+        batches = max(round(len(chosen) / self._size), 1)
+        places = torch.arange(batches * self._size, device=DEVICE) % len(chosen)
         for _ in range(self.options.epochs):
             order = chosen[torch.randperm(len(chosen), device=DEVICE)]
             for indices in order[places].split(self._size):

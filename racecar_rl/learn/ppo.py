@@ -45,6 +45,8 @@ class Ppo(Learner):
         self.return_scale = nn.Buffer(torch.zeros(2, dtype=torch.float64))  # their mean and spread
 
     def _update(self, segment: Segment, annealing: float, random: np.random.Generator) -> dict[str, float]:
+        if segment.steps == 0:  # in a segment of one step, every car may be waiting to start
+            return {"value_loss": math.nan, "entropy": math.nan}
         valid, values = torch.as_tensor(segment.valid), self.values(segment.features)
         advantage = advantages(segment, values, self.options.discount_factor)[valid]
         returns = advantage + values[:-1][valid]

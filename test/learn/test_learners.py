@@ -85,6 +85,14 @@ def test_a_truncated_episode_is_bootstrapped_and_a_terminated_one_is_not(ending,
     assert sac.values(sac.critics, SIGNS, torch.zeros(2, 2)).detach().numpy() == approx(worth, rel=0.05)
 
 
+def test_ppo_passes_over_a_segment_in_which_no_car_drove():
+    ppo = learner_of(Ppo)
+    before = ppo.graph()
+    ppo.learn(segment_of([[0.0, 0.0]], valid=[[False, False]]), 1.0, 0)
+    assert ppo.graph() == before
+    assert ppo.return_scale.isfinite().all()
+
+
 def test_advantages_by_hand():
     segment = segment_of(
         [[1], [2], [0], [3], [4]],
