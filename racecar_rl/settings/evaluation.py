@@ -22,7 +22,7 @@ class EvaluationJob(SeededTracks):
 
     models: tuple[str, ...] = option(
         (),
-        "Runs, exports, DeepRacer's models or pretrained, one a car. By default, the newest run or pretrained.",
+        "Runs, exports or DeepRacer's models, one a car. By default, the newest run, or else pretrained.",
         yaml="MODEL_S3_PREFIX",
         env="DR_LOCAL_S3_MODEL_PREFIX",
     )

@@ -60,9 +60,10 @@ def test_a_launched_race_uses_gazebo(trained_run, tmp_path):
 
 
 @pytest.mark.parametrize(("named", "problem"), [("", "Gazebo is not installed"), (".", "holds no Gazebo")])
-def test_a_missing_gazebo_is_one_message_and_nothing_is_written(trained_run, tmp_path, named, problem):
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_a_missing_gazebo_is_one_message_and_nothing_is_written(command, tmp_path, named, problem):
     variables = environment(RACECAR_GAZEBO=named)
-    result = racecar("evaluate", trained_run, *GAZEBO, "--out", "out", cwd=tmp_path, env=variables)
+    result = racecar(command, *GAZEBO, "--out", "out", cwd=tmp_path, env=variables)
     (message,) = result.stderr.splitlines()
     assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
     assert problem in message
