@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from racecar_rl.policy.runner import OnnxPolicy
+from racecar_rl.sim.interface import Sensor
+from racecar_rl.store.lookup import find_model
+from racecar_rl.track.load import worlds_folder
+from support.commands import in_process, train
+from support.data import shared_data
+
+LEFT_BENDS = ("sim_160x120_000", "sim_160x120_505", "sim_160x120_707", "sim_640x480_3")
+"""DeepRacer's own frames in which the car is in a bend (model-labelled). None has a right one."""
+
+
+def race(*arguments):
+    return in_process("evaluate", *arguments)["cars"][0]["summary"]
+
+
+def test_it_is_small():
+    assert (worlds_folder() / "pretrained.onnx").stat().st_size <= 2_000_000
+
+
+@pytest.mark.parametrize("direction", ["--reverse", "--no-reverse"])
+@pytest.mark.parametrize("track", ["old_town", "random:1000"])
+def test_it_laps_tracks_that_it_never_saw(tmp_path, track, direction):
+    assert race("pretrained", "--track", track, direction, "--spread-starts", "--out", tmp_path)["clean"] == 3
+
+
+def test_a_first_race_needs_no_run_and_passes_bots(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    laps = race("--race-type", "HEAD_TO_BOT", "--trials", 20)
+    assert laps["clean"] >= 16
+    assert laps["median_lap_seconds"] < 13  # behind a bot, a lap would take over a minute
+
+
+@pytest.mark.parametrize("name", LEFT_BENDS)
+def test_it_steers_into_deepracers_bends_and_their_mirror_images(name):
+    frame = Image.open(shared_data(f"frames/{name}.png")).resize((160, 120), Image.Resampling.BILINEAR)
+    grey = np.array(frame.convert("L"))[..., None]
+    policy = OnnxPolicy(find_model("pretrained", "best").checkpoint.model)
+    left, right = policy.act({Sensor.CAMERA: np.stack([grey, grey[:, ::-1]])}).controls[:, 0]
+    assert right < 0 < left
+
+
+def test_it_is_a_parent_that_laps_from_the_start(tmp_path):
+    assert train(tmp_path / "run", "--from", "pretrained", "--steps", 1)["evaluation"]["mean_progress"] > 90
