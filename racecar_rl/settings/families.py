@@ -46,13 +46,13 @@ def _model_based_defaults(given: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _model_based_uses(settings: TrainingSettings) -> set[str]:
     algorithm, planning = settings.algorithm, {*PlanningOptions.model_fields, "particles"}
-    imagining = {"imagined_rollouts", "imagined_steps", "imagined_starts"}
+    imagining = {"imagined_rollouts", "imagined_steps", "imagined_starts", "advantages"}
     idle_if = (
         (algorithm != "mpc", planning),
         (algorithm == "mpc", imagining | {"updates", "max_kl", "policy_workers"}),
         (algorithm != "me-trpo", {"optimiser"}),
         (algorithm == "me-trpo" and settings.optimiser == "ppo", {"max_kl"}),
-        (algorithm != "mb-mpo", {"tasks_per_member", "inner_rate", "drive_adapted"}),
+        (algorithm != "mb-mpo", {"tasks_per_member", "inner_rate", "inner_objective", "drive_adapted"}),
         (settings.planner == "shooting", {"rounds"}),
         (settings.sync == "sync", {"push"}),
         (settings.sync == "async", {"updates"}),

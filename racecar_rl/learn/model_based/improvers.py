@@ -13,8 +13,6 @@ CLIP, PASSES, PPO_RATE = 0.3, 5, 3e-3
 
 
 class MeTrpo:
-    tasks = 1
-
     def __init__(self, settings: TrainingSettings, actor: Actor, random: np.random.Generator) -> None:
         self._settings, self.actor, self._random = settings, actor, random
         self.weights = actor.initial(random)
@@ -25,9 +23,7 @@ class MeTrpo:
         return self._improve(batch) | _returns(batch)
 
     def imagine(self, world: World, weights: Tensor) -> Batch:
-        settings = self._settings
-        shape = max(settings.imagined_rollouts // self.tasks, 1), settings.imagined_steps
-        return imagine(world, self.actor, weights, shape, settings.discount_factor, self._random)
+        return imagine(world, self.actor, weights, self._settings, self._random)
 
     def measure(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """The objective, and the mean KL divergence from the policies that drew the batch."""
@@ -85,7 +81,9 @@ class MbMpo(MeTrpo):
         """[task, weight] after the inner step. Gradients pass through that step, if `weights` has any."""
         copies = weights.expand(self.tasks, -1)
         copies = copies if weights.requires_grad else copies.clone().requires_grad_()
-        gain = batch.mean(self.actor(copies, batch.views).log_probability(batch.actions) * batch.advantages)
+        policy, by_ratio = self.actor(copies, batch.views), self._settings.inner_objective == "ratio"
+        likelihoods = batch.ratios(policy) if by_ratio else policy.log_probability(batch.actions)
+        gain = batch.mean(likelihoods * batch.advantages)
         (gradients,) = torch.autograd.grad(self.tasks * gain, copies, create_graph=weights.requires_grad)
         return weights + self._settings.inner_rate * gradients
 

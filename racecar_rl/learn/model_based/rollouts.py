@@ -10,6 +10,7 @@ from torch import Tensor
 from racecar_rl.learn.model_based.layers import Layers
 from racecar_rl.policy.graph import weights_of
 from racecar_rl.policy.state.perceptron import perceptron_graph
+from racecar_rl.settings.training import TrainingSettings
 
 HIDDEN = (32, 32)
 FIRST_DEVIATION, LEAST_DEVIATION = 0.7, 0.2
@@ -87,18 +88,14 @@ class Batch(NamedTuple):
 
 @torch.no_grad()
 def imagine(
-    world: World,
-    actor: Actor,
-    weights: Tensor,
-    shape: tuple[int, int],
-    discount: float,
-    random: np.random.Generator,
+    world: World, actor: Actor, weights: Tensor, settings: TrainingSettings, random: np.random.Generator
 ) -> Batch:
-    """`shape` rollouts and steps for each task of `weights` [task, weight]. A task's are one block."""
-    (rollouts, steps), tasks, (flat, deviation) = shape, len(weights), actor.parts(weights)
+    """The tasks of `weights` [task, weight] share the rollouts. A task's are one block of the world's."""
+    tasks, (flat, deviation) = len(weights), actor.parts(weights)
+    rollouts = max(settings.imagined_rollouts // tasks, 1)
     parts, deviation = actor.layers.split(flat), deviation[:, None]
     view, over, taken = world.reset(tasks * rollouts), np.zeros(tasks * rollouts, bool), []
-    for _ in range(steps):
+    for _ in range(settings.imagined_steps):
         mean = actor.layers.apply(parts, torch.from_numpy(view).unflatten(0, (tasks, rollouts))).numpy()
         actions = mean + deviation.numpy() * random.standard_normal(mean.shape, np.float32)
         after, rewards, ended = world.step(actions.reshape(len(view), -1))
@@ -106,7 +103,7 @@ def imagine(
         view, over = after, over | ended
     views, means, actions, rewards, valid = (np.stack(x, axis=2) for x in zip(*taken, strict=True))
     rewards, valid = rewards[..., 0], valid[..., 0]
-    gains = np.stack([advantages(*task, discount) for task in zip(views, rewards, valid, strict=True)])
+    gains = np.stack([advantages(*task, settings) for task in zip(views, rewards, valid, strict=True)])
     shares = valid / valid.sum(axis=(1, 2), keepdims=True)
     views_, actions_, gains_, shares_, means_ = (
         torch.tensor(x, dtype=weights.dtype).flatten(1, 2) for x in (views, actions, gains, shares, means)
@@ -114,9 +111,11 @@ def imagine(
     return Batch(views_, actions_, gains_, shares_, Gaussian(means_, deviation), rewards)
 
 
-def advantages(views: np.ndarray, rewards: np.ndarray, valid: np.ndarray, discount: float) -> np.ndarray:
-    """[rollout, step]: standardised GAE, against a baseline that is linear in simple features."""
-    state = views.clip(-10, 10).astype(np.float64)
+def advantages(
+    views: np.ndarray, rewards: np.ndarray, valid: np.ndarray, settings: TrainingSettings
+) -> np.ndarray:
+    """[rollout, step]: GAE, against a baseline that is linear in simple features."""
+    state, discount = views.clip(-10, 10).astype(np.float64), settings.discount_factor
     time = np.broadcast_to(np.arange(valid.shape[1])[:, None] / 100, (*valid.shape, 1))
     features = torch.tensor(
         np.concatenate([state, state**2, time ** np.arange(4)], axis=2) * valid[..., None]
@@ -125,7 +124,10 @@ def advantages(views: np.ndarray, rewards: np.ndarray, valid: np.ndarray, discou
     fit = torch.linalg.solve(rows.T @ rows + RIDGE * torch.eye(rows.shape[1]), rows.T @ returns)
     values = np.pad((features @ fit).numpy(), ((0, 0), (0, 1)))
     gains = discounted(rewards + discount * values[:, 1:] - values[:, :-1], discount * GAE_LAMBDA)
-    return (gains - gains[valid].mean()) / (gains[valid].std() + 1e-8) * valid
+    if settings.advantages != "raw":
+        zero = gains[valid].min() if settings.advantages == "positive" else gains[valid].mean()
+        gains = (gains - zero) / (gains[valid].std() + 1e-8)
+    return gains * valid
 
 
 def discounted(values: np.ndarray, discount: float) -> np.ndarray:

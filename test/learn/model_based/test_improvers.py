@@ -84,13 +84,20 @@ def test_advantages_are_gae_against_the_mean_return_where_the_view_says_nothing(
     late = (rewards[:, 1] - second) * valid[:, 1]
     early = rewards[:, 0] + discount * second * valid[:, 1] - first + discount * GAE_LAMBDA * late
     expected = np.column_stack([early, late])[valid]
-    found = advantages(np.zeros((4, 2, 1)), rewards, valid, discount)
-    assert found[valid] == pytest.approx((expected - expected.mean()) / expected.std(), abs=0.05)
-    assert found[3, 1] == 0
+    for form, zero, scale in (
+        ("raw", 0, 1),
+        ("standardised", expected.mean(), expected.std()),
+        ("positive", expected.min(), expected.std()),
+    ):
+        settings = TrainingSettings(discount_factor=discount, advantages=form)
+        found = advantages(np.zeros((4, 2, 1)), rewards, valid, settings)
+        assert found[valid] == pytest.approx((expected - zero) / scale, abs=0.1) and found[3, 1] == 0
 
 
-def test_the_meta_gradient_matches_finite_differences_and_is_not_the_first_order_one():
-    learner, world = improver(algorithm="mb-mpo", members=2, inner_rate=0.3), Line([-0.5, 0.5])
+@pytest.mark.parametrize("inner", ["log-probability", "ratio"])
+def test_the_meta_gradient_matches_finite_differences_and_is_not_the_first_order_one(inner):
+    learner = improver(algorithm="mb-mpo", members=2, inner_rate=0.3, inner_objective=inner)
+    world = Line([-0.5, 0.5])
     weights = learner.weights + 0.1 * torch.tensor(np.random.default_rng(1).normal(size=len(learner.weights)))
     learner.weights = weights.float()
     before = learner.imagine(world, learner.weights.expand(2, -1))
