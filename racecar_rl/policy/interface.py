@@ -1,11 +1,13 @@
 """What every policy does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from racecar_rl.errors import InputError
+from racecar_rl.settings.goals import Goal
 from racecar_rl.sim.interface import Observation, Sensor
 from racecar_rl.track.course import Courses
 
@@ -36,6 +38,14 @@ class Policy(ABC):
 
     @abstractmethod
     def act(self, observation: Observation) -> Decision: ...
+
+    def overruled(self, controls: np.ndarray) -> None:  # noqa: B027 - as above
+        """The cars were given these controls in place of the last decision's."""
+
+    def aim(self, goals: Mapping[str, Goal]) -> None:
+        """Replace the user's goals. Raises InputError, and changes nothing, if it cannot follow them."""
+        if goals:
+            raise InputError("only a model of --algorithm gcg predicts what its actions will lead to.")
 
 
 class StatePolicy(Policy):

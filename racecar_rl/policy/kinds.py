@@ -1,13 +1,15 @@
 """From the `kind` in a model's manifest to the policy that drives it. No kind imports PyTorch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from racecar_rl.errors import InputError
+from racecar_rl.policy.gcg.policy import Gcg, checked_gcg
 from racecar_rl.policy.interface import Policy, StatePolicy
 from racecar_rl.policy.model import Model, ModelKind
 from racecar_rl.policy.runner import OnnxPolicy, checked_network
 from racecar_rl.policy.state.policies import Mpc, Reactive, checked_mpc, checked_reactive
+from racecar_rl.settings.goals import goals_of
 
 
 class Kind(NamedTuple):
@@ -23,10 +25,15 @@ _FROM_STATE = (
     "it drives from the car's state and a map of the track, not from a camera. "
     "`racecar train --resume --distill --out RUN` teaches a camera policy to drive like it."
 )
+_SEARCHES = (
+    "it searches for each action with a recurrent model, and is not one network from a frame to an action. "
+    "The policy_driver node drives a ROS 2 car with it."
+)
 KINDS: dict[ModelKind, Kind] = {
     "onnx": Kind(OnnxPolicy, checked_network),
     "state": Kind(lambda model, _: Reactive(model), checked_reactive, _FROM_STATE),
     "mpc": Kind(lambda model, _: Mpc(model), checked_mpc, _FROM_STATE),
+    "gcg": Kind(Gcg.of, checked_gcg, _SEARCHES),
 }
 
 
@@ -43,6 +50,13 @@ def sensing_policy(model: Model, source: str) -> Policy:
     if isinstance(policy := checked_policy(model, source), StatePolicy):
         raise InputError(f"{source} cannot drive from a car's topics: {_FROM_STATE}")
     return policy
+
+
+def aim(policy: Policy, goals: Iterable[str], source: str) -> None:
+    try:
+        policy.aim(goals_of(goals))
+    except InputError as error:
+        raise InputError(f"{source} cannot follow that goal: {error}") from error
 
 
 def require_network(model: Model, source: str, purpose: str) -> None:

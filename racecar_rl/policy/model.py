@@ -5,10 +5,11 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
 
 from racecar_rl.policy.architecture import NetworkKind
+from racecar_rl.policy.gcg.design import Design
 from racecar_rl.policy.planner import Search
 from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
 
-ModelKind = Literal["onnx", "state", "mpc"]
+ModelKind = Literal["onnx", "state", "mpc", "gcg"]
 """Each has an entry in kinds.KINDS."""
 
 
@@ -44,6 +45,7 @@ class Manifest(BaseModel):
     search: Search | None = None
     """For the kinds that plan."""
     state: StateDriving = StateDriving()
+    gcg: Design | None = None
 
     @field_validator("metadata", mode="before")
     @classmethod

@@ -1,10 +1,13 @@
 """Options that are each valid, but not together."""
 
+import operator
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from racecar_rl.errors import InputError
+from racecar_rl.settings.actions import ContinuousActions
 from racecar_rl.settings.document import FLAG
 from racecar_rl.settings.evaluation import MAX_RACERS, EvaluationSettings
 from racecar_rl.settings.learning import MAX_CARS, MAX_GPU_SEGMENT, MAX_SEGMENT
@@ -103,6 +106,50 @@ def check_model_based(settings: TrainingSettings, metadata: ModelMetadata, cite:
     ):
         if is_given:
             raise InputError(f"{cite[field]} cannot be used with --algorithm {settings.algorithm}: {reason}.")
+
+
+def check_gcg(settings: TrainingSettings, metadata: ModelMetadata, cite: Citations) -> None:
+    alone = "one process learns. For drivers in other processes, give --collect apart"
+    has_value, labels = settings.preset not in ("cues", "collision"), settings.label_steps or settings.horizon
+    one_camera = len(metadata.sensors) == 1 and not re.search("STEREO|LIDAR", metadata.sensors[0])
+    actions, apart = metadata.actions, settings.collect == "apart"
+    fixed = isinstance(actions, ContinuousActions) and any(map(operator.eq, actions.low, actions.high))
+    for field, is_given, reason in (
+        (
+            "reward",
+            settings.reward != "progress",
+            "it drives by goals, and --cues adds to what they can name",
+        ),
+        ("model_metadata", not one_camera, "it drives from one camera"),
+        ("model_metadata", fixed, "it needs a range of steering and a range of speed"),
+        ("network", settings.network == "declared", "its encoder is compact or convolutional"),
+        ("label_steps", labels < settings.horizon, f"it is less than {cite['horizon']}"),
+        ("label_steps", labels > settings.horizon and not has_value, "only a return looks past the horizon"),
+        ("target_every", has_value and not settings.target_every, "a return needs a target network"),
+        (
+            "collect",
+            settings.collect == "never" and not settings.rollouts,
+            "it needs --rollouts to learn from",
+        ),
+        (
+            "collect",
+            settings.collect == "never" and not (settings.steps or settings.seconds),
+            "it needs --steps",
+        ),
+        (
+            "save_rollouts",
+            apart and not settings.save_rollouts,
+            "a driver's files are all that it learns from",
+        ),
+        ("save_frames", apart and not settings.save_frames, "a driver's files are all that it learns from"),
+        ("cars", settings.cars > MAX_CARS, f"it drives {MAX_CARS:,} at most"),
+        ("workers", settings.workers > 1, alone),
+        ("ray", settings.ray, alone),
+        ("sync", settings.sync != "sync", alone),
+        ("multi_config", settings.multi_config, alone),
+    ):
+        if is_given:
+            raise InputError(f"{cite[field]} cannot be used with --algorithm gcg: {reason}.")
 
 
 def check_evaluation(settings: EvaluationSettings, origins: Mapping[str, str]) -> None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from racecar_rl.settings.goals import GoalOptions
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import StorageOptions
@@ -149,7 +150,7 @@ class GridOptions(Options):
 
 
 class EvaluationSettings(
-    ObjectOptions, StorageOptions, GridOptions, PenaltyOptions, WorldOptions, EvaluationJob
+    ObjectOptions, StorageOptions, GridOptions, PenaltyOptions, GoalOptions, WorldOptions, EvaluationJob
 ):
     """Everything that a race was asked for."""
 

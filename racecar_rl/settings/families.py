@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from racecar_rl.errors import InputError
-from racecar_rl.settings.actions import DiscreteActions
-from racecar_rl.settings.conflicts import Citations, check_model_based, check_model_free
+from racecar_rl.settings.actions import ContinuousActions, DiscreteActions
+from racecar_rl.settings.conflicts import Citations, check_gcg, check_model_based, check_model_free
+from racecar_rl.settings.gcg import GcgOptions, gcg_defaults
 from racecar_rl.settings.learning import LearningOptions, learning_defaults
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, ModelMetadata
 from racecar_rl.settings.model_based import ModelBasedOptions
@@ -15,7 +16,11 @@ from racecar_rl.settings.training import RewardOptions, TrainingSettings
 
 _MODEL_FREE = {*LearningOptions.model_fields, *RewardOptions.model_fields} - {"algorithm"}
 _MODEL_FREE |= {"hyperparameters", "trace", "best_model_metric", "worker_restarts"}
-OPTIONAL = _MODEL_FREE | {*ModelBasedOptions.model_fields, *PlanningOptions.model_fields}
+OPTIONAL = _MODEL_FREE | {
+    *ModelBasedOptions.model_fields,
+    *PlanningOptions.model_fields,
+    *GcgOptions.model_fields,
+}
 """The options that mean nothing to some algorithm."""
 
 
@@ -63,6 +68,29 @@ def _model_based_uses(settings: TrainingSettings) -> set[str]:
     return (shared | planning | set(ModelBasedOptions.model_fields)).difference(*idle)
 
 
+def _gcg_uses(settings: TrainingSettings) -> set[str]:
+    driving = {
+        "warm_up_steps",
+        "action_noise",
+        "random_actions",
+        "learn_after",
+        "train_every",
+        "max_episodes",
+    }
+    driving |= {"evaluation_episodes", "save_rollouts", "save_frames", "save_infos"}
+    idle_if = (
+        (settings.collect == "never", driving),
+        (settings.collect != "here", {"cars", "drive_after"}),
+        (settings.planner == "shooting", {"rounds"}),
+        (not settings.parent, {"parent_part"}),
+        (not settings.rollouts, {"rollout_steps"}),
+        (not settings.target_every, {"target_after"}),
+    )
+    shared = {"network", "lr", "batch_size", "discount_factor", "cars", "buffer_size", *driving}
+    idle = (names for applies, names in idle_if if applies)
+    return (shared | {*PlanningOptions.model_fields, *GcgOptions.model_fields}).difference(*idle)
+
+
 MODEL_FREE = Family(
     ("ppo", "sac"), DEFAULT_METADATA, _model_free_defaults, lambda _: _MODEL_FREE, check_model_free
 )
@@ -73,7 +101,14 @@ MODEL_BASED = Family(
     _model_based_uses,
     check_model_based,
 )
-FAMILIES = (MODEL_FREE, MODEL_BASED)
+GCG = Family(
+    ("gcg",),
+    ModelMetadata(ContinuousActions(low=(-30.0, 0.6), high=(30.0, 2.0))),
+    gcg_defaults,
+    _gcg_uses,
+    check_gcg,
+)
+FAMILIES = (MODEL_FREE, MODEL_BASED, GCG)
 
 
 def family_of(algorithm: str) -> Family:

@@ -31,7 +31,7 @@ def learning_defaults(algorithm: str, network: str | None, device: str | None) -
 class LearningOptions(Options):
     """Learning."""
 
-    algorithm: Literal["ppo", "sac", "me-trpo", "mb-mpo", "mpc"] = option(
+    algorithm: Literal["ppo", "sac", "me-trpo", "mb-mpo", "mpc", "gcg"] = option(
         "ppo", "The learner. By default, the one in the model metadata."
     )
     network: Literal["compact", "convolutional", "declared"] = option(

@@ -54,6 +54,8 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "parent": _model,
     "models": _model,
     "out": _out,
+    "cues": absolute,
+    "rollouts": _out,
     "metrics_to": _out,
     "simtrace_to": _out,
     "mp4_to": _out,

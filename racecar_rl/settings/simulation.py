@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from racecar_rl.settings.evaluation import MAX_RACERS
+from racecar_rl.settings.goals import GoalOptions
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import option
 from racecar_rl.settings.storage import S3Options
@@ -13,7 +14,7 @@ from racecar_rl.settings.training import DEFAULT_TRACK, MAX_SEED, CheckpointChoi
 from racecar_rl.settings.world import WorldOptions
 
 
-class ModelChoice(S3Options):
+class ModelChoice(GoalOptions, S3Options):
     """The model that drives."""
 
     model: str | None = option(

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
+from racecar_rl.settings.gcg import GcgOptions
 from racecar_rl.settings.learning import MAX_CARS, LearningOptions
 from racecar_rl.settings.model_based import ModelBasedOptions
 from racecar_rl.settings.objects import ObjectOptions
@@ -185,6 +186,7 @@ class TrainingSettings(
     RewardOptions,
     TeamOptions,
     StartOptions,
+    GcgOptions,
     PlanningOptions,
     ModelBasedOptions,
     LearningOptions,

@@ -21,7 +21,7 @@ KEPT = 4
 """How many of the newest checkpoints stay, beside the best."""
 _NAME = re.compile(r"model/(\d+)_Step-\d+\.ckpt")
 _OURS = re.compile(
-    r"(model|ip|tracks|metrics|mp4|replay|profile|tensorboard|evaluation-\d{14}|(\d+/)?training-simtrace)/"
+    r"(model|ip|tracks|metrics|mp4|replay|rollouts|profile|tensorboard|evaluation-\d{14}|(\d+/)?training-simtrace)/"
     r"|reward_(output\.log|failure\.json)$"
 )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from racecar_rl.policy.interface import Policy
-from racecar_rl.policy.kinds import checked_policy
+from racecar_rl.policy.kinds import aim, checked_policy
 from racecar_rl.policy.model import Manifest
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import EvaluationSettings
@@ -45,7 +45,12 @@ def enter(settings: EvaluationSettings, index: int, others: Sequence[Entry]) -> 
     taken = {*settings.colours, *(other.colour for other in others if not settings.leaderboard)}
     spare = next((colour for colour in CAR_RGB if colour not in taken), "Red")
     colour = settings.colours[index] if index < len(settings.colours) else spare
-    return Entry(name, colour, found, checked_policy(found.checkpoint.model, found.source))
+    policy = checked_policy(found.checkpoint.model, found.source)
+    if settings.goal and len(settings.models) > 1 and not found.checkpoint.model.manifest.gcg:
+        log.warning("Note: --goal has no effect on %s, which is not a GCG model.", short(found.source))
+    else:
+        aim(policy, settings.goal, found.source)
+    return Entry(name, colour, found, policy)
 
 
 def choose_track(settings: EvaluationSettings, first: Entry) -> Track:

@@ -7,7 +7,7 @@ family is one module, whose `train` is given a simulator and a recorder by the c
 import importlib
 from typing import Protocol, cast
 
-from racecar_rl.settings.families import MODEL_BASED, family_of
+from racecar_rl.settings.families import GCG, MODEL_BASED, family_of
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import Simulator
@@ -16,7 +16,7 @@ from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.recorder import Recorder, Recording
 from racecar_rl.workers.results import TrainingResult
 
-_MODULES = {MODEL_BASED: "racecar_rl.workers.model_based.training"}
+_MODULES = {MODEL_BASED: "racecar_rl.workers.model_based.training", GCG: "racecar_rl.workers.gcg.training"}
 
 
 class Loops(Protocol):
@@ -30,6 +30,12 @@ def loops_of(algorithm: str) -> Loops | None:
     """None for PPO and SAC. Each is slow to import, so only the chosen one is."""
     module = _MODULES.get(family_of(algorithm))
     return cast(Loops, importlib.import_module(module)) if module else None
+
+
+def check_inputs(settings: TrainingSettings) -> None:
+    """Try the files that only this algorithm reads, if its module has a `check_inputs`."""
+    if check := getattr(loops_of(settings.algorithm), "check_inputs", None):
+        check(settings)
 
 
 def train(job: TrainingJob) -> TrainingResult:

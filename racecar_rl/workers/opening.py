@@ -30,13 +30,14 @@ from racecar_rl.store.lookup import FoundModel, find_model, local_copy, new_run_
 from racecar_rl.store.run import SETTINGS, Run
 from racecar_rl.track.load import load_track
 from racecar_rl.workers.console import log, short
-from racecar_rl.workers.families import loops_of
+from racecar_rl.workers.families import check_inputs, loops_of
 from racecar_rl.workers.job import TrainingJob, training_rules
 
 _LIMITS = ("seconds", "steps", "max_episodes")
 _MAY_CHANGE = {*_LIMITS, "video", "final_video", "trace", "profile"}
 _MAY_CHANGE |= {"sync", "ray", "worker_timeout", "worker_restarts", "reward_processes"}
 _MAY_CHANGE |= {"distill", "distill_steps", "pace", "push", "snapshots", "snapshot_gap"}
+_MAY_CHANGE |= {"max_updates", "evaluate_every", "save_every", "log_every"}
 """The options that a resumed run can be given anew."""
 _HOW_IT_STARTED = ("out", "resume", "overwrite", "params", "model_metadata", "hyperparameters", "parent")
 _NOT_COMPARED = {*_HOW_IT_STARTED, *StorageOptions.model_fields}
@@ -64,6 +65,7 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
     tracks = inherited or [load_track(name) for name in settings.track]
     plans, extra_tracks = plan_workers(flags, settings, len(tracks))
     tracks += map(load_track, extra_tracks)
+    check_inputs(settings)
     trial = try_reward(settings, metadata, tracks, training_rules(settings, tracks))
     for note in (*resolved.notes, *(trial.notes if trial else ())):
         log.warning("Note: %s", note)

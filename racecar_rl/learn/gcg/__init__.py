@@ -1,0 +1,1 @@
+"""GCG and CAPs: the replay pool, labels, updates and their schedule."""

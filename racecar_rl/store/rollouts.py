@@ -1,0 +1,136 @@
+"""Recorded driving. A rollout file is a NumPy archive of episodes, with a format version and a checksum."""
+
+import hashlib
+import io
+import itertools
+import logging
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from racecar_rl.errors import InputError
+from racecar_rl.policy.gcg.network import FRAME
+from racecar_rl.race.state import RACER
+from racecar_rl.sim.saved import Saved, nest, part
+from racecar_rl.store.checkpoint import MAX_BYTES, reading
+from racecar_rl.store.interface import Store
+
+FORMAT_VERSION = 1
+Ending = Literal["crash", "time-out", "unfinished"]
+Purpose = Literal["training", "evaluation"]
+
+log = logging.getLogger(__name__)
+
+
+class Episode(NamedTuple):
+    """Step t holds what was sensed before its action. The last holds the outcome, and its action is void."""
+
+    frames: np.ndarray | None
+    """Pooled bytes [step, row, column]."""
+    controls: np.ndarray
+    """[step, 2]: steering in degrees, and speed."""
+    cues: dict[str, np.ndarray]
+    """Each [step], and NaN where it is not known."""
+    ending: Ending
+    rows: np.ndarray | None = None
+    """RACER [step]."""
+
+    @property
+    def steps(self) -> int:
+        return len(self.controls)
+
+
+class Rollouts:
+    """The files for one purpose in a run or a folder. Their names tell how far the driving has got."""
+
+    def __init__(self, store: Store, purpose: Purpose = "training") -> None:
+        self._store, self._folder = store, f"rollouts/{purpose}"
+        self._name = re.compile(rf"{self._folder}/(\d+)_Steps-(\d+)_[0-9a-f]+\.npz")
+        self._read, self._refused = set[str](), set[str]()
+
+    def steps(self) -> int:
+        return sum(steps for _, steps, _ in self._files())
+
+    def write(self, episodes: Sequence[Episode]) -> None:
+        """The checksum in a name keeps two drivers' files apart."""
+        if episodes:
+            number = max((number for number, _, _ in self._files()), default=-1) + 1
+            data, steps = encode(episodes), sum(episode.steps for episode in episodes)
+            key = f"{self._folder}/{number}_Steps-{steps}_{hashlib.sha256(data).hexdigest()[:8]}.npz"
+            self._store.put(key, data)
+
+    def news(self) -> Iterator[list[Episode]]:
+        """Each file once, in order. One that cannot be read is named once, and tried again at every call."""
+        for _, _, key in self._files():
+            if key not in self._read:
+                try:
+                    episodes = decode(self._store.get(key) or b"", self._store.where(key))
+                except InputError as error:
+                    if key not in self._refused:
+                        log.warning("Warning: %s It is left out until it can be read.", error)
+                    self._refused.add(key)
+                    continue
+                self._read.add(key)
+                yield episodes
+
+    def _files(self) -> list[tuple[int, int, str]]:
+        matches = filter(None, map(self._name.fullmatch, self._store.list(self._folder)))
+        return sorted((int(match[1]), int(match[2]), match[0]) for match in matches)
+
+
+def encode(episodes: Sequence[Episode]) -> bytes:
+    arrays = {"format_version": np.array(FORMAT_VERSION)}
+    for number, (frames, controls, cues, ending, rows) in enumerate(episodes):
+        own = {"controls": controls, "ending": np.array(ending), **nest("cues", cues)}
+        own |= {} if frames is None else {"frames": frames}
+        own |= {} if rows is None else nest("infos", {name: rows[name] for name in RACER.names or ()})
+        arrays |= nest(str(number), own)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, sha256=np.array(_checksum(arrays)), **arrays)  # type: ignore[arg-type]
+    return buffer.getvalue()
+
+
+def decode(data: bytes, source: str) -> list[Episode]:
+    with reading(source, "rollout file"), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"it unpacks to more than {MAX_BYTES:,} bytes.")
+        arrays = {
+            n.removesuffix(".npy"): np.lib.format.read_array(archive.open(n)) for n in archive.namelist()
+        }
+        if arrays["format_version"] != FORMAT_VERSION:
+            raise InputError(f"its format version is {arrays['format_version']}. Upgrade racecar_rl.")
+        if str(arrays.pop("sha256")) != _checksum(arrays):
+            raise ValueError("its checksum is wrong")
+        return list(
+            map(_episode, itertools.takewhile(bool, (part(str(n), arrays) for n in itertools.count())))
+        )
+
+
+def _checksum(arrays: Saved) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(name.encode() + arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def _episode(arrays: Saved) -> Episode:
+    frames, controls, ending = (
+        arrays.get("frames"),
+        arrays["controls"].astype(np.float32),
+        arrays["ending"].item(),
+    )
+    cues = {name: x.astype(np.float32) for name, x in part("cues", arrays).items()}
+    steps, infos = len(controls), part("infos", arrays)
+    if not steps or controls.shape != (steps, 2) or not np.isfinite(controls).all():
+        raise ValueError("an episode's controls are not pairs of finite numbers")
+    if frames is not None and (frames.shape, frames.dtype) != ((steps, *FRAME), np.uint8):
+        raise ValueError(f"an episode's frames are not {FRAME[1]}x{FRAME[0]} bytes, one for each step")
+    if any(x.shape != (steps,) or np.isinf(x).any() for x in cues.values()) or ending not in get_args(Ending):
+        raise ValueError("an episode's cues or its ending are not as the format says")
+    rows = np.zeros(steps, RACER)
+    for name in infos.keys() & set(RACER.names or ()):
+        rows[name] = infos[name]
+    return Episode(frames, controls, cues, ending, rows if infos else None)

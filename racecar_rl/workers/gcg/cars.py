@@ -1,0 +1,96 @@
+"""Cars that turn a policy's driving into episodes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from racecar_rl.errors import RacecarError
+from racecar_rl.policy.gcg.policy import frames_of
+from racecar_rl.policy.interface import Policy
+from racecar_rl.race.env import RaceEnv, Steps
+from racecar_rl.race.readings import readings_of
+from racecar_rl.race.rewards.builtin import BuiltinReward
+from racecar_rl.race.state import OBJECT, join
+from racecar_rl.race.status import INCIDENTS, Status
+from racecar_rl.store.rollouts import Episode
+from racecar_rl.track.course import pack
+from racecar_rl.track.track import Track
+
+
+class Fault(RacecarError):
+    """A stale sensor or a lost link, which may pass."""
+
+
+class Tape:
+    """One car's unfinished episode."""
+
+    def __init__(self, tracks: Sequence[Track]) -> None:
+        self._courses, self._reward = pack(tracks), BuiltinReward("progress", tracks)
+        self._frames: list[np.ndarray] = []
+        self._rows: list[np.ndarray] = []
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def add(self, frame: np.ndarray, row: np.ndarray) -> list[Episode]:
+        """RACER [1]. Returns the episode if this step ends it."""
+        self._frames.append(frame)
+        self._rows.append(row)
+        return self.cut() if row["last"][0] else []
+
+    def cut(self) -> list[Episode]:
+        """End the episode here, if there is one."""
+        if not self._rows:
+            return []
+        frames, rows = np.stack(self._frames), join(self._rows)
+        self.discard()
+        if not rows["last"][-1]:
+            rows["status"][-1], rows["done"][-1], rows["last"][-1] = Status.TIME_UP, True, True
+        rows["reward"] = self._reward(Steps(rows[:, None, None], np.zeros((len(rows), 1, 0), OBJECT))).ravel()
+        controls = np.column_stack([rows["steering_deg"], rows["speed"]]) * rows["driven"][:, None]
+        cues, crashed = readings_of(self._courses, rows), rows["status"][-1] in INCIDENTS
+        return [Episode(frames, controls.astype(np.float32), cues, "crash" if crashed else "time-out", rows)]
+
+    def discard(self) -> None:
+        self._frames, self._rows = [], []
+
+
+class Cars(ABC):
+    tapes: list[Tape]
+
+    @abstractmethod
+    def step(self, policy: Policy) -> list[Episode]:
+        """One step of each car, and the episodes that it ends. After a Fault, nothing is left of the rest."""
+
+    @property
+    def unfinished_steps(self) -> int:
+        return sum(map(len, self.tapes))
+
+    def cut(self) -> list[Episode]:
+        return [episode for tape in self.tapes for episode in tape.cut()]
+
+    def stop(self) -> None:  # noqa: B027 - a car in lock-step stands between its steps
+        """Until the next step."""
+
+
+class SimulatedCars(Cars):
+    """Its simulator must be running, and its cars must have the pooled camera."""
+
+    def __init__(self, env: RaceEnv) -> None:
+        self._env, self.tapes = env, [Tape(env.tracks) for _ in env.worlds]
+        self._starting = np.ones(len(env.worlds), bool)
+
+    def step(self, policy: Policy) -> list[Episode]:
+        seen = self._env.observations[0]
+        if self._starting.any():
+            policy.reset(self._starting)
+        rows = self._env.step(policy.act(seen).controls[:, None]).rows
+        self._starting = rows["last"][:, 0] | ~rows["driven"][:, 0]
+        steps = zip(self.tapes, frames_of(seen), rows, strict=True)
+        return [
+            done
+            for tape, frame, row in steps
+            if row["status"] != Status.IDLE
+            for done in tape.add(frame, row)
+        ]

@@ -1,0 +1,77 @@
+"""A GCG run from start to end."""
+
+from racecar_rl.errors import InputError
+from racecar_rl.policy.kinds import checked_policy
+from racecar_rl.race.rewards.builtin import BuiltinReward
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.sim.interface import Simulator
+from racecar_rl.store.access import flush_uploads, open_store
+from racecar_rl.store.lookup import FoundModel
+from racecar_rl.store.rollouts import Rollouts
+from racecar_rl.store.run import FINISHED, READY
+from racecar_rl.workers.assessment import Assessor
+from racecar_rl.workers.channel import Update
+from racecar_rl.workers.console import command_line, log, short
+from racecar_rl.workers.gcg.labeller import Labeller
+from racecar_rl.workers.gcg.manifest import design_of, inherited
+from racecar_rl.workers.gcg.modes import Apart, Offline, Online
+from racecar_rl.workers.gcg.trainer import Trainer
+from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.recorder import Recording
+from racecar_rl.workers.results import TrainingResult
+from racecar_rl.workers.timing import profiled
+
+
+def check_inputs(settings: TrainingSettings) -> None:
+    labeller = Labeller(settings.cues)
+    if settings.out in settings.rollouts:
+        raise InputError(f"{settings.out} holds the rollouts to learn from. Choose another --out.")
+    for store in map(open_store, settings.rollouts):
+        if not (episodes := next(Rollouts(store).news(), None)):
+            raise InputError(f"{store.location} holds no rollouts. `racecar rollouts record` makes some.")
+        labeller.complete(episodes[0])
+
+
+def check_parent(settings: TrainingSettings, parent: FoundModel) -> None:
+    if parent.checkpoint.model.manifest.kind != "gcg":
+        record = command_line("rollouts", "record", short(parent.source), "--out", "FOLDER")
+        raise InputError(f"{parent.source} is not a GCG model. Give --rollouts FOLDER after: {record}")
+    checked_policy(parent.checkpoint.model, parent.source)
+    inherited(settings, design_of(settings, Labeller(settings.cues)), parent.checkpoint.model, parent.source)
+
+
+def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> TrainingResult:
+    settings, run, where = job.settings, job.run, short(job.run.store.location)
+    run.store.delete(FINISHED)
+    run.flag(READY)
+    log.info("Training GCG (%s) into %s", settings.preset, where)
+    with profiled(job, "training_worker"):
+        if settings.collect == "here":
+            with simulator.running():
+                trainer = _learn(Online(job, simulator))
+        elif settings.collect == "apart":
+            log.info("Drive for it: %s", command_line("rollouts", "drive", where))
+            trainer = _learn(Apart(job))
+        else:
+            trainer = _learn(Offline(job))
+    run.flag(FINISHED)
+    flush_uploads()
+    journal = trainer.journal
+    assessor = Assessor(job, simulator, BuiltinReward("progress", job.tracks), journal.traces, recorder)
+    result = assessor.conclude(Update(trainer.model, trainer.stored_as, True, journal.schedule.seconds))
+    journal.traces.flush()
+    return result
+
+
+def _learn(trainer: Trainer) -> Trainer:
+    """However it ends, what was driven and learned is kept."""
+    try:
+        trainer.run()
+    except BaseException:
+        trainer.save()
+        again = command_line("train", "--resume", "--out", short(trainer.job.run.store.location))
+        log.info("Stopped. Checkpoint %s is kept.\nGo on: %s", trainer.stored_as, again)
+        raise
+    trainer.save()
+    trainer.log()
+    return trainer
