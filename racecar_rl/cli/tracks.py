@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from racecar_rl.cli.output import json_option, print_json
-from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.cli import line
+from racecar_rl.cli.output import json_option, print_json, write_file, write_png
+from racecar_rl.errors import InputError
 from racecar_rl.settings.paths import absolute
 from racecar_rl.settings.tracks import MAX_TRACK_SEED
 from racecar_rl.workers.console import log, short
@@ -21,7 +22,10 @@ MAX_COUNT = 10_000
 
 @click.group("tracks")
 def command() -> None:
-    """List, draw, generate and download tracks."""
+    """List, draw, generate and download tracks, and find their racing lines."""
+
+
+command.add_command(line.command)
 
 
 @command.command("list")
@@ -77,13 +81,9 @@ def show(name: str, out: str | None, reverse: bool, waypoints: str, as_json: boo
     if not out and os.path.lexists(path):
         raise InputError(f"{short(str(path))} exists. To replace it, or to write elsewhere, give --out.")
 
-    from PIL import Image
-
     from racecar_rl.video.track_picture import track_picture
 
-    picture = io.BytesIO()
-    Image.fromarray(track_picture(track)).save(picture, "PNG")
-    _write(path, picture.getvalue())
+    write_png(path, track_picture(track))
     if as_json:
         print_json(_facts(track) | {"picture": str(path)})
         return
@@ -159,16 +159,6 @@ def _write_new(path: Path, data: bytes, source: str) -> None:
     from racecar_rl.track.load import MAX_FILE_SIZE
 
     if not os.path.lexists(path):
-        _write(path, data)
+        write_file(path, data)
     elif read_bytes(path, MAX_FILE_SIZE) != data:
         raise InputError(f"{path} exists, and differs from {source}. Remove it, or give another --out.")
-
-
-def _write(path: Path, data: bytes) -> None:
-    """The file is whole or absent."""
-    from racecar_rl.store.local import LocalStore
-
-    try:
-        LocalStore(path.parent).put(path.name, data)
-    except RacecarError as error:
-        raise InputError(str(error)) from error

@@ -14,15 +14,10 @@ from racecar_rl.settings.training import TrainingSettings
 @json_option
 def command(flags: dict[str, object], as_json: bool) -> None:
     """Train a model."""
-    from racecar_rl.settings.resolve import resolve_training
     from racecar_rl.workers.families import train
     from racecar_rl.workers.opening import open_for_training
     from racecar_rl.workers.summary import describe_training
 
-    if resolve_training(flags).settings.device == "cuda":
-        from racecar_rl.gpu.runtime import require_gpu
-
-        require_gpu()  # before a run's folder is made
     with open_for_training(flags) as job:
         result = train(job)
     if as_json:

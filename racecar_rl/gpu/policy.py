@@ -10,7 +10,7 @@ from torch import Tensor
 from racecar_rl.gpu.runtime import DEVICE, SIMULATED
 from racecar_rl.policy.architecture import architecture
 from racecar_rl.policy.graph import weights_of
-from racecar_rl.policy.inputs import _LIDAR_CLIP, _SECTOR_CLIP, _SECTORS, sensor_of
+from racecar_rl.policy.inputs import LIDAR_CLIP, SECTOR_CLIP, SECTORS, sensor_of
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.network import PolicyNetwork
 from racecar_rl.settings.actions import DiscreteActions
@@ -82,9 +82,9 @@ class GpuPolicy:
 
     def _prepare(self, name: str, reading: Tensor) -> Tensor:
         if name == "LIDAR":
-            return reading.clamp(LIDAR_RANGE[0], _LIDAR_CLIP)
+            return reading.clamp(LIDAR_RANGE[0], LIDAR_CLIP)
         if name == "SECTOR_LIDAR":
-            return (reading.unflatten(1, (_SECTORS, -1)).amin(dim=2) < _SECTOR_CLIP).float()
+            return (reading.unflatten(1, (SECTORS, -1)).amin(dim=2) < SECTOR_CLIP).float()
         if name == "DISCRETIZED_SECTOR_LIDAR":
             lidar = self._metadata.lidar
             nearest = reading.unflatten(1, (lidar.sectors, -1)).amin(dim=2)

@@ -7,7 +7,7 @@ from racecar_rl.sim.interface import SENSOR_SHAPES, Observation, Sensor
 
 Inputs = dict[str, np.ndarray]
 
-_LIDAR_CLIP, _SECTOR_CLIP, _SECTORS = 1.0, 0.5, 8
+LIDAR_CLIP, SECTOR_CLIP, SECTORS = 1.0, 0.5, 8
 
 
 def sensor_of(name: str, pooled: bool = False) -> Sensor:
@@ -22,7 +22,7 @@ def sensor_of(name: str, pooled: bool = False) -> Sensor:
 def input_shape(name: str, metadata: ModelMetadata, pooled: bool = False) -> tuple[int, ...]:
     """Without the batch axis."""
     if name == "SECTOR_LIDAR":
-        return (_SECTORS,)
+        return (SECTORS,)
     if name == "DISCRETIZED_SECTOR_LIDAR":
         return (metadata.lidar.sectors * metadata.lidar.values_per_sector,)
     return SENSOR_SHAPES[sensor_of(name, pooled)]
@@ -35,9 +35,9 @@ def prepare(observation: Observation, metadata: ModelMetadata, pooled: bool = Fa
 
 def _prepare(name: str, reading: np.ndarray, metadata: ModelMetadata) -> np.ndarray:
     if name == "LIDAR":
-        return np.clip(reading, LIDAR_RANGE[0], _LIDAR_CLIP)
+        return np.clip(reading, LIDAR_RANGE[0], LIDAR_CLIP)
     if name == "SECTOR_LIDAR":
-        return (reading.reshape(len(reading), _SECTORS, -1).min(axis=2) < _SECTOR_CLIP).astype(np.float32)
+        return (reading.reshape(len(reading), SECTORS, -1).min(axis=2) < SECTOR_CLIP).astype(np.float32)
     if name == "DISCRETIZED_SECTOR_LIDAR":
         lidar = metadata.lidar
         nearest = reading.reshape(len(reading), lidar.sectors, -1).min(axis=2)

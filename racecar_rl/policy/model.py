@@ -19,7 +19,7 @@ class StateDriving(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     noise: float = Field(default=0.0, ge=0, le=100)
-    reward: Literal["progress", "centre-line"] = "progress"
+    reward: Literal["progress", "centre-line", "lap-time"] = "progress"
     caution: float = Field(default=0.0, ge=0)
     discount: float = Field(default=1.0, ge=0, le=1)
     particles: int = Field(default=1, ge=1, le=32)

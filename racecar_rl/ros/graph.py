@@ -71,6 +71,8 @@ def _training(given: dict[str, str]) -> list[NodePlan]:
         use_storage(settings)
         if run := run_to_resume(settings):
             settings = stored_settings(run)
+    if settings.device == "cuda":
+        raise InputError("device cuda is for `racecar train`, where driving and learning share a process.")
     simulator = _simulator(settings)
     if family_of(settings.algorithm) is not MODEL_FREE:
         return [simulator, NodePlan("training_worker", given, leads=True), NodePlan("mp4_recorder", storage)]

@@ -41,7 +41,9 @@ class TrainingFiles(SeededTracks):
         min_length=1,
         max_length=MAX_TRACKS,
     )
-    reward: str = option("progress", "A reward_function.py, or a built-in reward: progress or centre-line.")
+    reward: str = option(
+        "progress", "A reward_function.py, or a built-in reward: progress, centre-line or lap-time."
+    )
     model_metadata: Path | None = option(None, "A model_metadata.json: the actions, sensors and car.")
     hyperparameters: Path | None = option(None, "A hyperparameters.json.")
     params: Path | None = option(None, "A run.env or training_params.yaml.")

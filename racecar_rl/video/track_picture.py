@@ -15,25 +15,29 @@ _ARROW = np.array([(0.5, 0, 0), (-0.5, 0.45, 0), (-0.2, 0, 0), (-0.5, -0.45, 0)]
 
 def track_picture(track: Track, size: tuple[int, int] = (1280, 960), numbers: bool = True) -> np.ndarray:
     """RGB bytes [height, width, 3], with +x to the right and +y up."""
-    width, height = size
-    lens = Lens.above(np.reshape(track.field, (2, 2)), (width, height - HEADER), margin=0.2, may_turn=False)
-    plan = still_landscape(track, lens)
-    _draw_arrows(plan, lens, track)
+    plan, lens = plan_of(track, (size[0], size[1] - HEADER))
     if numbers:
         _number_waypoints(plan, lens, track)
-    return np.vstack([_header(track, width), plan])
-
-
-def _header(track: Track, width: int) -> np.ndarray:
-    header = np.full((HEADER, width, 3), ink.DARK, np.uint8)
     facts = (
         f"{track.length:.2f} m long · {track.width:.2f} m wide · {len(track.rows)} waypoints · {track.sense}"
     )
+    return np.vstack([header(track, size[0], facts), plan])
+
+
+def plan_of(track: Track, size: tuple[int, int]) -> tuple[np.ndarray, Lens]:
+    lens = Lens.above(np.reshape(track.field, (2, 2)), size, margin=0.2, may_turn=False)
+    plan = still_landscape(track, lens)
+    _draw_arrows(plan, lens, track)
+    return plan, lens
+
+
+def header(track: Track, width: int, facts: str) -> np.ndarray:
+    strip = np.full((HEADER, width, 3), ink.DARK, np.uint8)
     name = ink.legible(track.name)[:48]
     size = ink.fitting(f"{name}    {facts}", 18, width - 28)
-    ink.text(header, 14, HEADER / 2, name, size)
-    ink.text(header, width - 14, HEADER / 2, facts, size - 2, ink.MUTED, ink.RIGHT)
-    return header
+    ink.text(strip, 14, HEADER / 2, name, size)
+    ink.text(strip, width - 14, HEADER / 2, facts, size - 2, ink.MUTED, ink.RIGHT)
+    return strip
 
 
 def _draw_arrows(plan: np.ndarray, lens: Lens, track: Track) -> None:

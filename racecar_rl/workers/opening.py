@@ -51,7 +51,7 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
     if fetched := _fetch_missing_files(resolved):
         resolved = resolve_training(flags := {**flags, **fetched})
     settings = resolved.settings
-    check_simulator(settings.simulator)
+    _check_machine(settings)
     if run := run_to_resume(settings):
         with run.store.writing():
             yield _resumed(TrainingJob.stored_in(run), resolved)
@@ -76,6 +76,14 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
         store_inputs(run, settings, metadata, tracks, plans)
         flush_uploads()  # other nodes read them
         yield TrainingJob(settings, metadata, tracks, plans, run, parent.checkpoint if parent else None)
+
+
+def _check_machine(settings: TrainingSettings) -> None:
+    check_simulator(settings.simulator)
+    if settings.device == "cuda":
+        from racecar_rl.gpu.runtime import require_gpu  # imports PyTorch
+
+        require_gpu()
 
 
 def run_to_resume(settings: TrainingSettings) -> Run | None:
@@ -118,7 +126,7 @@ def _resumed(job: TrainingJob, asked: Resolved[TrainingSettings]) -> TrainingJob
             raise InputError(f"{reward} is gone. {run.store.where(REWARD)} is a copy to put back.")
         if reward.read_bytes() != run.store.get(REWARD):
             log.warning("Note: %s has changed since the run started. The new version is used.", reward)
-    check_simulator(job.settings.simulator)
+    _check_machine(job.settings)
     settings = job.settings.model_copy(update=changes)
     family_of(settings.algorithm).check(settings, job.metadata, Citations(settings, asked.origins))
     for note in idle_notes(settings, asked.origins):

@@ -13,11 +13,12 @@ from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.track.course import nearest_borders, pack
 from racecar_rl.track.track import Track
 
-BUILTIN_REWARDS = ("progress", "centre-line")
+BUILTIN_REWARDS = ("progress", "centre-line", "lap-time")
 
 INCIDENT_COST = 10.0
 WHEELS_COST = (2.0, 2.0, 0.15, 0.15, 0.0)
 """By the number of wheels on the road. A policy that may cut corners for free leaves itself no margin."""
+LAST_WHEEL_COST = 1.0
 
 
 @device
@@ -27,6 +28,16 @@ def _progress(row: Record) -> float:
         row.advance * STEP_HZ
         - WHEELS_COST[row.wheels_on]
         - (INCIDENT_COST if is_incident(row.status) else 0.0)
+    )
+
+
+@device
+def _lap_time(row: Record) -> float:
+    """The same, but the whole road is free to use, and only the last wheel on it is a warning."""
+    return (
+        row.advance * STEP_HZ
+        - LAST_WHEEL_COST * (row.wheels_on <= 1)
+        - INCIDENT_COST * is_incident(row.status)
     )
 
 
@@ -53,8 +64,10 @@ def score_step(
     row = rows[i]
     if not row.driven:
         rewards[i] = 0.0
+    elif which == 1:
+        rewards[i] = _centre_line(table[row.course], waypoints, row)
     else:
-        rewards[i] = _progress(row) if which == 0 else _centre_line(table[row.course], waypoints, row)
+        rewards[i] = _progress(row) if which == 0 else _lap_time(row)
 
 
 class BuiltinReward(Reward):

@@ -27,7 +27,7 @@ def builtin_name(reward: str) -> str | None:
     known = [*BUILTIN_REWARDS, *(file.name for file in Path().glob("*.py"))]
     raise InputError(
         f"There is no file or built-in reward called {reward}.{did_you_mean(reward, known)} "
-        f"The built-in rewards are {' and '.join(BUILTIN_REWARDS)}."
+        f"The built-in rewards are {', '.join(BUILTIN_REWARDS)}."
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from racecar_rl.sim.appearance import DASH_LENGTH, DASH_PERIOD, DASH_WIDTH, LINE_WIDTH, WALL_HEIGHT
+from racecar_rl.track.outline import paved_area
 from racecar_rl.track.track import Track
 
 DASH_HEIGHT = 0.0005
@@ -14,9 +15,7 @@ DASH_HEIGHT = 0.0005
 @functools.lru_cache(maxsize=1024)
 def field_meshes(track: Track) -> dict[str, str]:
     """OBJ files, by the names of conditions.SURFACES."""
-    outlines = (track.inner, track.outer) if track.is_loop else (np.vstack([track.inner, track.outer[::-1]]),)
-    areas = [shapely.make_valid(shapely.Polygon(outline)).buffer(0) for outline in outlines]
-    paved = areas[0].symmetric_difference(areas[1]) if track.is_loop else areas[0]
+    paved = paved_area(track)
     road = paved.buffer(-LINE_WIDTH, quad_segs=2)
     ground = {"grass": shapely.box(*track.field) - paved, "line": paved - road, "road": road}
 

@@ -1,0 +1,81 @@
+"""racecar tracks line"""
+
+import io
+import json
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import click
+
+from racecar_rl.cli.output import json_option, print_json, write_file, write_png
+from racecar_rl.errors import InputError
+from racecar_rl.settings.paths import absolute
+from racecar_rl.workers.console import command_line, short
+
+if TYPE_CHECKING:
+    from racecar_rl.race.line import Line
+
+ENDINGS = {"picture": "line.png", "table": "line.csv", "model_metadata": "model_metadata.json"}
+
+
+@click.command("line")
+@click.argument("name", metavar="TRACK")
+@click.option(
+    "--model-metadata", metavar="FILE", help="Its car and ranges of actions. By default, the widest."
+)
+@click.option("--reverse", is_flag=True, help="Drive against the order of the waypoints.")
+@click.option(
+    "--out", metavar="DIR", help="The folder. By default the current one, where nothing is replaced."
+)
+@json_option
+def command(name: str, model_metadata: str | None, reverse: bool, out: str | None, as_json: bool) -> None:
+    """Find the fastest flying lap: a picture, a table and an action space that suits it."""
+    from racecar_rl.race.line import Car, minimum_time_line
+    from racecar_rl.race.line_actions import car_of, suggested_actions
+    from racecar_rl.settings.metadata import DEFAULT_METADATA, read_metadata
+    from racecar_rl.track.load import load_track
+    from racecar_rl.video.line_picture import line_picture
+
+    track = load_track(name).reversed() if reverse else load_track(name)
+    metadata = read_metadata(absolute(model_metadata)) if model_metadata else DEFAULT_METADATA
+    if out and "://" in out:
+        raise InputError(f"--out must name a folder on this machine, and {out} is not one.")
+    paths = {key: absolute(out or ".") / f"{track.name}_{ending}" for key, ending in ENDINGS.items()}
+    for path in paths.values():
+        if not out and os.path.lexists(path):
+            raise InputError(f"{short(str(path))} exists. To replace it, or to write elsewhere, give --out.")
+
+    car = car_of(metadata) if model_metadata else Car()
+    line = minimum_time_line(track, car)
+    suggested = replace(metadata, actions=suggested_actions(line, car), algorithm="ppo")
+    write_png(paths["picture"], line_picture(track, line))
+    write_file(paths["table"], _table(line))
+    write_file(paths["model_metadata"], json.dumps(suggested.to_json(), indent=2).encode())
+    if as_json:
+        print_json({"track": track.name, "seconds": line.seconds} | {key: str(p) for key, p in paths.items()})
+        return
+    picture, table, actions = (short(str(path)) for path in paths.values())
+    training = (
+        "--track",
+        name,
+        *["--reverse"] * reverse,
+        "--model-metadata",
+        actions,
+        "--reward",
+        "lap-time",
+    )
+    click.echo(
+        f"{track.name}: {line.seconds:.2f} s, at {line.speeds.min():.1f} to {line.speeds.max():.1f} m/s.\n"
+        f"Picture: {picture}\nTable:   {table}\nActions: {actions}\n"
+        f"Train:   {command_line('train', *training)}"
+    )
+
+
+def _table(line: "Line") -> bytes:
+    import numpy as np
+
+    seconds = np.cumsum(line.durations) - line.durations
+    rows = np.column_stack([seconds, line.points, line.speeds, np.degrees(line.angles)])
+    np.savetxt(file := io.BytesIO(), rows, "%.4f", ",", header="seconds,x,y,speed,steering_deg", comments="")
+    return file.getvalue()
