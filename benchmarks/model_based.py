@@ -192,15 +192,19 @@ def decisions(flags: Flags) -> None:
         act = policy.act
 
         def timed(observation: Any) -> Any:
-            start, decision = time.perf_counter(), act(observation)
-            seconds.append(time.perf_counter() - start)
+            wall, processor, decision = time.perf_counter(), time.thread_time(), act(observation)
+            seconds.append((time.perf_counter() - wall, time.thread_time() - processor))
             return decision
 
         policy.act = timed  # type: ignore[method-assign]
         for _ in range(5):
             raced(job, policy, 1)
-    middle, high = 1000 * np.percentile(seconds, (50, 99))
-    print(f"{len(seconds)} decisions: median {middle:.1f} ms, 99th percentile {high:.1f} ms")
+    for clock, (middle, high) in zip(
+        ("wall", "CPU"), 1000 * np.percentile(seconds, (50, 99), axis=0).T, strict=True
+    ):
+        print(
+            f"{len(seconds)} decisions in {clock} time: median {middle:.1f} ms, 99th percentile {high:.1f} ms"
+        )
 
 
 @click.command(help=__doc__)
