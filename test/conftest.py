@@ -8,6 +8,11 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
+def pytest_collection_modifyitems(items):
+    """Whole jobs first, so that the processes that share the files finish together."""
+    items.sort(key=lambda item: item.path.parent.name != "system")
+
+
 @pytest.fixture(scope="session")
 def trained_run(tmp_path_factory):
     """A run whose model laps the default track. Tests must not change it."""

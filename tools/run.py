@@ -12,7 +12,7 @@ from environment import ROOT, Environment, SetupError, say
 from gazebo import gazebo_variables, install_gazebo
 
 CHECKS = ["ruff check --quiet", "ruff format --check --quiet", "mypy", "lint-imports --no-logo"]
-IN_PARALLEL = "--numprocesses auto --maxprocesses 4 --dist loadfile"
+IN_PARALLEL = "--numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder"
 
 
 def become(command: list[str], variables: dict[str, str]) -> NoReturn:

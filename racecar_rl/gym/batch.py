@@ -15,7 +15,7 @@ from racecar_rl.policy.interface import side_by_side
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.rewards.choose import make_reward, try_reward
 from racecar_rl.race.rewards.interface import Reward
-from racecar_rl.race.state import Phase, snapshot
+from racecar_rl.race.state import snapshot
 from racecar_rl.race.status import INCIDENTS, Status
 from racecar_rl.settings.training import MAX_SEED
 from racecar_rl.settings.values import parse_value
@@ -116,17 +116,10 @@ class Batch:
         self._reward = make_reward(self._settings, self.tracks, rules)
 
     def _settle(self) -> None:
-        """Count each new episode's `prepare` step as served, since an agent's every action should act."""
-        racers = self._race.racers
-        if (new := racers["phase"] == Phase.PREPARE).any():
-            racers["phase"][new], racers["status"][new], racers["steps"][new] = (
-                Phase.RUN,
-                Status.IN_PROGRESS,
-                1,
-            )
-            for field in ("moved", "advance", "still_steps", "reverse_steps"):
-                racers[field][new] = 0
-        self.now = Moment(Steps(snapshot(racers), snapshot(self._race.objects)), self._race.observations[0])
+        """An agent's every action should act."""
+        race = self._race
+        race.skip_preparation()
+        self.now = Moment(Steps(snapshot(race.racers), snapshot(race.objects)), race.observations[0])
 
 
 def _chosen_episode(options: Mapping[str, Any]) -> int | None:

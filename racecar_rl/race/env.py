@@ -9,7 +9,8 @@ import numpy as np
 from racecar_rl.race.progress import follow_all
 from racecar_rl.race.referee import judge_all
 from racecar_rl.race.rules import Rules
-from racecar_rl.race.state import join, snapshot
+from racecar_rl.race.state import Phase, join, snapshot
+from racecar_rl.race.status import Status
 from racecar_rl.sim.interface import CarSpec, Observation, Scene, Simulator
 from racecar_rl.sim.saved import Saved, copy_into, nest, part
 from racecar_rl.track.course import pack
@@ -74,6 +75,18 @@ class RaceEnv:
         racers["action"], racers["wall_clock"] = actions, time.time()
         objects = snapshot(self.objects)
         return Steps(self._advance(restart=False), objects)
+
+    def skip_preparation(self) -> None:
+        """Count each new episode's `prepare` step as served."""
+        racers = self.racers
+        if (new := racers["phase"] == Phase.PREPARE).any():
+            racers["phase"][new], racers["status"][new], racers["steps"][new] = (
+                Phase.RUN,
+                Status.IN_PROGRESS,
+                1,
+            )
+            for field in ("moved", "advance", "still_steps", "reverse_steps"):
+                racers[field][new] = 0
 
     def save(self) -> Saved:
         """A copy of the episodes under way. Empty if the simulator cannot give its part."""

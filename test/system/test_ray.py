@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import secrets
 import shutil
 import subprocess
@@ -79,6 +80,9 @@ def cluster(tmp_path):
         (home / "ray_bootstrap_config.yaml").write_text("{}")  # or the head looks for a cloud's metadata
         head, far = Machine(opened), Machine(opened)
         ray = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(), "RAY_worker_niceness": "0"}
+        ray["XDG_CACHE_HOME"] = os.environ.get(
+            "XDG_CACHE_HOME", str(Path.home() / ".cache")
+        )  # compiled kernels
         for machine in (head, far):
             machine.environment |= {"HOME": str(home), "TMPDIR": str(home), "PYTHONUNBUFFERED": "1", **ray}
         for folder in (tmp_path, home):
