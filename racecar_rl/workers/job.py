@@ -47,6 +47,12 @@ class TrainingJob:
         return each + (self.worker < remainder)
 
     @property
+    def track_names(self) -> str:
+        """For the log."""
+        names = [track.name for track in self.tracks]
+        return ", ".join(names) if len(names) <= 8 else f"{len(names)} tracks"
+
+    @property
     def quota(self) -> int | None:
         """The episodes that this worker plays for each update, if there is such a number."""
         total = self.settings.episodes_per_iteration

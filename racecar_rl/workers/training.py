@@ -66,9 +66,7 @@ class Trainer:
         log.info(
             "Training %s on %s (%s), with the %s network and the version %d car, into %s",
             settings.algorithm.upper(),
-            ", ".join(track.name for track in job.tracks)
-            if len(job.tracks) <= 8
-            else f"{len(job.tracks)} tracks",
+            job.track_names,
             settings.race_type,
             job.metadata.network if settings.network == "declared" else settings.network,
             generation(job.metadata.version),
