@@ -33,6 +33,10 @@ class Pilot:
         """A reading from the future is from before a simulator started again."""
         return [feed for feed, stamp in self._stamps.items() if abs(now - stamp) > STALE_SECONDS]
 
+    def reset(self) -> None:
+        """The car has been stopped."""
+        self._policy.reset(np.ones(1, bool))
+
     def decide(self) -> tuple[float, float] | None:
         """Steering in radians and speed, once for each frame or pair. Every feed must have been sensed."""
         stamps = [self._stamps[camera] for camera in self._cameras]
@@ -44,12 +48,16 @@ class Pilot:
         return steering, clip(speed, MIN_SPEED, MAX_SPEED)
 
     def _observation(self) -> Observation:
-        stereo = len(self._cameras) == 2
-        frames = np.dstack([to_grey(_shrink(self._readings[camera]), stereo) for camera in self._cameras])
+        frames = grey_frames([self._readings[camera] for camera in self._cameras])
         return {
             sensor: (self._readings["scan"] if sensor is Sensor.LIDAR else frames)[None]
             for sensor in self._policy.sensors
         }
+
+
+def grey_frames(frames: list[np.ndarray]) -> np.ndarray:
+    """One RGB frame or a pair, of any size, as a policy takes them."""
+    return np.dstack([to_grey(_shrink(frame), len(frames) == 2) for frame in frames])
 
 
 def _shrink(frame: np.ndarray) -> np.ndarray:

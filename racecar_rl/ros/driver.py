@@ -22,30 +22,39 @@ from racecar_rl.sim.lidar import MIN_RANGE, RAYS
 from racecar_rl.workers.console import log
 
 
+class Actuators:
+    def __init__(self, node: RacecarNode, car: str) -> None:
+        self._joints = {
+            joint: node.create_publisher(Float64, names.JOINT_COMMAND.format(car=car, joint=joint), 1)
+            for joint in HINGES + WHEELS
+        }
+
+    def command(self, steering: float, speed: float) -> None:
+        for joint, target in joint_targets(steering, speed).items():
+            self._joints[joint].publish(Float64(data=target))
+
+    def park(self) -> None:
+        """Stop the car, and wait for that to be heard."""
+        self.command(0.0, 0.0)
+        for publisher in self._joints.values():
+            publisher.wait_for_all_acked(Duration(seconds=0.1))
+
+
 class Driver:
     """Keeps the simulator's time once it has heard any, and the wall clock's until then."""
 
     def __init__(self, node: RacecarNode, car: str, pilot: Pilot) -> None:
         self._car, self._pilot, self._driving = car, pilot, False
         self._simulated: float | None = None
-        self._joints = {
-            joint: node.create_publisher(Float64, names.JOINT_COMMAND.format(car=car, joint=joint), 1)
-            for joint in HINGES + WHEELS
-        }
+        self.actuators = Actuators(node, car)
         node.create_subscription(Clock, names.CLOCK, self._keep_time, qos_profile_sensor_data)
         self._topics = {feed: _FEEDS[feed][0].format(car=car) for feed in pilot.feeds}
         for feed, topic in self._topics.items():
-            _subscribe(node, _FEEDS[feed][1], topic, partial(self._sense, feed))
+            subscribe(node, _FEEDS[feed][1], topic, partial(self._sense, feed))
         node.create_timer(1 / STEP_HZ, self._drive)
 
-    def park(self) -> None:
-        """Stop the car, and wait for that to be heard."""
-        self._command(0.0, 0.0)
-        for publisher in self._joints.values():
-            publisher.wait_for_all_acked(Duration(seconds=0.1))
-
     def _keep_time(self, message: Any) -> None:
-        self._simulated = _seconds(message.clock)
+        self._simulated = seconds_of(message.clock)
         self._drive()
 
     def _sense(self, feed: str, message: Any) -> None:
@@ -53,24 +62,21 @@ class Driver:
             reading = _FEEDS[feed][2](message)
         except ValueError as error:
             raise InputError(f"Cannot drive from /{self._topics[feed]}: {error}.") from error
-        self._pilot.sense(feed, _seconds(message.header.stamp), reading)
+        self._pilot.sense(feed, seconds_of(message.header.stamp), reading)
         self._drive()
 
     def _drive(self) -> None:
         stale = self._pilot.stale_feeds(time.time() if self._simulated is None else self._simulated)
         if stale and self._driving:
             log.warning("Stopping %s: nothing new on /%s.", self._car, self._topics[stale[0]])
-            self._command(0.0, 0.0)
+            self.actuators.command(0.0, 0.0)
+            self._pilot.reset()
         elif not stale and (controls := self._pilot.decide()):
-            self._command(*controls)
+            self.actuators.command(*controls)
         self._driving = not stale
 
-    def _command(self, steering: float, speed: float) -> None:
-        for joint, target in joint_targets(steering, speed).items():
-            self._joints[joint].publish(Float64(data=target))
 
-
-def _subscribe(node: RacecarNode, kind: Any, topic: str, callback: Callable[[Any], None]) -> None:
+def subscribe(node: RacecarNode, kind: Any, topic: str, callback: Callable[[Any], None]) -> None:
     """To the newest reading, once there is a publisher, and reliably if that one can.
 
     With best effort, a busy machine loses some piece of up to half of all frames.
@@ -86,11 +92,11 @@ def _subscribe(node: RacecarNode, kind: Any, topic: str, callback: Callable[[Any
     timer = node.create_timer(0.1, attempt)
 
 
-def _seconds(stamp: Any) -> float:
+def seconds_of(stamp: Any) -> float:
     return stamp.sec + stamp.nanosec / 1e9
 
 
-def _rgb(image: Any) -> np.ndarray:
+def rgb_of(image: Any) -> np.ndarray:
     if image.encoding not in ("rgb8", "bgr8"):
         raise ValueError(f"its encoding is {image.encoding!r}, not rgb8 or bgr8")
     if not 0 < 3 * image.width * image.height <= image.step * image.height == len(image.data):
@@ -107,7 +113,7 @@ def _ranges(scan: Any) -> np.ndarray:
 
 
 _FEEDS: dict[str, tuple[str, Any, Callable[[Any], np.ndarray]]] = {
-    "left": (names.CAMERA, Image, _rgb),
-    "right": (names.RIGHT_CAMERA, Image, _rgb),
+    "left": (names.CAMERA, Image, rgb_of),
+    "right": (names.RIGHT_CAMERA, Image, rgb_of),
     "scan": (names.SCAN, LaserScan, _ranges),
 }

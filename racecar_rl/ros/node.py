@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
 import rclpy
@@ -51,20 +51,25 @@ class RacecarNode(Node):
         except KeyboardInterrupt:
             return
 
-    def parameter(self, name: str, default: Any, description: str) -> Any:
+    def parameter(self, name: str, default: Any, description: str, read_only: bool = True) -> Any:
         if not self.has_parameter(name):
-            descriptor = ParameterDescriptor(description=description, read_only=True, dynamic_typing=True)
+            descriptor = ParameterDescriptor(
+                description=description, read_only=read_only, dynamic_typing=True
+            )
             self.declare_parameter(name, default, descriptor)
         return self.get_parameter(name).value
 
-    def flags(self, settings: type[Options]) -> dict[str, object]:
+    def flags(self, settings: type[Options], changeable: Collection[str] = ()) -> dict[str, object]:
         """The options that were given as parameters, under their own names or DeepRacer's."""
         given: dict[str, object] = {}
         for option in describe(settings):
             aliases = [
                 self.get_parameter(key).value for key in option.aliases.yaml if self.has_parameter(key)
             ]
-            values = [self.parameter(option.name, "", option.description), *aliases]
+            values = [
+                self.parameter(option.name, "", option.description, option.name not in changeable),
+                *aliases,
+            ]
             if values := [value for value in values if value != ""]:
                 given[option.name] = (
                     values[0] if isinstance(values[0], str | int | float) else list(values[0])

@@ -17,12 +17,13 @@ from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, ObjectOptions
 from racecar_rl.settings.option import Options
 from racecar_rl.settings.params import Job, read_params
 from racecar_rl.settings.paths import with_absolute_paths
-from racecar_rl.settings.simulation import DriverSettings, SimulationSettings
+from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import parse_value
 
 Settings = TypeVar("Settings", TrainingSettings, EvaluationSettings)
+Group = TypeVar("Group", bound=Options)
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ def resolve_simulation(flags: Mapping[str, object]) -> SimulationSettings:
     return SimulationSettings.model_validate(given | race.model_dump(include=objects))
 
 
-def resolve_driver(flags: Mapping[str, object]) -> DriverSettings:
-    return DriverSettings.model_validate(_flag_values(flags, DriverSettings))
+def resolve_flags(flags: Mapping[str, object], job: type[Group]) -> Group:
+    """For a job that reads no file of options."""
+    return job.model_validate(_flag_values(flags, job))
 
 
 def resolve_storage(flags: Mapping[str, object]) -> StorageOptions:

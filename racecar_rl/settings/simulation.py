@@ -13,6 +13,8 @@ from racecar_rl.settings.tracks import SeededTracks
 from racecar_rl.settings.training import DEFAULT_TRACK, MAX_SEED, CheckpointChoice
 from racecar_rl.settings.world import WorldOptions
 
+CarName = Annotated[str, Field(pattern=r"^[A-Za-z](_?[A-Za-z0-9])*$", max_length=100)]
+
 
 class ModelChoice(GoalOptions, S3Options):
     """The model that drives."""
@@ -56,6 +58,6 @@ class SimulationSettings(ObjectOptions, ModelChoice, WorldOptions, SimulationJob
 class DriverSettings(ModelChoice):
     """The policy_driver node."""
 
-    car: tuple[Annotated[str, Field(pattern=r"^[A-Za-z](_?[A-Za-z0-9])*$", max_length=100)], ...] = option(
+    car: tuple[CarName, ...] = option(
         ("racecar",), "The car to drive, or several.", min_length=1, max_length=MAX_RACERS
     )

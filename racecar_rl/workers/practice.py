@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.inputs import sensor_of
-from racecar_rl.policy.kinds import sensing_policy
+from racecar_rl.policy.kinds import aim, sensing_policy
 from racecar_rl.race.free_drive import FreeDrive
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import DEFAULT_METADATA
@@ -38,7 +38,9 @@ def plan_practice(settings: SimulationSettings) -> Practice:
     use_storage(settings)
     found = find_model(settings.model, settings.checkpoint) if settings.model else None
     if found:
-        sensing_policy(found.checkpoint.model, found.source)
+        aim(sensing_policy(found.checkpoint.model, found.source), settings.goal, found.source)
+    elif settings.goal:
+        raise InputError("goal needs a model to follow it.")
     manifest = found.checkpoint.model.manifest if found else None
     metadata = manifest.metadata if manifest else DEFAULT_METADATA
     needs_stereo = Sensor.STEREO in map(sensor_of, metadata.sensors)

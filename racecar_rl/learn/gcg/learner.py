@@ -11,7 +11,7 @@ from racecar_rl.learn.gcg.labels import TARGET_SEQUENCES, Labels, labels_of, tar
 from racecar_rl.learn.gcg.optimiser import Optimiser
 from racecar_rl.learn.gcg.pool import Pool, Windows
 from racecar_rl.policy.gcg.design import Cue, Design, step_weights
-from racecar_rl.policy.gcg.network import Maths, Network, weight_shapes
+from racecar_rl.policy.gcg.network import Maths, Network, one_thread, weight_shapes
 from racecar_rl.policy.gcg.objective import Objective
 from racecar_rl.policy.gcg.policy import scaled
 from racecar_rl.settings.actions import ActionSpace
@@ -110,7 +110,8 @@ class Learner:
         ends = self._random.uniform(-1, 1, (2, TARGET_SEQUENCES, 2))
         sequences = np.linspace(ends[0], ends[1], design.horizon, axis=1)  # smooth, as the planner's are
         networks = Network(design, self.weights), Network(design, self._target)
-        predicted, beyond = target_values(*networks, frames, scaled(self._actions, past), sequences), {}
+        with one_thread():
+            predicted, beyond = target_values(*networks, frames, scaled(self._actions, past), sequences), {}
         for name, cue in design.cues.items():
             if cue.transform == "value" or name == "collision":
                 values = predicted[name] @ step_weights(design.weighting, design.horizon)

@@ -2,10 +2,12 @@
 
 import functools
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import helper, numpy_helper
+from threadpoolctl import ThreadpoolController
 
 from racecar_rl.policy.gcg.design import Cue, Design
 from racecar_rl.policy.graph import IR_VERSION, OPSET
@@ -50,7 +52,9 @@ class Network(NamedTuple):
     def encode(self, frames: np.ndarray, past: np.ndarray) -> Array:
         """The cell's first state, from bytes [batch, frame, row, column] and actions [batch, step, 2]."""
         maths, batch = self.maths, len(frames)
-        x = maths.array(frames.transpose(0, 2, 3, 1).reshape(batch, -1, frames.shape[1]) / np.float32(64) - 2)
+        x = maths.array(
+            frames.transpose(0, 2, 3, 1).reshape(batch, -1, frames.shape[1]).astype("f4") / 64 - 2
+        )
         for number, patches in enumerate(_patches() if self.design.convolutional else ()):
             x = maths.relu(self._layer(f"encoder.{number}", x[:, patches].reshape(batch, len(patches), -1)))
         x = maths.relu(self._layer("encoder.image", x.reshape(batch, -1)))
@@ -125,6 +129,16 @@ def weight_shapes(design: Design) -> dict[str, tuple[int, ...]]:
     return {f"{name}.weight": shape for name, shape in layers.items()} | {
         f"{name}.bias": shape[1:] for name, shape in layers.items()
     }
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """For NumPy's products. They are too small to share, and idle threads spin for most of the time."""
+    return _libraries().limit(limits=1)
+
+
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def graph_of(weights: Mapping[str, np.ndarray]) -> bytes:

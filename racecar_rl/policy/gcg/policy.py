@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from racecar_rl.errors import InputError
-from racecar_rl.policy.gcg.network import FRAME, Network, weight_shapes
+from racecar_rl.policy.gcg.network import FRAME, Network, one_thread, weight_shapes
 from racecar_rl.policy.gcg.objective import Objective
 from racecar_rl.policy.graph import weights_of
 from racecar_rl.policy.interface import Decision, Policy
@@ -51,14 +51,15 @@ class Gcg(Policy):
         frames, network = frames_of(observation), Network(self._design, self._weights)
         self._fit_batch(len(frames))
         self._frames = np.concatenate([self._frames[:, 1:], frames[:, None]], axis=1)
-        state = network.encode(self._frames, scaled(self._actions, self._past))
 
         def score(sequences: np.ndarray) -> np.ndarray:
             actions = sequences.reshape(-1, *sequences.shape[2:])
             cues = network.predict(state.repeat(sequences.shape[1], axis=0), actions)
             return self._objective.of_sequences(self._design, cues, actions).reshape(sequences.shape[:2])
 
-        return self._planner.plan(score, len(frames), debug)
+        with one_thread():
+            state = network.encode(self._frames, scaled(self._actions, self._past))
+            return self._planner.plan(score, len(frames), debug)
 
     def _fit_batch(self, worlds: int) -> None:
         if len(self._frames) != worlds:

@@ -61,7 +61,7 @@ class Cars(ABC):
 
     @abstractmethod
     def step(self, policy: Policy) -> list[Episode]:
-        """One step of each car, and the episodes that it ends. After a Fault, nothing is left of the rest."""
+        """One step of each car, and the episodes that it ends. After a Fault, `recover` must follow."""
 
     @property
     def unfinished_steps(self) -> int:
@@ -72,6 +72,10 @@ class Cars(ABC):
 
     def stop(self) -> None:  # noqa: B027 - a car in lock-step stands between its steps
         """Until the next step."""
+
+    def recover(self, fault: Fault, timeout: float) -> None:
+        """Stop, discard the unfinished episodes, and wait until the cars are healthy."""
+        raise fault
 
 
 class SimulatedCars(Cars):

@@ -1,0 +1,169 @@
+"""Measures the figures in docs/gcg.md.
+
+    ./run shell python benchmarks/gcg.py laps [--seeds N] [--trials N] [--keep FOLDER] OPTIONS
+    ./run shell python benchmarks/gcg.py goals|prediction|decisions RUN
+
+OPTIONS are those of `racecar train`. Every figure is the last checkpoint's, so evaluation chooses nothing.
+"""
+
+import os
+import tempfile
+import time
+from dataclasses import replace
+from statistics import median
+from typing import Any
+
+import click
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+from racecar_rl.cli.options import with_options
+from racecar_rl.learn.gcg.labels import with_random_ends
+from racecar_rl.learn.gcg.pool import Pool
+from racecar_rl.policy.gcg.network import Network
+from racecar_rl.policy.gcg.policy import Gcg, scaled
+from racecar_rl.policy.graph import weights_of
+from racecar_rl.race.env import RaceEnv
+from racecar_rl.race.laps import Lap
+from racecar_rl.race.readings import readings_of
+from racecar_rl.race.rewards.builtin import BuiltinReward
+from racecar_rl.race.rules import Rules
+from racecar_rl.settings.goals import goals_of
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.choose import open_simulator
+from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
+from racecar_rl.store.lookup import FoundModel, find_model
+from racecar_rl.track.course import pack
+from racecar_rl.workers.families import train
+from racecar_rl.workers.gcg.cars import SimulatedCars
+from racecar_rl.workers.gcg.exploring import Explorer
+from racecar_rl.workers.opening import open_for_training
+from racecar_rl.workers.results import LapSummary
+from racecar_rl.workers.trials import play
+
+GOALS = ("speed=0.8", "speed=1.2", "speed=1.6", "lane=-0.2", "lane=0.2")
+
+
+def race(found: FoundModel, simulator: Simulator, trials: int, *goals: str) -> list[Lap]:
+    """As `racecar evaluate --spread-starts --resets 0`: from full frames, and an incident ends a trial."""
+    policy, tracks = Gcg.of(found.checkpoint.model), found.tracks()
+    policy.aim(goals_of(goals))
+    rules, worlds = Rules(start_advance=1 / trials, max_steps=1000), min(trials, simulator.max_worlds)
+    env = RaceEnv(simulator, "race", tracks, rules, worlds, [CarSpec(sensors=policy.sensors)])
+    with simulator.running():
+        return [
+            Lap(trial.rows[:, 0]) for trial in play(env, [policy], BuiltinReward("progress", tracks), trials)
+        ]
+
+
+def in_words(laps: list[Lap]) -> str:
+    summary = LapSummary.of(laps)
+    metres, crashes = sum(lap.rows["travelled"][-1] for lap in laps), sum(lap.incidents for lap in laps)
+    return (
+        f"{summary.completed}/{summary.trials} laps, median {summary.median_lap_seconds or np.nan:.2f} s, "
+        f"{metres:.0f} m with {crashes} crashes"
+    )
+
+
+@click.group()
+def main() -> None: ...
+
+
+@main.command()
+@click.option("--seeds", default=5)
+@click.option("--trials", default=20)
+@click.option("--keep", help="A folder for the runs.")
+@with_options(TrainingSettings)
+def laps(seeds: int, trials: int, keep: str | None, flags: dict[str, Any]) -> None:
+    """The times include the evaluations inside training, and leave out Gazebo's own process."""
+    defaults, walls = {"algorithm": "gcg", "track": "reinvent_base", "final_video": False}, []
+    with tempfile.TemporaryDirectory() as scratch:
+        for seed in range(seeds):
+            out, wall, cpu = f"{keep or scratch}/{seed}", time.monotonic(), time.process_time()
+            with open_for_training(defaults | flags | {"seed": seed, "out": out}) as job:
+                steps = train(job).steps
+            walls.append(time.monotonic() - wall)
+            cost = f"{steps} steps, {walls[-1]:.0f} s, {time.process_time() - cpu:.0f} CPU s"
+            with open_simulator(job.settings.simulator) as simulator:
+                print(
+                    f"seed {seed}: {cost}: {in_words(race(find_model(out, 'last'), simulator, trials))}",
+                    flush=True,
+                )
+    print(f"median {median(walls):.0f} s, at a load of {os.getloadavg()[0]:.1f}")
+
+
+@main.command()
+@click.argument("run")
+@click.option("--trials", default=10)
+def goals(run: str, trials: int) -> None:
+    """Means leave out each lap's first second, in which the car starts from rest on the centre line."""
+    found = find_model(run, "last")
+    for goal in GOALS:
+        driven, cue = race(found, BuiltinSimulator(), trials, goal), goal.partition("=")[0]
+        values = np.concatenate(
+            [readings_of(pack(found.tracks()), lap.rows)[cue][STEP_HZ:] for lap in driven]
+        )
+        print(
+            f"{goal}: mean {values.mean():.3f}, deviation {values.std():.3f}; {in_words(driven)}", flush=True
+        )
+
+
+@main.command()
+@click.argument("run")
+def prediction(run: str) -> None:
+    """Of a crash within the horizon, on new driving with enough noise to crash often."""
+    found, random, simulator = find_model(run, "last"), np.random.default_rng(0), BuiltinSimulator()
+    model, pool = found.checkpoint.model, Pool(10_000, ["collision"])
+    design, actions = model.manifest.gcg, model.manifest.metadata.actions
+    explorer = Explorer(Gcg.of(model, pooled=True), actions, random)
+    explorer.noise, rules = 0.4, replace(Rules(), start_offset=0.013, start_advance=0.137)
+    env = RaceEnv(simulator, "race", found.tracks(), rules, 16, [CarSpec(sensors=explorer.sensors)])
+    with simulator.running():
+        env.reset()
+        cars = SimulatedCars(env)
+        while pool.end < 4000:
+            for episode in cars.step(explorer):
+                pool.add(episode)
+    starts = pool.draw(4000, design.horizon, "uniform", random)[0]
+    windows, network = pool.windows(starts, design.horizon), Network(design, weights_of(model.graph))
+    frames, past = pool.history(starts, design.frames, design.past_actions)
+    driven = with_random_ends(scaled(actions, windows.controls), windows.real, random)
+    known = windows.real[:, -1] | windows.crashed[:, -1]
+    crashed = windows.crashed[known, -1]
+    print(f"{crashed.mean():.0%} of {known.sum()} windows end in a crash")
+    for name, seen, done in (
+        ("as driven", frames, driven),
+        ("shuffled actions", frames, random.permutation(driven)),
+        ("blank image", np.full_like(frames, frames.mean()), driven),
+    ):
+        chance = network.predict(network.encode(seen, scaled(actions, past)), done)["collision"][known, -1]
+        area = mannwhitneyu(chance[crashed], chance[~crashed]).statistic / crashed.sum() / (~crashed).sum()
+        error = np.abs(np.bincount((chance * 10).astype(int).clip(0, 9), chance - crashed)).sum() / len(
+            chance
+        )
+        print(f"{name}: AUC {area:.3f}, calibration error {error:.3f}")
+
+
+@main.command()
+@click.argument("run")
+def decisions(run: str) -> None:
+    """One car, from full frames."""
+    found, simulator, times = find_model(run, "last"), BuiltinSimulator(), []
+    policy = Gcg.of(found.checkpoint.model)
+    env = RaceEnv(simulator, "race", found.tracks(), Rules(), 1, [CarSpec(sensors=policy.sensors)])
+    with simulator.running():
+        env.reset()
+        for _ in range(2000):
+            wall, cpu = time.perf_counter(), time.thread_time()
+            controls = policy.act(env.observations[0]).controls
+            times.append((time.perf_counter() - wall, time.thread_time() - cpu))
+            env.step(controls[:, None])
+    for name, (middle, top) in zip(
+        ("wall", "CPU"), 1000 * np.percentile(times, (50, 99), axis=0).T, strict=True
+    ):
+        print(f"{name}: median {middle:.1f} ms, 99th percentile {top:.1f} ms; load {os.getloadavg()[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""The rollout recorder node: stores the driving of whoever commands a car, for GCG to learn from."""
+
+from racecar_rl.race.free_drive import Car
+from racecar_rl.ros.free_running.commands import obey
+from racecar_rl.ros.link import Senses
+from racecar_rl.ros.node import RacecarNode, run_node
+from racecar_rl.settings.resolve import resolve_flags
+from racecar_rl.settings.rollouts import RecorderSettings
+from racecar_rl.settings.training import DEFAULT_TRACK
+from racecar_rl.sim.interface import CarSpec
+from racecar_rl.store.access import use_storage
+from racecar_rl.track.load import load_track
+from racecar_rl.workers.console import log, short
+from racecar_rl.workers.gcg.recording import in_words, keep, store_for, watched
+from racecar_rl.workers.gcg.witness import Witness
+
+
+def main() -> None:
+    run_node("rollout_recorder", _work)
+
+
+def _work(node: RacecarNode) -> None:
+    settings = resolve_flags(node.flags(RecorderSettings), RecorderSettings)
+    use_storage(settings)
+    store, track = store_for(settings), load_track(settings.track or DEFAULT_TRACK)
+    car = Car(settings.car, CarSpec(settings.car_version), settings.command_timeout)
+    obey(node, car, alone=settings.car == "racecar")
+    episodes = watched(
+        Witness(track, bool(settings.reverse)), Senses(node, settings.car).sense, car.joints.step
+    )
+    log.info("Recording %s on %s, into %s. Ctrl-C stops.", settings.car, track.name, short(store.location))
+    log.info(in_words(keep(store, episodes, file_steps=1), store.location))

@@ -1,0 +1,152 @@
+"""Drives for a trainer elsewhere. The two share only the run's files, so either can restart at any time."""
+
+import select
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+
+from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.learn.gcg.loop import crosses, updates_by
+from racecar_rl.policy.gcg.policy import Gcg, checked_gcg
+from racecar_rl.settings.rollouts import DrivingSettings
+from racecar_rl.store.access import open_store, use_storage
+from racecar_rl.store.rollouts import Episode, Rollouts
+from racecar_rl.store.run import FINISHED, READY, SETTINGS, Run
+from racecar_rl.workers.console import log, short
+from racecar_rl.workers.gcg.cars import Cars, Fault
+from racecar_rl.workers.gcg.exploring import Explorer
+from racecar_rl.workers.gcg.library import Outbox
+from racecar_rl.workers.gcg.rsync import copying
+from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.waiting import wait_for
+
+START_SECONDS = 120.0
+"""How long a driver that was started first waits for the trainer to make the run."""
+
+
+@contextmanager
+def open_for_driving(settings: DrivingSettings) -> Iterator[TrainingJob]:
+    if not settings.run:
+        raise InputError("Name the run to drive for: one that was started with --collect apart.")
+    use_storage(settings)
+    run = Run(open_store(settings.run))
+    with ExitStack() as stack:
+        if settings.rsync:
+            stack.enter_context(copying(run.store, settings.rsync))
+        if not run.has(SETTINGS):
+            log.info("%s holds no run yet. Start its trainer.", short(run.store.location))
+        wait_for(f"a trainer to start {run.store.location}", lambda: _is_ready(run), START_SECONDS, 0.5)
+        job = TrainingJob.stored_in(run)
+        if (job.settings.algorithm, job.settings.collect) != ("gcg", "apart"):
+            raise InputError(f"{run.store.location} was not started with --algorithm gcg --collect apart.")
+        yield job
+
+
+def _is_ready(run: Run) -> bool:
+    return run.has(READY) and run.has(SETTINGS)
+
+
+class Driver:
+    """Of one car."""
+
+    def __init__(self, job: TrainingJob, ask: bool = False) -> None:
+        self._job, self._ask, self._outbox = job, ask, Outbox(job.settings, job.run.store)
+        self.delivered = Rollouts(job.run.store).steps()
+        random = np.random.default_rng([job.settings.seed, 1, self.delivered])
+        self._explorer, self.checkpoint = Explorer(None, job.metadata.actions, random), 0
+
+    def drive(self, car: Cars) -> None:
+        """Until the run's steps are driven, or its trainer has finished."""
+        settings, waiting = self._job.settings, self._outbox.episodes["training"]
+        try:
+            while self._goes_on():
+                before = self.delivered
+                while (held := sum(episode.steps for episode in waiting)) < settings.save_every:
+                    if self._is_enough(self.delivered + held):
+                        break
+                    waiting += self._episode(car, self.delivered + held)
+                if self._explorer.policy and crosses(before, before + held, settings.evaluate_every):
+                    for _ in range(settings.evaluation_episodes):
+                        self._outbox.episodes["evaluation"] += self._episode(car, None)
+                car.stop()
+                self._deliver()
+        finally:
+            car.stop()
+            self._deliver()
+
+    def _is_enough(self, steps: int) -> bool:
+        return steps >= (self._job.settings.steps or np.inf)
+
+    def _goes_on(self) -> bool:
+        """Takes up the newest checkpoint. After the warm-up, it waits for the first."""
+        settings, run = self._job.settings, self._job.run
+        if self._is_enough(self.delivered):
+            return False
+        is_due = self.delivered >= settings.warm_up_steps and updates_by(self.delivered, settings) > 0
+        what = f"the trainer's first checkpoint in {run.store.location}"
+        wait_for(
+            what, lambda: self.refresh() or not is_due or run.has(FINISHED), settings.worker_timeout, 1.0
+        )
+        return not run.has(FINISHED)
+
+    def refresh(self) -> bool:
+        """Load the newest whole checkpoint, and say whether there is one to drive with."""
+        run = self._job.run
+        for number, name in reversed(run.checkpoints().items()):
+            if number == self.checkpoint:
+                break
+            try:
+                model = run.load(name).model
+                checked_gcg(model, run.store.where(f"model/{name}"))
+            except InputError as error:
+                log.warning("Warning: %s An earlier checkpoint drives on.", error)
+                continue
+            self._explorer.policy, self.checkpoint = Gcg.of(model, pooled=True), number
+            break
+        return self._explorer.policy is not None
+
+    def _episode(self, car: Cars, step: int | None) -> list[Episode]:
+        """One that starts at that step of the run, or else one without noise. Empty after a fault."""
+        policy = self._explorer if step is not None else self._explorer.policy
+        assert policy
+        while True:
+            if step is not None:
+                if self._is_enough(step + car.unfinished_steps):
+                    return car.cut()
+                self._explorer.follow(self._job.settings, step + car.unfinished_steps)
+                self._explorer.decision_seconds.clear()
+            try:
+                if episodes := car.step(policy):
+                    return episodes
+            except Fault as fault:
+                car.recover(fault, self._job.settings.worker_timeout)
+                return []
+
+    def _deliver(self) -> None:
+        episodes = self._outbox.episodes["training"]
+        if not (steps := sum(episode.steps for episode in episodes)):
+            return
+        question = f"Keep these {len(episodes)} episodes of {steps} steps? [yes/No] "
+        try:
+            if not self._ask or _confirmed(question, self._job.settings.worker_timeout):
+                self._outbox.save()
+                self.delivered += steps
+        finally:
+            for waiting in self._outbox.episodes.values():
+                waiting.clear()
+        log.info(f"{self.delivered:,} steps delivered. The trainer's checkpoint {self.checkpoint} drives.")
+
+
+def _confirmed(question: str, timeout: float) -> bool:
+    print(question, end="", file=sys.stderr, flush=True)
+    if not select.select([sys.stdin], [], [], timeout)[0] or not (answer := _line()):
+        raise RacecarError("Nobody answered whether to keep the rollouts, so they are discarded.")
+    return answer.strip().lower() in (b"y", b"yes")
+
+
+def _line() -> bytes:
+    """Unbuffered, or `select` would miss an answer that was typed ahead."""
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
+        return terminal.readline()

@@ -1,0 +1,156 @@
+"""Makes folders of rollouts: from any model's driving, from a person's, or from others with new labels."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from racecar_rl.errors import InputError
+from racecar_rl.policy.interface import StatePolicy
+from racecar_rl.policy.kinds import aim, checked_policy, policy_of
+from racecar_rl.race.env import RaceEnv
+from racecar_rl.race.rules import Rules
+from racecar_rl.settings.rollouts import RecordingPlace, RecordingSettings
+from racecar_rl.settings.training import DEFAULT_TRACK, StartOptions
+from racecar_rl.sim.choose import check_simulator, open_simulator
+from racecar_rl.sim.interface import CarSpec, Sensor
+from racecar_rl.store.access import open_store
+from racecar_rl.store.interface import Store
+from racecar_rl.store.lookup import find_model
+from racecar_rl.store.rollouts import Episode, Purpose, Rollouts
+from racecar_rl.track.load import load_track
+from racecar_rl.workers.console import log, short
+from racecar_rl.workers.gcg.cars import Fault, SimulatedCars
+from racecar_rl.workers.gcg.exploring import Explorer
+from racecar_rl.workers.gcg.labeller import Labeller
+from racecar_rl.workers.gcg.library import PURPOSES
+from racecar_rl.workers.gcg.witness import MOST_STEPS, Sensed, Witness
+from racecar_rl.workers.waiting import wait_for
+
+FILE_STEPS, HELD_OUT = 1000, 10
+"""The steps that make a file, and the number of episodes of which one is held out."""
+SILENCE_SECONDS = 3600.0
+
+Counts = dict[Purpose, int]
+
+
+def store_for(settings: RecordingPlace) -> Store:
+    if not settings.out:
+        raise InputError("Give out: the folder that the rollouts are added to.")
+    return open_store(settings.out)
+
+
+def keep(store: Store, episodes: Iterable[Episode], file_steps: int = FILE_STEPS) -> Counts:
+    """Returns the steps stored. However it ends, every finished episode is."""
+    counts, waiting = dict.fromkeys(PURPOSES, 0), {purpose: list[Episode]() for purpose in PURPOSES}
+
+    def write(purpose: Purpose) -> None:
+        Rollouts(store, purpose).write(waiting[purpose])
+        waiting[purpose] = []
+
+    try:
+        for number, episode in enumerate(episodes, 1):
+            purpose: Purpose = "training" if number % HELD_OUT else "evaluation"
+            waiting[purpose].append(episode)
+            counts[purpose] += episode.steps
+            if sum(each.steps for each in waiting[purpose]) >= file_steps:
+                write(purpose)
+    finally:
+        for purpose in PURPOSES:
+            write(purpose)
+    return counts
+
+
+def record_model(settings: RecordingSettings) -> Counts:
+    check_simulator(settings.simulator)
+    store, found = store_for(settings), find_model(settings.model, settings.checkpoint)
+    manifest, earlier = found.checkpoint.model.manifest, Rollouts(store).steps()
+    checked_policy(found.checkpoint.model, found.source)
+    aim(policy := policy_of(found.checkpoint.model, shortcut=True), settings.goal, found.source)
+    tracks = ([] if settings.track else found.tracks()) or [load_track(settings.track or DEFAULT_TRACK)]
+    random = np.random.default_rng([settings.seed, earlier])  # so that adding to a folder adds something new
+    explorer = Explorer(policy, manifest.metadata.actions, random)
+    explorer.noise = settings.noise
+    rules = Rules(
+        start_offset=random.random(),
+        start_advance=StartOptions().start_advance,
+        reverse=manifest.reverse if settings.reverse is None else settings.reverse,
+        max_steps=MOST_STEPS,
+        seed=settings.seed + earlier,
+        randomise=settings.randomise,
+    )
+    car = CarSpec(manifest.metadata.version, tuple(dict.fromkeys((*policy.sensors, Sensor.POOLED_CAMERA))))
+    log.info("Recording %s, checkpoint %s.", short(found.source), found.checkpoint_name)
+    with open_simulator(settings.simulator) as simulator, simulator.running():
+        worlds = min(math.ceil(settings.steps / MOST_STEPS), simulator.max_worlds, 32)
+        env = RaceEnv(simulator, "recording", tracks, rules, worlds, [car])
+        if isinstance(policy, StatePolicy):
+            policy.attach(env.courses, env.racers[:, 0])
+        env.reset()
+        return keep(store, _driven(SimulatedCars(env), explorer, math.ceil(settings.steps / worlds)))
+
+
+def _driven(cars: SimulatedCars, explorer: Explorer, steps: int) -> Iterator[Episode]:
+    for _ in range(steps):
+        yield from cars.step(explorer)
+        explorer.decision_seconds.clear()
+    yield from cars.cut()
+
+
+def watched(
+    witness: Witness, sense: Callable[[], Sensed], commanded: Callable[[], tuple[float, float]]
+) -> Iterator[Episode]:
+    """The episodes of a car that someone else drives. One starts when it is driven forwards on the road."""
+    answered: list[Sensed] = []
+
+    def sensing() -> bool:
+        try:
+            answered.append(sense())
+        except Fault as fault:
+            _discard(witness, fault)
+            answered.clear()
+        return len(answered) == 2
+
+    try:
+        while True:
+            wait_for("the car's camera and pose", sensing, SILENCE_SECONDS, 0)
+            sensed, (steering, speed) = answered.pop(0), commanded()  # the command that stood between the two
+            if len(witness.tape) or (speed > 0 and witness.locate(sensed)["wheels_on"][0] == 4):
+                try:
+                    yield from witness.add(sensed, np.array([math.degrees(steering), speed]))
+                except Fault as fault:
+                    _discard(witness, fault)
+    except KeyboardInterrupt:  # which is how a recording ends
+        yield from witness.tape.cut()
+
+
+def _discard(witness: Witness, fault: Fault) -> None:
+    if len(witness.tape):
+        log.warning("The %d steps of an episode are discarded: %s.", len(witness.tape), fault)
+        witness.tape.discard()
+
+
+def relabel(source: Store, cues: Path, out: Store) -> Counts:
+    """A copy, with the file's labels added. A labeller that fails half way leaves nothing behind."""
+    labeller, counts = Labeller(cues), dict.fromkeys(PURPOSES, 0)
+    if out.list("rollouts"):
+        raise InputError(f"{out.location} already holds rollouts. Choose another --out.")
+    try:
+        for purpose in PURPOSES:
+            for episodes in Rollouts(source, purpose).news():
+                Rollouts(out, purpose).write(list(map(labeller.complete, episodes)))
+                counts[purpose] += sum(episode.steps for episode in episodes)
+    except BaseException:
+        for key in out.list("rollouts"):
+            out.delete(key)
+        raise
+    if not any(counts.values()):
+        raise InputError(f"{source.location} holds no rollouts.")
+    return counts
+
+
+def in_words(counts: Counts, location: str) -> str:
+    return (
+        f"Stored {counts['training']:,} steps, and {counts['evaluation']:,} held out, in {short(location)}."
+    )

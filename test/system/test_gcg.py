@@ -1,0 +1,234 @@
+"""GCG through its commands, as a user would run them."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from racecar_rl.cli.train import command
+from racecar_rl.errors import InputError
+from racecar_rl.learn.gcg.learner import Learner
+from racecar_rl.policy.graph import weights_of
+from racecar_rl.store.local import LocalStore
+from racecar_rl.store.lookup import find_model
+from racecar_rl.store.rollouts import Rollouts
+from racecar_rl.store.run import Run
+from racecar_rl.workers.gcg.driver import Driver
+from racecar_rl.workers.job import TrainingJob
+from support.commands import environment, in_process, train, wait_until
+
+GCG = ("--algorithm", "gcg", "--track", "oval", "--min-eval-trials", 1)
+BRIEF = (*GCG, "--warm-up-steps", 60, "--learn-after", 50, "--train-every", 10, "--candidates", 4)
+LABELLER = """
+CUES = {"bright": {"mirrored": "same"}, "collision": {"never_falls": True}}
+
+def label(episode):
+    return {"bright": episode["frames"].mean(axis=(1, 2)) / 255}
+"""
+
+
+def episodes_in(folder, purpose="training"):
+    return [episode for file in Rollouts(LocalStore(folder), purpose).news() for episode in file]
+
+
+def table_of(run):
+    return list(csv.DictReader((run / "metrics/progress.csv").read_text().splitlines()))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Sixteen cars make a turn's decisions cheap."""
+    run = tmp_path_factory.mktemp("gcg") / "run"
+    train(run, *GCG, "--steps", 2400, "--cars", 16, "--warm-up-steps", 1600, "--evaluate-every", 1200)
+    return run
+
+
+def test_it_laps_and_follows_goals_with_frozen_weights(run, tmp_path):
+    def driven(goal, steps):
+        in_process(
+            "rollouts",
+            "record",
+            run,
+            "--goal",
+            goal,
+            "--noise",
+            0,
+            "--steps",
+            steps,
+            "--out",
+            tmp_path / goal,
+        )
+        (episode,) = episodes_in(tmp_path / goal)
+        return episode.cues[goal.partition("=")[0]][20:].mean()
+
+    assert [driven(f"speed={goal}", 50) for goal in (0.8, 1.2, 1.6)] == pytest.approx(
+        [0.8, 1.2, 1.6], rel=0.15
+    )
+    assert driven("lane=-0.15", 80) < -0.07 < 0.07 < driven("lane=0.15", 80)
+
+
+def test_racing_takes_a_goal_and_never_imports_torch(run, tmp_path):
+    script = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules))"
+    script += "; import racecar_rl.__main__"
+    arguments = ["evaluate", run / "model/inference.ckpt", "--goal", "speed=1.3", "--trials", "1", "--json"]
+    command = [sys.executable, "-P", "-c", script, *arguments, "--out", tmp_path]
+    result, imported = subprocess.check_output(command, env=environment(), text=True).strip().rsplit("\n", 1)
+    (car,) = json.loads(result)["cars"]
+    length = find_model(str(run), "last").tracks()[0].length
+    assert (car["summary"]["clean"], imported) == (1, "False")
+    assert length / car["laps"][0]["seconds"] == pytest.approx(1.3, rel=0.15)
+
+
+def test_its_folder_is_an_ordinary_run(run):
+    rows, traced = (
+        table_of(run),
+        sum(len(f.read_text().splitlines()) - 1 for f in run.glob("training-simtrace/*")),
+    )
+    assert traced == sum(episode.steps for episode in episodes_in(run)) == int(rows[-1]["steps"]) == 2400
+    assert int(rows[-1]["updates"]) == (2400 - 500) // 2
+    for column in (
+        "mean_progress",
+        "eval_mean_progress",
+        "eval_lane_loss",
+        "collision_chance",
+        "batching_share",
+    ):
+        assert np.nanmax([float(row[column]) for row in rows]) > 0
+    assert (run / "model/.finished").exists() and episodes_in(run, "evaluation")
+
+
+def test_a_resumed_run_learns_from_its_rollouts_and_never_from_evaluations(run, tmp_path, monkeypatch):
+    shutil.copytree(run, tmp_path, dirs_exist_ok=True)
+    sizes, batch = set(), Learner.batch
+    monkeypatch.setattr(
+        Learner, "batch", lambda self, pool, *a: sizes.add(len(pool)) or batch(self, pool, *a)
+    )
+    assert train(tmp_path, "--resume", "--steps", 2432)["steps"] == 2432
+    assert (sizes, int(table_of(tmp_path)[-1]["updates"])) == ({2400}, 966)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        (
+            "--preset",
+            "double-q-5",
+            "--target-every",
+            20,
+            "--sampling",
+            "prioritised",
+            "--planner",
+            "shooting",
+        ),
+        (
+            "--preset",
+            "collision",
+            "--cell",
+            "multiplicative-lstm",
+            "--network",
+            "convolutional",
+            "--frames",
+            2,
+        ),
+    ],
+)
+def test_a_seed_decides_the_weights(options, tmp_path):
+    for name in "ab":
+        train(tmp_path / name, *BRIEF, "--steps", 100, *options)
+    assert len({find_model(str(tmp_path / name), "last").checkpoint.model.graph for name in "ab"}) == 1
+
+
+def test_any_models_driving_teaches_a_new_cue_offline(run, tmp_path):
+    (cues := tmp_path / "cues.py").write_text(LABELLER)
+    recorded = in_process("rollouts", "record", "pretrained", "--steps", 300, "--out", tmp_path / "laps")
+    assert recorded["steps"] + recorded["held_out_steps"] == 300
+    in_process("rollouts", "label", tmp_path / "laps", "--cues", cues, "--out", tmp_path / "labelled")
+    assert episodes_in(tmp_path / "labelled")[0].cues["bright"].all()
+    cues.write_text(LABELLER.partition("def")[0])
+    options = (*GCG, "--collect", "never", "--cues", cues, "--steps", 40, "--log-every", 20, "--from", run)
+    with pytest.raises(InputError, match="declares bright, and an episode has no labels"):
+        train(tmp_path / "new", *options, "--rollouts", tmp_path / "laps")
+    train(tmp_path / "new", *options, "--rollouts", tmp_path / "labelled", "--candidates", 4)
+    first, last = table_of(tmp_path / "new")
+    assert float(last["bright_loss"]) < float(first["bright_loss"]) / 2
+    assert not episodes_in(tmp_path / "new")
+
+
+@pytest.mark.parametrize("copier", ["folder", "rsync"])
+def test_trainer_and_driver_share_only_files_and_either_can_start_again(copier, tmp_path, monkeypatch):
+    if copier == "rsync" and not shutil.which("rsync"):
+        pytest.skip("rsync is not installed.")
+    for constant in ("modes.POLL_SECONDS", "rsync.PERIOD"):
+        monkeypatch.setattr(f"racecar_rl.workers.gcg.{constant}", 0.05)
+    run = tmp_path / "run"
+    place = (run,) if copier == "folder" else (tmp_path / "copy", "--rsync", run)
+
+    def both(steps, *options):
+        flags = ["--out", str(run), "--no-final-video", "--steps", steps, "--worker-timeout", 60, *options]
+        trainer = threading.Thread(
+            target=command.main, args=[list(map(str, flags))], kwargs={"standalone_mode": False}
+        )
+        trainer.start()
+        wait_until(lambda: (run / "model/.ready").exists() and not (run / "model/.finished").exists())
+        shutil.rmtree(tmp_path / "copy/model", ignore_errors=True)
+        assert in_process("rollouts", "drive", *place)["steps"] == steps
+        trainer.join(120)
+        assert sum(episode.steps for episode in episodes_in(run)) == steps
+        assert int(table_of(run)[-1]["updates"]) == (steps - 50) // 10
+
+    both(150, *BRIEF, "--collect", "apart", "--save-every", 40, "--reset-every", 7)
+    both(200, "--resume")
+
+
+def test_a_truncated_checkpoint_leaves_the_previous_one_driving(run, tmp_path, caplog):
+    shutil.copytree(run, tmp_path, dirs_exist_ok=True)
+    job = TrainingJob.stored_in(Run(LocalStore(tmp_path)))
+    number, name = job.run.checkpoints().popitem()
+    whole, newer, driver = job.run.store.get(f"model/{name}"), f"model/{number + 1}_Step-9.ckpt", Driver(job)
+    job.run.store.put(newer, whole[:-100])
+    assert [(driver.refresh(), driver.checkpoint) for _ in range(2)] == [(True, number)] * 2
+    assert "earlier checkpoint drives on" in caplog.text
+    job.run.store.put(newer, whole)
+    assert (driver.refresh(), driver.checkpoint) == (True, number + 1)
+
+
+def test_the_encoder_can_be_taken_alone(run, tmp_path):
+    options = (*BRIEF, "--steps", 20, "--from", run, "--preset", "double-q")
+    with pytest.raises(InputError, match="--parent-part encoder"):
+        train(tmp_path, *options)
+    train(tmp_path, *options, "--parent-part", "encoder")
+    old, new = (weights_of(find_model(str(each), "last").checkpoint.model.graph) for each in (run, tmp_path))
+    assert [
+        np.array_equal(old[name], new[name]) for name in ("encoder.image.weight", "cell.state.weight")
+    ] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (("evaluate", "RUN", "--goal", "sped=1"), "no sped. Did you mean"),
+        (("evaluate", "RUN", "--goal", "speed=nan"), "CUE=NUMBER"),
+        (("evaluate", "RUN", "--goal", "speed=1,speed=2"), "each cue once"),
+        (("evaluate", "pretrained", "--goal", "speed=1"), "only a model of --algorithm gcg"),
+        (("export", "RUN", "--out", "car.tar.gz"), "searches for each action"),
+        (("train", "--from", "RUN"), "cannot be continued by PPO"),
+        (("train", *GCG, "--from", "pretrained"), "not a GCG model"),
+        (("train", *GCG, "--collect", "never"), "needs --rollouts"),
+        (("train", *GCG, "--rollouts", "nowhere"), "holds no rollouts"),
+        (("train", *GCG, "--cues", "nowhere.py"), "not a file"),
+        (("train", *GCG, "--label-steps", 3), "less than --horizon"),
+        (("train", *GCG, "--action-noise", "5,0.1;2,0.1"), "rising steps"),
+        (("rollouts", "drive", "RUN"), "not started with"),
+        (("rollouts", "record", "RUN"), "Give out"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(arguments, reason, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=reason):
+        in_process(*(run if word == "RUN" else word for word in arguments))
+    assert not list(tmp_path.iterdir())
