@@ -56,6 +56,7 @@ class Driver:
         self.delivered = Rollouts(job.run.store).steps()
         random = np.random.default_rng([job.settings.seed, 1, self.delivered])
         self._explorer, self.checkpoint = Explorer(None, job.metadata.actions, random), 0
+        self._updates = 0
 
     def drive(self, car: Cars) -> None:
         """Until the run's steps are driven, or its trainer has finished."""
@@ -98,12 +99,14 @@ class Driver:
             if number == self.checkpoint:
                 break
             try:
-                model = run.load(name).model
+                model, state = run.load(name)
                 checked_gcg(model, run.store.where(f"model/{name}"))
             except InputError as error:
                 log.warning("Warning: %s An earlier checkpoint drives on.", error)
                 continue
-            self._explorer.policy, self.checkpoint = Gcg.of(model, pooled=True), number
+            if updates := int(state.get("updates", 0)):
+                self._explorer.policy, self.checkpoint = Gcg.of(model, pooled=True), number
+                self._updates = updates
             break
         return self._explorer.policy is not None
 
@@ -136,7 +139,10 @@ class Driver:
         finally:
             for waiting in self._outbox.episodes.values():
                 waiting.clear()
-        log.info(f"{self.delivered:,} steps delivered. The trainer's checkpoint {self.checkpoint} drives.")
+        driving = (
+            f"checkpoint {self.checkpoint}, after {self._updates:,} updates" if self._updates else "none yet"
+        )
+        log.info(f"{self.delivered:,} steps delivered. Model: {driving}.")
 
 
 def _confirmed(question: str, timeout: float) -> bool:

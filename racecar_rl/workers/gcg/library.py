@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from racecar_rl.errors import InputError
 from racecar_rl.learn.gcg.pool import Pool
-from racecar_rl.policy.gcg.design import CUES
+from racecar_rl.policy.gcg.design import CUES, Design
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.store.access import open_store
 from racecar_rl.store.interface import Store
@@ -36,9 +36,9 @@ class Outbox:
 
 
 class Library:
-    def __init__(self, settings: TrainingSettings, store: Store, labeller: Labeller) -> None:
+    def __init__(self, settings: TrainingSettings, store: Store, labeller: Labeller, design: Design) -> None:
         self._labeller, self._settings = labeller, settings
-        self.pools = {purpose: Pool(settings.buffer_size, [*CUES, *labeller.cues]) for purpose in PURPOSES}
+        self.pools = {purpose: Pool(settings.buffer_size, list(CUES | design.cues)) for purpose in PURPOSES}
         self._own = {purpose: Rollouts(store, purpose) for purpose in PURPOSES}
 
     def add(self, purpose: Purpose, episodes: Iterable[Episode]) -> list[Episode]:

@@ -98,6 +98,8 @@ class Apart(Trainer):
         self._preloaded = self.library.pools["training"].end - sum(episode.steps for episode in episodes)
         self.journal.add(episodes[schedule.episodes :])
         schedule.steps, self._polled = sum(episode.steps for episode in episodes), time.monotonic()
+        if not job.resumed:
+            self.save()  # or --resume would start afresh, and clear what a driver has delivered
 
     @property
     def annealing(self) -> float:

@@ -117,4 +117,4 @@ class Robot(Cars):
         a, b = course.points_at(arcs % course.length if course.is_loop else arcs.clip(0, course.length))[
             :, :2
         ]
-        return Pose(*(a + b) / 2, math.atan2(b[1] - a[1], b[0] - a[0]))
+        return Pose((a[0] + b[0]) / 2, (a[1] + b[1]) / 2, math.atan2(b[1] - a[1], b[0] - a[0]))

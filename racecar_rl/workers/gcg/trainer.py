@@ -30,7 +30,7 @@ class Trainer(ABC):
             self.manifest = job.resumed.model.manifest
         assert self.manifest.gcg
         self.library, self.outbox = (
-            Library(settings, job.run.store, labeller),
+            Library(settings, job.run.store, labeller, self.manifest.gcg),
             Outbox(settings, job.run.store),
         )
         self.library.preload()
@@ -109,6 +109,10 @@ class Trainer(ABC):
                 run.store.delete(f"model/{old}")
 
     def log(self) -> None:
+        if not self.finished:  # the last row waits for the last episode
+            self.write_row()
+
+    def write_row(self) -> None:
         self.journal.tick()
         self.journal.write_row(map(len, self.library.pools.values()), self.decision_seconds)
         self.decision_seconds.clear()

@@ -43,7 +43,6 @@ def check_parent(settings: TrainingSettings, parent: FoundModel) -> None:
 def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> TrainingResult:
     settings, run, where = job.settings, job.run, short(job.run.store.location)
     run.store.delete(FINISHED)
-    run.flag(READY)
     log.info("Training GCG (%s) into %s", settings.preset, where)
     with profiled(job, "training_worker"):
         if settings.collect == "here":
@@ -66,6 +65,7 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
 def _learn(trainer: Trainer) -> Trainer:
     """However it ends, what was driven and learned is kept."""
     try:
+        trainer.job.run.flag(READY)
         trainer.run()
     except BaseException:
         trainer.save()
@@ -73,5 +73,5 @@ def _learn(trainer: Trainer) -> Trainer:
         log.info("Stopped. Checkpoint %s is kept.\nGo on: %s", trainer.stored_as, again)
         raise
     trainer.save()
-    trainer.log()
+    trainer.write_row()
     return trainer
