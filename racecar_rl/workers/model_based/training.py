@@ -41,13 +41,10 @@ def check_parent(settings: TrainingSettings, parent: FoundModel) -> None:
 def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> TrainingResult:
     """The last checkpoint is the best, so no real step is spent on choosing one."""
     settings, run = job.settings, job.run
-    tracks = (
-        ", ".join(track.name for track in job.tracks) if len(job.tracks) <= 8 else f"{len(job.tracks)} tracks"
-    )
     log.info(
         "Training %s on %s, from the car's state, into %s",
         settings.algorithm.upper(),
-        tracks,
+        job.track_names,
         short(run.store.location),
     )
     for key in (FINISHED, RANKING):
