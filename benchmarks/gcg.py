@@ -79,7 +79,7 @@ def laps(seeds: int, trials: int, keep: str | None, flags: dict[str, Any]) -> No
     """The times include the evaluations inside training, and leave out Gazebo's own process."""
     defaults, walls = {"algorithm": "gcg", "track": "reinvent_base", "final_video": False}, []
     with tempfile.TemporaryDirectory() as scratch:
-        for seed in range(seeds):
+        for seed in range(first := int(flags.get("seed", 0)), first + seeds):
             out, wall, cpu = f"{keep or scratch}/{seed}", time.monotonic(), time.process_time()
             with open_for_training(defaults | flags | {"seed": seed, "out": out}) as job:
                 steps = train(job).steps

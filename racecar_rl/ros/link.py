@@ -60,7 +60,7 @@ class Senses:
             frame = frames_of({Sensor.CAMERA: grey_frames([rgb_of(self._image)])[None]})[0]
         except ValueError as error:
             raise InputError(f"Cannot drive from /{self._topics[0]}: {error}.") from error
-        return Sensed(self._answered, frame, origin.then(pose), speed)
+        return Sensed(self._answered, frame, origin.then(pose), speed, odometry.twist.twist.angular.z)
 
     def _awaited(self) -> str:
         """The topic that the next step still lacks. A faster camera's frames are passed over."""

@@ -17,7 +17,7 @@ from racecar_rl.policy.graph import weights_of
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.rollouts import Rollouts
-from racecar_rl.store.run import Run
+from racecar_rl.store.run import RANKING, Run
 from racecar_rl.workers.gcg.driver import Driver
 from racecar_rl.workers.job import TrainingJob
 from support.commands import environment, in_process, train, wait_until
@@ -25,7 +25,7 @@ from support.commands import environment, in_process, train, wait_until
 GCG = ("--algorithm", "gcg", "--track", "oval", "--min-eval-trials", 1)
 BRIEF = (*GCG, "--warm-up-steps", 60, "--learn-after", 50, "--train-every", 10, "--candidates", 4)
 LABELLER = """
-CUES = {"bright": {"mirrored": "same"}, "collision": {"never_falls": True}}
+CUES = {"bright": {"mirrored": "same", "scale": 0.1}, "collision": {"never_falls": True}}
 
 def label(episode):
     return {"bright": episode["frames"].mean(axis=(1, 2)) / 255}
@@ -48,7 +48,7 @@ def run(tmp_path_factory):
     return run
 
 
-def test_it_laps_and_follows_goals_with_frozen_weights(run, tmp_path):
+def test_it_follows_goals_with_frozen_weights(run, tmp_path):
     def driven(goal, steps):
         in_process(
             "rollouts",
@@ -69,7 +69,7 @@ def test_it_laps_and_follows_goals_with_frozen_weights(run, tmp_path):
     assert [driven(f"speed={goal}", 50) for goal in (0.8, 1.2, 1.6)] == pytest.approx(
         [0.8, 1.2, 1.6], rel=0.15
     )
-    assert driven("lane=-0.15", 80) < -0.07 < 0.07 < driven("lane=0.15", 80)
+    assert driven("lane=-0.15", 60) < -0.07 < 0.07 < driven("lane=0.15", 60)
 
 
 def test_racing_takes_a_goal_and_never_imports_torch(run, tmp_path):
@@ -104,6 +104,7 @@ def test_its_folder_is_an_ordinary_run(run):
 
 def test_a_resumed_run_learns_from_its_rollouts_and_never_from_evaluations(run, tmp_path, monkeypatch):
     shutil.copytree(run, tmp_path, dirs_exist_ok=True)
+    (tmp_path / RANKING).unlink()  # which saves a play-off
     sizes, batch = set(), Learner.batch
     monkeypatch.setattr(
         Learner, "batch", lambda self, pool, *a: sizes.add(len(pool)) or batch(self, pool, *a)

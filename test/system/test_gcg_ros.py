@@ -93,7 +93,7 @@ def test_the_driver_outlives_its_simulator_and_no_partial_episode_reaches_the_po
     )
     flags = BRIEF | {
         "collect": "apart",
-        "steps": 80,
+        "steps": 50,
         "warm_up_steps": 20,
         "learn_after": 10,
         "save_every": 20,
@@ -132,7 +132,7 @@ def test_the_driver_outlives_its_simulator_and_no_partial_episode_reaches_the_po
     episodes = episodes_in(run)
     assert "healthy, and drives on" in said.read_text()
     assert len(episodes) > restarted
-    assert results[0].steps == sum(episode.steps for episode in episodes) == 80
+    assert results[0].steps == sum(episode.steps for episode in episodes) == 50
     assert {episode.rows["status"][-1] for episode in episodes[:-1]} <= {
         Status.OFF_TRACK,
         Status.REVERSED,

@@ -36,7 +36,7 @@ def manifest_of(settings: TrainingSettings, metadata: ModelMetadata, labeller: L
         candidates=settings.candidates,
         rounds=settings.rounds,
         elite_share=0.125,
-        start="uniform",
+        start="gaussian" if settings.horizon > 1 else "uniform",  # one action leaves no plan to go on with
         covariance="full",
         choice="best",
     )

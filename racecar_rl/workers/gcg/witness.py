@@ -28,6 +28,7 @@ class Sensed(NamedTuple):
     pose: Pose
     """On the track's map."""
     speed: float
+    yaw_rate: float = 0.0
 
 
 class Witness:
@@ -67,7 +68,7 @@ class Witness:
         return self.tape.add(sensed.frame, snapshot(row))
 
     def _follow(self, sensed: Sensed) -> None:
-        state = np.array([[(*sensed.pose, sensed.speed, 0, 0)]], CAR_STATE)
+        state = np.array([[(*sensed.pose, sensed.speed, 0, sensed.yaw_rate)]], CAR_STATE)
         follow_all(*self._courses, self._world, self._row[None], state)
 
     def _judge(self, car: np.void, speed_before: float) -> Status:

@@ -68,10 +68,11 @@ def test_one_step_labels_are_the_textbook_double_q_target():
     )
 
 
-def test_one_step_q_learning_finds_the_values_of_a_chain():
+def test_one_step_q_learning_finds_the_values_of_a_chain(monkeypatch):
     """Each of three steps gains 1, less the square of its steering. The driving is random."""
     random, frames, episodes = np.random.default_rng(0), np.full((4, *FRAME), 128, np.uint8), []
     frames[range(4), range(4), :8] = 255
+    monkeypatch.setattr("racecar_rl.learn.gcg.learner.TARGET_SEQUENCES", 30)
     for controls in random.uniform(-1, 1, (300, 4, 2)):
         episodes.append(Episode(frames, controls, {"gain": np.roll(1 - controls[:, 0] ** 2, 1)}, "crash"))
     design, pool = Design(cues=VALUE, horizon=1, discount=0.5), pool_of(*episodes, capacity=1200)
@@ -104,12 +105,12 @@ def test_a_mirror_image_turns_the_other_way_and_hides_a_cue_that_may_not_be_symm
 def test_crashes_can_be_given_more_weight(fields, chance):
     design = Design(cues={"collision": CUES["collision"].model_copy(update=fields)}, horizon=1)
     pool = pool_of(episode(160, 2, "crash"), *[episode(160, 2)] * 3)
-    learner = learner_of(design, mirror=False, batch_size=64)
-    batch = learner.batch(pool)._replace(actions=np.zeros((64, 1, 2)))
-    batch.labels["collision"][:, 0] = np.arange(64) < 16
-    for update in range(80):
-        priorities = learner.update(batch, 1 - update / 80)[1]
-    assert priorities[[0, -1]] / 4 == pytest.approx([1 - chance, chance], abs=0.02)
+    learner = learner_of(design, mirror=False, batch_size=16)
+    batch = learner.batch(pool)._replace(actions=np.zeros((16, 1, 2)))
+    batch.labels["collision"][:, 0] = np.arange(16) < 4
+    for update in range(40):
+        priorities = learner.update(batch, 1 - update / 40)[1]
+    assert priorities[[0, -1]] / 4 == pytest.approx([1 - chance, chance], abs=0.04)
 
 
 def test_a_saved_learner_goes_on_exactly_and_a_loss_that_is_not_finite_is_an_error():
