@@ -176,7 +176,6 @@ def test_trainer_and_driver_share_only_files_and_either_can_start_again(copier, 
         )
         trainer.start()
         wait_until(lambda: (run / "model/.ready").exists() and not (run / "model/.finished").exists())
-        shutil.rmtree(tmp_path / "copy/model", ignore_errors=True)
         assert in_process("rollouts", "drive", *place)["steps"] == steps
         trainer.join(120)
         assert sum(episode.steps for episode in episodes_in(run)) == steps

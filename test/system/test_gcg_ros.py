@@ -20,6 +20,7 @@ from std_srvs.srv import Empty
 
 from racecar_rl.race.status import Status
 from racecar_rl.ros.environment import executable
+from racecar_rl.ros.link import TopicLink
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.rollouts import Rollouts
 from racecar_rl.workers.families import train
@@ -84,6 +85,19 @@ def test_it_trains_by_launch_file_and_changes_its_goal_while_driving(tmp_path):
         slow = mean_speed()
         assert set_goal("speed=3:50").successful
         assert mean_speed() > slow + 0.5
+
+
+def test_the_watchdog_stops_a_car_whose_driver_is_held_up():
+    with ros_node(ros_environment()) as node:
+        speeds, link = speeds_heard(node), TopicLink(node, "racecar")
+        node.spin_until(lambda: link.command(0.0, 1.0) or speeds)
+        with link.guarded():
+            node.spin_until(lambda: speeds[-1] == 0, timeout=30)
+            speeds.clear()
+            link.command(0.0, 1.0)  # too late: the episode is spoilt
+            link.command(0.0, 0.0)
+            node.spin_until(lambda: speeds)
+        assert not any(speeds)
 
 
 def test_the_driver_outlives_its_simulator_and_no_partial_episode_reaches_the_pool(tmp_path):

@@ -29,18 +29,20 @@ def copying(store: Store, remote: str) -> Iterator[None]:
     def send() -> str:
         return _rsync("--", f"{here}rollouts", there) if store.list("rollouts") else ""
 
-    def keep_copying() -> None:
-        known = ""
-        while not stopping.is_set():
-            failure = _rsync("--delete-after", "--delay-updates", *_FETCHED, "--", there, here) or send()
-            if failure and not known:
-                log.warning("Warning: rsync fails, and is tried again: %s", failure)
-            known = failure
-            stopping.wait(PERIOD)
+    def exchange(known: str) -> str:
+        failure = _rsync("--delete-after", "--delay-updates", *_FETCHED, "--", there, here) or send()
+        if failure and not known:
+            log.warning("Warning: rsync fails, and is tried again: %s", failure)
+        return failure
+
+    def keep_copying(failure: str) -> None:
+        while not stopping.wait(PERIOD):
+            failure = exchange(failure)
 
     with store.writing():
         store.put(_ORIGIN, remote.encode())
-        (copier := threading.Thread(target=keep_copying, daemon=True)).start()
+        first = exchange("")  # at once, since an old copy may say that a resumed run has finished
+        (copier := threading.Thread(target=keep_copying, args=[first], daemon=True)).start()
         try:
             yield
         finally:

@@ -68,11 +68,10 @@ def test_one_step_labels_are_the_textbook_double_q_target():
     )
 
 
-def test_one_step_q_learning_finds_the_values_of_a_chain(monkeypatch):
+def test_one_step_q_learning_finds_the_values_of_a_chain():
     """Each of three steps gains 1, less the square of its steering. The driving is random."""
     random, frames, episodes = np.random.default_rng(0), np.full((4, *FRAME), 128, np.uint8), []
     frames[range(4), range(4), :8] = 255
-    monkeypatch.setattr("racecar_rl.learn.gcg.learner.TARGET_SEQUENCES", 30)
     for controls in random.uniform(-1, 1, (300, 4, 2)):
         episodes.append(Episode(frames, controls, {"gain": np.roll(1 - controls[:, 0] ** 2, 1)}, "crash"))
     design, pool = Design(cues=VALUE, horizon=1, discount=0.5), pool_of(*episodes, capacity=1200)
