@@ -83,7 +83,7 @@ class ModelBasedOptions(Options):
         "standardised", "Scale an update's advantages, also shift them to be positive, or leave them."
     )
     tasks_per_member: int = option(1, "MB-MPO: its tasks for each member.", ge=1, le=32)
-    inner_rate: float = option(0.01, "MB-MPO: the size of the step that adapts to a task.", ge=0, le=10)
+    inner_rate: float = option(0.001, "MB-MPO: the size of the step that adapts to a task.", ge=0, le=10)
     inner_objective: Literal["log-probability", "ratio"] = option(
         "log-probability", "MB-MPO: what that step weights by the advantage."
     )

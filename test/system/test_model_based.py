@@ -69,7 +69,8 @@ def test_its_policy_and_mpc_in_its_ensemble_race_on_another_track_without_torch(
     train(tmp_path / "mpc", *flags, "--min-eval-trials", 1)
     assert log_of(tmp_path / "mpc", "data_0").episodes.tolist() == [1]  # the parent's ensemble drove
     script = (
-        "import sys; from support.commands import in_process; cars = in_process(*sys.argv[1:])['cars']; "
+        "import sys; sys.path.append('.'); from support.commands import in_process; "
+        "cars = in_process(*sys.argv[1:])['cars']; "
         "print([car['summary']['clean'] for car in cars], 'torch' in sys.modules)"
     )
     race = (
