@@ -43,6 +43,7 @@ from racecar_rl.workers.results import LapSummary
 from racecar_rl.workers.trials import play
 
 GOALS = ("speed=0.8", "speed=1.2", "speed=1.6", "lane=-0.2", "lane=0.2")
+GOALS += ("lane=-0.2,speed=1.2", "lane=0.2,speed=1.2")
 
 
 def race(found: FoundModel, simulator: Simulator, trials: int, *goals: str) -> list[Lap]:
@@ -95,12 +96,12 @@ def laps(seeds: int, trials: int, keep: str | None, flags: dict[str, Any]) -> No
 
 @main.command()
 @click.argument("run")
-@click.option("--trials", default=10)
+@click.option("--trials", default=3)
 def goals(run: str, trials: int) -> None:
     """Means leave out each lap's first second, in which the car starts from rest on the centre line."""
     found = find_model(run, "last")
     for goal in GOALS:
-        driven, cue = race(found, BuiltinSimulator(), trials, goal), goal.partition("=")[0]
+        driven, cue = race(found, BuiltinSimulator(), trials, *goal.split(",")), goal.partition("=")[0]
         values = np.concatenate(
             [readings_of(pack(found.tracks()), lap.rows)[cue][STEP_HZ:] for lap in driven]
         )
