@@ -8,6 +8,7 @@ from racecar_rl.settings.describe import OptionInfo, describe
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.learning import SAC_DEFAULTS
 from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.rollouts import GcgDriverSettings, RecordingSettings
 from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
@@ -56,6 +57,8 @@ def page() -> str:
         "Training": describe(TrainingSettings),
         "Evaluation": describe(EvaluationSettings),
         "The free-running simulator": describe(SimulationSettings),
+        "`racecar rollouts record`": describe(RecordingSettings),
+        "`racecar rollouts drive` and `gcg_driver`": describe(GcgDriverSettings),
     }
     for title, options in jobs.items():
         own = (option for option in options if option.field not in ObjectOptions.model_fields)

@@ -1,5 +1,6 @@
 """A run's record of what it was asked for: its resolved settings, and copies of its input files."""
 
+import importlib.metadata
 import io
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,7 +33,7 @@ def store_inputs(
 ) -> None:
     """The settings come first, since they mark the folder as a run."""
     record = {"tracks": [track.name for track in tracks], "workers": [plan._asdict() for plan in plans]}
-    store_settings(run, settings, {"format_version": FORMAT_VERSION} | record)
+    store_settings(run, settings, {"format_version": FORMAT_VERSION, "written_by": _release()} | record)
     for number, track in enumerate(tracks):
         buffer = io.BytesIO()
         np.save(buffer, track.rows)
@@ -78,6 +79,14 @@ def stored_tracks(run: Run) -> list[Track]:
             raise InputError(f"{run.store.where(key)} is missing. Name a track with --track.")
         tracks.append(parse_track(data, name, run.store.where(key)))
     return tracks
+
+
+def _release() -> str | None:
+    """None for sources that were never installed."""
+    try:
+        return importlib.metadata.version("racecar_rl")
+    except importlib.metadata.PackageNotFoundError:
+        return None
 
 
 def _track_key(number: int, name: str) -> str:
