@@ -1,4 +1,6 @@
+import fcntl
 import os
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,16 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def trained_run(tmp_path_factory):
     """A run whose model laps the default track. Tests must not change it."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder  # the processes share one
+    with (folder / "trained_run").open("a+") as note:
+        fcntl.flock(note, fcntl.LOCK_EX)
+        if not (folder / "trained_run").read_text():
+            note.write(str(_train_until_reliable(tmp_path_factory)))
+    return Path((folder / "trained_run").read_text())
+
+
+def _train_until_reliable(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # Otherwise the machine's speed would decide which checkpoints are stored, and so which is the best.
         patch.setattr("racecar_rl.workers.training.CHECKPOINT_PERIOD", 0)

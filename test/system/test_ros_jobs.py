@@ -174,6 +174,7 @@ def test_the_evaluation_worker_takes_deepracers_flags_and_defaults(trained_run, 
     command = [executable("evaluation_worker"), *flags.split(), "--ros-args", "-p", "json:=true"]
     with started(command, env, tmp_path, **CAPTURED) as worker, ros_node(env) as node:
         node.call(Empty, "/robomaker_markov_package_ready")
+        wait_until(lambda: "evaluation_worker" in node.get_node_names())
         clients = dict(node.get_client_names_and_types_by_node("evaluation_worker", "/"))
         with started([executable("simulator")], env):
             words, messages = worker.communicate(timeout=240)

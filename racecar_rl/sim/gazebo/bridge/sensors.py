@@ -19,12 +19,6 @@ class Sensor:
         """The renderer comes up in a thread of its own."""
         return self._topic in self._node.topic_list()
 
-    def _take(self, stamp: float) -> Any:
-        while True:
-            message = self._messages.get()
-            if message.header.stamp.sec + message.header.stamp.nsec * 1e-9 > stamp - 1e-4:
-                return message
-
 
 class Camera(Sensor):
     def __init__(self, name: str) -> None:
@@ -32,11 +26,15 @@ class Camera(Sensor):
         self._node.subscribe(Image, self._topic, self._messages.put)
         self._trigger = self._node.advertise(f"{self._topic}/trigger", Boolean)
 
+    def is_ready(self) -> bool:
+        return super().is_ready() and self._trigger.has_connections()
+
     def arm(self) -> None:
         self._trigger.publish(Boolean(data=True))
 
     def read(self, stamp: float) -> bytes:
-        return self._take(stamp).data
+        """A trigger gives one frame. A renderer that is still at work takes it a tick before `stamp`."""
+        return self._messages.get().data
 
 
 class Lidar(Sensor):
@@ -44,6 +42,8 @@ class Lidar(Sensor):
         self._node.subscribe(LaserScan, self._topic, self._messages.put)
 
     def read(self, stamp: float) -> bytes:
-        ranges = self._take(stamp).ranges
+        scan = self._messages.get()
+        while scan.header.stamp.sec + scan.header.stamp.nsec * 1e-9 < stamp - 1e-4:
+            scan = self._messages.get()
         self._node.unsubscribe(self._topic)
-        return array.array("f", ranges).tobytes()
+        return array.array("f", scan.ranges).tobytes()
