@@ -69,8 +69,14 @@ def scan_world(
 ) -> None:
     scanner, mode = scanners[world], commands[world, car].mode
     scanner.age = 0 if mode == Mode.PLACE.value else scanner.age + 1
-    if mode != Mode.OFF.value and scanner.age * SCAN_HZ % STEP_HZ < SCAN_HZ:
+    if mode != Mode.OFF.value and is_due(scanner.age):
         _scan(scanner, scenery.fields[tracks[world]], scenery.blocks, car, bodies[world])
+
+
+@device
+def is_due(age: int) -> bool:
+    """Whether there is a new scan, this many steps after the car was placed."""
+    return age * SCAN_HZ % STEP_HZ < SCAN_HZ
 
 
 @device

@@ -4,17 +4,12 @@ import numpy as np
 
 from racecar_rl.kernels import Record, clip, device, kernel
 from racecar_rl.sim.appearance import BORDER_CODE, CODE_STEP, DASH_CODE, FIRST_PAINT_CODE, SHADES, SKY_CODE
-from racecar_rl.sim.conditions import DASH, FIRST_BACKDROP, FIRST_PAINT, GRASS, LINE, NOMINAL, ROAD
+from racecar_rl.sim.conditions import DASH, FIRST_BACKDROP, FIRST_PAINT, GRASS, LINE, ROAD
 
 GRAINS = 4
 """A palette has 256 codes for each level of grain. The first level is plain."""
 _EDGE = 3.0
 """How many codes one surface takes to fade into the next."""
-
-
-def colour_palette(conditions: np.ndarray = NOMINAL) -> np.ndarray:
-    """(256, 3) bytes: the RGB of each code, in the conditions' light."""
-    return palette_of(conditions, channels=3, rounded=True)
 
 
 def palette_of(conditions: np.ndarray, channels: int, rounded: bool) -> np.ndarray:

@@ -16,7 +16,6 @@ from racecar_rl.sim.gazebo.world import STOWED, TICKS, World
 from racecar_rl.sim.interface import (
     CAR_STATE,
     SENSOR_SHAPES,
-    STEP_HZ,
     Mode,
     Observation,
     Reading,
@@ -27,7 +26,7 @@ from racecar_rl.sim.interface import (
     check_scene,
     check_step,
 )
-from racecar_rl.sim.lidar import SCAN_HZ
+from racecar_rl.sim.lidar import is_due
 
 
 class GazeboSimulator(Simulator):
@@ -126,7 +125,7 @@ class _Stage:
     def _due(self, car: int, mode: float) -> dict[Sensor, list[str]]:
         """The lidar turns more slowly than the camera, so some steps repeat a scan."""
         age = self._ages[car] = 0 if mode == Mode.PLACE else self._ages[car] + 1
-        scans = age * SCAN_HZ % STEP_HZ < SCAN_HZ
+        scans = is_due(age)
         fitted = self._devices[car].items() if mode != Mode.OFF else ()
         return {sensor: names for sensor, names in fitted if scans or sensor is not Sensor.LIDAR}
 
