@@ -17,7 +17,7 @@ from racecar_rl.errors import RacecarError
 from racecar_rl.ros.environment import LAUNCHER_PID
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.option import Options
-from racecar_rl.workers.console import run_and_exit
+from racecar_rl.workers.console import interrupted, run_and_exit
 from racecar_rl.workers.waiting import wait_for
 
 START_TIMEOUT = 300.0
@@ -50,6 +50,9 @@ class RacecarNode(Node):
                 self.spin_once()
         except KeyboardInterrupt:
             return
+        except Exception:
+            if not interrupted.is_set():
+                raise
 
     def parameter(self, name: str, default: Any, description: str, read_only: bool = True) -> Any:
         if not self.has_parameter(name):

@@ -6,6 +6,7 @@ import os
 import shlex
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,9 @@ from racecar_rl.errors import RacecarError
 from racecar_rl.store.access import flush_uploads
 
 log = logging.getLogger("racecar_rl")
+
+interrupted = threading.Event()
+"""Set by Ctrl-C, which compiled libraries may report as some other error."""
 
 INTERRUPTED = 130
 SAVING_SECONDS = 4.0
@@ -35,6 +39,7 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
         nonlocal last_interrupt
         if time.monotonic() - last_interrupt > SAVING_SECONDS:
             last_interrupt = time.monotonic()
+            interrupted.set()
             raise KeyboardInterrupt
 
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -50,9 +55,9 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
     except KeyboardInterrupt:
         status = INTERRUPTED
     except Exception:
-        if last_interrupt < 0:
+        if not interrupted.is_set():
             raise
-        status = INTERRUPTED  # compiled libraries report an interrupted call or import as some other error
+        status = INTERRUPTED
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     gc.freeze()  # or they are searched once more on the way out
