@@ -1,0 +1,129 @@
+"""The learning curves of a run, ours or DeepRacer's, thinned to what a chart can show."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from racecar_rl.errors import InputError
+from racecar_rl.settings.text import decode
+from racecar_rl.sim.interface import STEP_HZ
+from racecar_rl.store.interface import Store
+from racecar_rl.store.progress_log import TABLE
+
+MAX_POINTS = 300
+EPISODES_PER_POINT = 20
+"""DeepRacer's usual iteration. A short run gets fewer, so that it still makes a curve."""
+_METRICS = re.compile(r"metrics/(TrainingMetrics(_\d+)?|training/[^/]+)\.json")
+
+
+class Measure(NamedTuple):
+    title: str
+    unit: str
+    columns: tuple[str, ...]
+    """Its names in the progress log, which differ by algorithm."""
+
+
+MEASURES = {
+    "reward": Measure("Reward per episode", "", ("episode_reward",)),
+    "completion": Measure("Completion of the lap", "%", ("mean_progress",)),
+    "lap_time": Measure("Best lap so far", "s", ("best_lap_seconds",)),
+    "speed": Measure("Steps per second", "", ("steps_per_second",)),
+    "loss": Measure("Loss of the learned model", "", ("loss", "validation_loss")),
+}
+
+
+class Curve(NamedTuple):
+    """At least one point, and no NaN."""
+
+    steps: np.ndarray
+    seconds: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Curves:
+    by_measure: dict[str, Curve] = field(default_factory=dict)
+    """Only what the run measured: offline GCG has no episodes, and DeepRacer logs no steps per second."""
+    steps: int = 0
+    seconds: float = 0.0
+
+    @property
+    def latest(self) -> dict[str, float]:
+        return {key: float(curve.values[-1]) for key, curve in self.by_measure.items()}
+
+
+def read_curves(store: Store) -> Curves:
+    """Empty if nothing is logged yet. Raises InputError for a file of which nothing can be read."""
+    if (table := store.get(TABLE)) is not None:
+        return _from_table(table, store.where(TABLE))
+    keys = [*filter(_METRICS.fullmatch, store.list("metrics"))] or ["TrainingMetrics.json"]
+    episodes = sorted(
+        episode for key in keys if (data := store.get(key)) for episode in _episodes(data, store.where(key))
+    )
+    return curves_of_episodes(*np.array(episodes).T) if episodes else Curves()
+
+
+def curves_of_episodes(
+    ends: np.ndarray, durations: np.ndarray, rewards: np.ndarray, progress: np.ndarray
+) -> Curves:
+    """From at least one episode, in order. Times are in seconds, and progress is in percent."""
+    best = np.fmin.accumulate(np.where(progress >= 100, durations, np.nan))
+    points = min(MAX_POINTS, max(len(ends) // EPISODES_PER_POINT, EPISODES_PER_POINT))
+    values = {"reward": rewards, "completion": progress, "lap_time": best}
+    return _curves(np.cumsum(durations) * STEP_HZ, ends - (ends[0] - durations[0]), values, points)
+
+
+def _from_table(data: bytes, source: str) -> Curves:
+    """A row that is cut short or garbled is left out."""
+    try:
+        header, *rows = [*filter(None, csv.reader(decode(data, source).splitlines()))] or [[]]
+    except csv.Error as error:
+        raise InputError(f"{source} is damaged: {error}.") from error
+    whole = [[*map(_number, row)] for row in rows if len(row) == len(header)]
+    columns = dict(zip(map(str.strip, header), np.reshape(whole, (len(whole), len(header))).T, strict=True))
+    if not {"steps", "seconds"} <= columns.keys():
+        raise InputError(f"{source} is damaged: it has no columns of steps and seconds.")
+    values = {
+        key: columns[name] for key, measure in MEASURES.items() for name in measure.columns if name in columns
+    }
+    if "lap_time" in values:  # a resumed run starts its record afresh
+        values["lap_time"] = np.fmin.accumulate(values["lap_time"])
+    return _curves(columns["steps"], columns["seconds"], values, MAX_POINTS)
+
+
+def _episodes(data: bytes, source: str) -> Iterator[tuple[float, ...]]:
+    try:
+        for item in json.loads(decode(data, source))["metrics"]:
+            if item.get("phase", "training") == "training":
+                times = float(item["metric_time"]) / 1000, float(item["elapsed_time_in_milliseconds"]) / 1000
+                yield *times, float(item["reward_score"]), float(item["completion_percentage"])
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise InputError(f"{source} is damaged or half-written: its episodes cannot be read.") from error
+
+
+def _curves(steps: np.ndarray, seconds: np.ndarray, values: dict[str, np.ndarray], points: int) -> Curves:
+    placed = np.isfinite(steps) & np.isfinite(seconds)
+    if not placed.any():
+        return Curves()
+    curves = {}
+    for key, column in values.items():
+        if len(known := np.flatnonzero(placed & np.isfinite(column))):
+            starts = np.linspace(0, len(known), min(points, len(known)), endpoint=False).astype(int)
+            counts = np.diff(starts, append=len(known))
+            last = known[starts + counts - 1]
+            shown = column[last] if key == "lap_time" else np.add.reduceat(column[known], starts) / counts
+            curves[key] = Curve(steps[last], seconds[last], shown)
+    return Curves(curves, round(steps[placed][-1]), float(seconds[placed][-1]))
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan

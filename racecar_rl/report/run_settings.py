@@ -1,0 +1,68 @@
+"""A run's settings as text, and those in which runs differ."""
+
+import contextlib
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from racecar_rl.errors import InputError
+from racecar_rl.settings.describe import describe
+from racecar_rl.settings.formats import parse_json, parse_yaml
+from racecar_rl.settings.text import decode
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.values import spell
+from racecar_rl.store.inputs import REWARD
+from racecar_rl.store.interface import Store
+from racecar_rl.store.run import METADATA, SETTINGS, Run
+
+_BOOKKEEPING = {"out", "name", "overwrite", "resume"}
+"""These say where a run went, and nothing of how it learned."""
+_DEEPRACER_FILES = ("training_params.yaml", "ip/hyperparameters.json", "hyperparameters.json")
+
+
+def read_settings(store: Store) -> dict[str, str]:
+    """By option name, or by DeepRacer's keys for a run of its own. Raises InputError if they are damaged."""
+    if (record := Run(store).get_json(SETTINGS)) is None:
+        values = {name: value for key in _DEEPRACER_FILES for name, value in _file(store, key).items()}
+    elif not isinstance(record, dict) or not isinstance(values := record.get("settings", 0), dict):
+        raise InputError(f"{store.where(SETTINGS)} is damaged: it holds no settings.")
+    with contextlib.suppress(InputError):  # the rest is still worth showing
+        metadata = _file(store, METADATA) or _file(store, "model_metadata.json")
+        values |= {key: metadata[key] for key in ("sensor", "action_space") if key in metadata}
+        if record is None:
+            values |= metadata
+    if reward := store.get(REWARD):  # two versions of one file are different rewards
+        values["reward_sha256"] = hashlib.sha256(reward).hexdigest()[:12]
+    return {name: _text(value) for name, value in values.items() if name not in _BOOKKEEPING}
+
+
+def differences(runs: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
+    """Each run's value of the settings that differ. It is empty where a run lacks the setting."""
+    names = dict.fromkeys(name for settings in runs for name in settings)
+    table = {name: [settings.get(name, "") for settings in runs] for name in names}
+    return {name: values for name, values in table.items() if len(set(values)) > 1}
+
+
+def explanations() -> dict[str, str]:
+    """What each setting means."""
+    options = {option.name: option.description for option in describe(TrainingSettings)}
+    return options | {"reward_sha256": "The start of the reward file's hash, which tells its versions apart."}
+
+
+def _file(store: Store, key: str) -> dict[str, Any]:
+    if (data := store.get(key)) is None:
+        return {}
+    parse = parse_yaml if key.endswith(".yaml") else parse_json
+    return parse(decode(data, store.where(key)), store.where(key))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict) and value.keys() >= {"steering_angle", "speed"}:
+        return f"{_text(value['steering_angle'])}° at {_text(value['speed'])} m/s"
+    if isinstance(value, dict) and value.keys() == {"low", "high"}:
+        return f"{_text(value['low'])} to {_text(value['high'])}"
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_text(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ("; " if value and isinstance(value[0], list) else ", ").join(map(_text, value))
+    return f"{value:g}" if isinstance(value, float) else spell(value)
