@@ -34,8 +34,8 @@ def routes(options: CopyOptions, car: int, open_store: Callable[[str], Store]) -
         for folder in getattr(options, field)[car : car + 1]
     ]
     for file in options.metrics_to[car : car + 1]:
-        folder, _, name = file.rpartition("/")
-        found.append((open_store(folder), named(PurePosixPath(name))))
+        folder, slash, name = file.rpartition("/")
+        found.append((open_store(folder or slash), named(PurePosixPath(name))))
     return found
 
 

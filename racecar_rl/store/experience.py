@@ -32,26 +32,32 @@ class ExperienceFiles:
         for span in [span for span in self._files if span[1] <= oldest]:
             self._store.delete(self._files.pop(span))
 
-    def read(self, end: int) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+    def read(self, end: int) -> Iterator[tuple[int, Saved]]:
         """Each file's first step and arrays. Those past `end` outran their checkpoint, and are dropped."""
         matches = filter(None, map(_NAME.fullmatch, self._store.list(_FOLDER)))
         for (first, last), key in sorted(((int(m[1]), int(m[2])), m[0]) for m in matches):
             if last > end:
                 self._store.delete(key)
                 continue
-            try:
-                with np.load(io.BytesIO(self._store.get(key) or b"")) as file:
-                    arrays = {name: file[name] for name in file if name != "format_version"}
-            except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
-                where = self._store.where(key)
-                raise InputError(
-                    f"{where} is damaged. Delete its folder to go on with an empty replay."
-                ) from error
             self._files[first, last] = key
-            yield first, arrays
+            yield first, self._load(key)
         self._end = end
 
     def clear(self) -> None:
         for key in self._files.values():
             self._store.delete(key)
         self._files.clear()
+
+    def _load(self, key: str) -> Saved:
+        where = self._store.where(key)
+        try:
+            with np.load(io.BytesIO(self._store.get(key) or b"")) as file:
+                arrays = dict(file)
+            version = int(arrays.pop("format_version"))
+        except (ValueError, KeyError, TypeError, OSError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"{where} is damaged. Delete its folder to go on with an empty replay."
+            ) from error
+        if version != FORMAT_VERSION:
+            raise InputError(f"{where} has format version {version}. Upgrade racecar_rl.")
+        return arrays

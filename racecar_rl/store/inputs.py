@@ -2,7 +2,8 @@
 
 import importlib.metadata
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,22 +46,19 @@ def store_inputs(
 
 def store_settings(run: Run, settings: TrainingSettings, record: dict[str, Any] | None = None) -> None:
     values = settings.model_dump(mode="json", by_alias=True)
-    run.put_json(SETTINGS, (record or run.get_json(SETTINGS)) | {"settings": values})
+    run.put_json(SETTINGS, (record or _record(run)) | {"settings": values})
     run.store.put("training_params.yaml", yaml.safe_dump(params_yaml(settings)).encode())
     run.put_json("ip/hyperparameters.json", hyperparameters_json(settings))
 
 
 def stored_plans(run: Run) -> list[WorkerPlan]:
-    return [WorkerPlan(**plan) for plan in run.get_json(SETTINGS)["workers"]]
+    with _reading(run) as record:
+        return [WorkerPlan(**plan) for plan in record["workers"]]
 
 
 def stored_settings(run: Run) -> TrainingSettings:
-    try:
-        return TrainingSettings.model_validate(run.get_json(SETTINGS)["settings"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{run.store.where(SETTINGS)} is damaged, or was written by a later version."
-        ) from error
+    with _reading(run) as record:
+        return TrainingSettings.model_validate(record["settings"])
 
 
 def stored_metadata(run: Run) -> ModelMetadata:
@@ -69,7 +67,7 @@ def stored_metadata(run: Run) -> ModelMetadata:
 
 def stored_tracks(run: Run) -> list[Track]:
     """Empty for a folder that holds only checkpoints."""
-    record: Any = run.get_json(SETTINGS) or {"tracks": []}
+    record = _record(run) or {"tracks": []}
     if not isinstance(record, dict) or not isinstance(record.get("tracks"), list):
         raise InputError(f"{run.store.where(SETTINGS)} is damaged: it lists no tracks.")
     tracks = []
@@ -79,6 +77,23 @@ def stored_tracks(run: Run) -> list[Track]:
             raise InputError(f"{run.store.where(key)} is missing. Name a track with --track.")
         tracks.append(parse_track(data, name, run.store.where(key)))
     return tracks
+
+
+def _record(run: Run) -> Any:
+    record = run.get_json(SETTINGS)
+    if isinstance(record, dict) and (version := record.get("format_version")) not in (None, FORMAT_VERSION):
+        raise InputError(f"{run.store.where(SETTINGS)} has format version {version}. Upgrade racecar_rl.")
+    return record
+
+
+@contextmanager
+def _reading(run: Run) -> Iterator[Any]:
+    try:
+        yield _record(run)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{run.store.where(SETTINGS)} is damaged, or was written by a later version."
+        ) from error
 
 
 def _release() -> str | None:

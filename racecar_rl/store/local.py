@@ -44,7 +44,10 @@ class LocalStore(Store):
         return sorted(path.relative_to(self.folder).as_posix() for path in paths)
 
     def delete(self, key: str) -> None:
-        (self.folder / key).unlink(missing_ok=True)
+        try:
+            (self.folder / key).unlink(missing_ok=True)
+        except OSError as error:
+            raise RacecarError(f"Cannot delete {self.folder / key}: {error.strerror}.") from error
 
     @contextmanager
     def writing(self) -> Iterator[None]:

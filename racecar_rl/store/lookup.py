@@ -113,7 +113,7 @@ def local_copy(address: str) -> Path | None:
 
 
 def run_folder(name: str | None) -> str:
-    if name and ("://" in name or os.path.isdir(Path(name).expanduser())):  # noqa: PTH112 - as above
+    if name and ("://" in name or os.path.isdir(Path(name).expanduser())):  # noqa: PTH112 - it never raises
         return name
     markers = _markers()
     by_name: dict[str, Path] = {}

@@ -106,8 +106,16 @@ class Run:
 
     def clear(self) -> None:
         """Delete what training and racing wrote, and leave the user's own files."""
+        if not (self.checkpoints() or self._has_our_settings()):
+            raise InputError(f"{self.store.location} is not empty, and is not a run. Choose another --out.")
         for key in filter(_OURS.match, self.store.list()):
             self.store.delete(key)
+
+    def _has_our_settings(self) -> bool:
+        """Other programs write files of that name too."""
+        with contextlib.suppress(InputError, TypeError):
+            return {"format_version", "settings"} <= set(self.get_json(SETTINGS))
+        return False
 
     def _prune(self) -> None:
         """The ranking may be on its way from another process, so what it has yet to judge stays."""

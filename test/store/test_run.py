@@ -11,8 +11,11 @@ from hypothesis import strategies as st
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.settings.metadata import DEFAULT_METADATA
+from racecar_rl.store import experience
 from racecar_rl.store.access import open_store
 from racecar_rl.store.checkpoint import Checkpoint, decode, encode
+from racecar_rl.store.experience import ExperienceFiles
+from racecar_rl.store.inputs import stored_plans, stored_settings, stored_tracks
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model, new_run_folder
 from racecar_rl.store.run import NEWEST, RANKING, SET_ASIDE, SETTINGS, Run
@@ -42,6 +45,27 @@ def test_a_later_format_is_refused_by_its_version():
     data = rewritten("manifest.json", lambda text: json.dumps(json.loads(text) | {"format_version": 99}))
     with pytest.raises(InputError, match="format version is 99"):
         decode(data, "file")
+
+
+@pytest.mark.parametrize("read", [stored_settings, stored_plans, stored_tracks])
+def test_later_or_damaged_settings_are_refused(read, tmp_path):
+    run, record = Run(LocalStore(tmp_path)), {"settings": {}, "workers": [], "tracks": []}
+    run.put_json(SETTINGS, record | {"format_version": 2})
+    with pytest.raises(InputError, match="format version 2"):
+        read(run)
+    run.put_json(SETTINGS, {"format_version": 1})
+    with pytest.raises(InputError, match="is damaged"):
+        read(run)
+
+
+def test_a_later_replay_is_refused_and_kept(tmp_path, monkeypatch):
+    store = LocalStore(tmp_path)
+    with monkeypatch.context() as later:
+        later.setattr(experience, "FORMAT_VERSION", 2)
+        ExperienceFiles(store).write(lambda first, end: {"rewards": np.zeros(end - first)}, end=5, oldest=0)
+    with pytest.raises(InputError, match="format version 2"):
+        list(ExperienceFiles(store).read(end=5))
+    assert store.list() == ["replay/0-5.npz"]
 
 
 def test_a_pickle_in_a_checkpoint_is_never_loaded():
@@ -113,6 +137,25 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypat
         store.put("a/file", b"new")
     assert store.get("a/file") == b"old"
     assert [path.name for path in (tmp_path / "a").iterdir()] == ["file"]
+
+
+@pytest.mark.parametrize("text", [b'{"theme": "dark"}', b"// a comment", b"7"])
+def test_another_programs_settings_do_not_make_a_folder_a_run(text, tmp_path):
+    run = Run(LocalStore(tmp_path))
+    run.store.put("tracks/mine.npy", b"")
+    run.store.put(SETTINGS, text)
+    with pytest.raises(InputError, match="is not a run"):
+        run.clear()
+    assert run.store.list() == [SETTINGS, "tracks/mine.npy"]
+    run.put_json(SETTINGS, {"format_version": 1, "settings": {}})
+    run.clear()
+    assert run.store.list() == [SETTINGS]
+
+
+def test_what_cannot_be_deleted_is_named(tmp_path):
+    (tmp_path / "folder").mkdir()
+    with pytest.raises(RacecarError, match=r"Cannot delete .*folder"):
+        LocalStore(tmp_path).delete("folder")
 
 
 def test_a_file_cannot_hold_a_run(tmp_path):
