@@ -187,3 +187,12 @@ def test_a_bad_address_or_account_is_refused_at_once(location, changes, message,
     with pytest.raises(InputError, match=message):
         open_store(location)
     assert time.monotonic() - start < 10
+
+
+def test_a_lease_that_this_process_failed_to_release_does_not_shut_it_out(run):
+    with run.writing():
+        left_behind = run.get(lease.LEASE)
+    run.put(lease.LEASE, left_behind)
+    flush_uploads()
+    with run.writing():
+        assert json.loads(run.get(lease.LEASE))["token"] != json.loads(left_behind)["token"]

@@ -17,10 +17,13 @@ from racecar_rl.store.s3.server import Address, Object, Server
 from racecar_rl.store.s3.uploads import Uploads
 
 LEASE = ".lease"
+FORMAT_VERSION = 1
 HEARTBEAT, TERM = 5.0, 60.0
 """Seconds between renewals, and without one after which another trainer may take over."""
 
 log = logging.getLogger(__name__)
+_given_up: set[str] = set()
+"""The tokens of this process's past leases. A failed or late request can leave one on the server."""
 
 
 @contextlib.contextmanager
@@ -45,16 +48,19 @@ def leased(run: Address, uploads: Uploads) -> Iterator[None]:
             uploads.flush()
         finally:
             over.set()
+            _given_up.add(lease.token)
         heart.join()
-        with contextlib.suppress(RacecarError):  # it runs out by itself
+        with contextlib.suppress(RacecarError):  # the next trainer can take it over
             lease.release()
 
 
 class _Lease:
     def __init__(self, run: Address, server: Server) -> None:
         self._run, self._address, self._server = run, run / LEASE, server
+        self.token = uuid.uuid4().hex
         self._holder = {
-            "token": uuid.uuid4().hex,
+            "format_version": FORMAT_VERSION,
+            "token": self.token,
             "host": socket.gethostname(),
             "machine": _machine(),
             "pid": os.getpid(),
@@ -71,7 +77,7 @@ class _Lease:
 
     def renew(self) -> None:
         found = self._server.get(self._address)
-        if found and _holder(found).get("token") != self._holder["token"]:
+        if found and _holder(found).get("token") != self.token:
             raise RacecarError(f"Another trainer has taken over {self._run}.")
         self._write(found)
 
@@ -81,7 +87,7 @@ class _Lease:
 
     def _mine(self) -> bool:
         found = self._server.get(self._address)
-        return found is not None and _holder(found).get("token") == self._holder["token"]
+        return found is not None and _holder(found).get("token") == self.token
 
     def _write(self, over: Object | None) -> None:
         condition = {"IfMatch": over.version} if over else {"IfNoneMatch": "*"}
@@ -92,6 +98,8 @@ class _Lease:
     def _is_alive(self, first: Object) -> bool:
         """A holder on another machine is watched until it renews the lease, or the lease runs out."""
         holder = _holder(first)
+        if str(holder.get("token")) in _given_up:
+            return False
         if self._holder["machine"] and holder.get("machine") == self._holder["machine"]:
             return _started(holder.get("pid")) == holder.get("started")
         left = TERM - max(first.age, 0)
