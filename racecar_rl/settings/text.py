@@ -20,19 +20,18 @@ _MARKS = {
 
 def read_bytes(path: Path, limit: int = MEGABYTE) -> bytes:
     try:
-        # Opening a pipe would wait for ever.
-        if not stat.S_ISREG(path.stat().st_mode):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
             raise InputError(f"{path} is not a file.")
+        if status.st_size > limit:
+            raise InputError(f"{path} is larger than the limit of {limit // MEGABYTE} MB.")
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            return file.read(status.st_size)
     except FileNotFoundError:
         neighbours = (neighbour.name for neighbour in path.parent.glob("*"))
         raise InputError(f"{path} does not exist.{did_you_mean(path.name, neighbours)}") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    if len(data) > limit:
-        raise InputError(f"{path} is larger than the limit of {limit // MEGABYTE} MB.")
-    return data
 
 
 def decode(data: bytes, source: str) -> str:

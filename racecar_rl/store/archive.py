@@ -33,9 +33,7 @@ def unpack(data: bytes, source: str) -> MemoryStore:
     files = {}
     try:
         # Some browsers decompress a download and keep its name.
-        plain = (
-            gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1) if data[:2] == b"\x1f\x8b" else data
-        )
+        plain = _inflate(data) if data[:2] == b"\x1f\x8b" else data
         if len(plain) > MAX_BYTES:
             raise InputError(f"{source} unpacks to more than the limit of {MAX_BYTES // MEGABYTE} MB.")
         with tarfile.open(fileobj=io.BytesIO(plain), mode="r:") as archive:
@@ -49,3 +47,12 @@ def unpack(data: bytes, source: str) -> MemoryStore:
     except (tarfile.TarError, zlib.error, EOFError, OSError, ValueError, RecursionError) as error:
         raise InputError(f"{source} is damaged, or is not a .tar.gz archive: {error}.") from error
     return MemoryStore(source, files)
+
+
+def _inflate(data: bytes) -> bytes:
+    """Stops once past the limit. One read of that size would claim the memory for it, whatever the file."""
+    plain = io.BytesIO()
+    with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        while plain.tell() <= MAX_BYTES and (part := file.read(MEGABYTE)):
+            plain.write(part)
+    return plain.getvalue()

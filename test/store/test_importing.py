@@ -2,6 +2,7 @@
 import io
 import json
 import tarfile
+import tracemalloc
 from functools import cache
 
 import onnx
@@ -167,3 +168,15 @@ def test_only_our_own_whole_onnx_files_are_models():
     ):
         with pytest.raises(InputError, match=f"^a.onnx .*{reason}"):
             decode_onnx(bad, "a.onnx")
+
+
+def test_a_small_archive_needs_little_memory_whatever_the_limits(tmp_path):
+    (path := tmp_path / "car.tar.gz").write_bytes(archive.pack(DEFAULT_METADATA, frozen(2)))
+    find_model(str(path), "best")  # imports what it needs
+    tracemalloc.start()
+    try:
+        find_model(str(path), "best")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 200e6
