@@ -1,5 +1,6 @@
 """The evaluation worker: races models, and records the results. It never changes a model."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -76,12 +77,11 @@ def run_heat(
         track.reversed() if rules.reverse else track, title, settings.trials, names, colours, rules.shapes
     )
     clip = Clip(film, tuple(store.location for store in stores), keep_under=f"evaluation-{stamp}")
+    params = _params_in_force(settings, entries, track, rules)
     for car, (entry, store) in enumerate(zip(entries, stores, strict=True)):
         laps = [lap for trial in trials for lap in split_laps(trial.rows[:, car])]
         trace, metrics = write_evaluation(store, stamp, laps, track.length)
-        store.put(
-            f"evaluation-{stamp}/evaluation_params.yaml", yaml.safe_dump(params_yaml(settings)).encode()
-        )
+        store.put(f"evaluation-{stamp}/evaluation_params.yaml", params)
         if store.get(METADATA) is None:  # analysis tools know a folder by its model/
             Run(store).put_json(METADATA, entry.manifest.metadata.to_json())
         results.append(
@@ -108,10 +108,24 @@ def with_positions(cars: Sequence[CarResult]) -> list[CarResult]:
     return [replace(car, position=1 + sum(o.summary.rank < car.summary.rank for o in cars)) for car in cars]
 
 
+def _params_in_force(
+    settings: EvaluationSettings, entries: Sequence[Entry], track: Track, rules: Rules
+) -> bytes:
+    """With what the models decided, so that the file says what was raced."""
+    decided = {
+        "track": settings.track or track.name,
+        "reverse": rules.reverse,
+        "models": tuple(entry.found.source for entry in entries),
+        "names": tuple(entry.name for entry in entries),
+        "colours": tuple(entry.colour for entry in entries),
+    }
+    return yaml.safe_dump(params_yaml(settings.model_copy(update=decided))).encode()
+
+
 def _stores(settings: EvaluationSettings, entries: Sequence[Entry]) -> list[Store]:
     """Each model's own run if it has one to itself, and `out` is not given."""
     places = [entry.found.run.store.location for entry in entries if entry.found.run]
-    if settings.out or len(set(places)) < len(entries):
+    if settings.out or len(set(map(os.path.realpath, places))) < len(entries):
         out = settings.out or new_run_folder()
         places = [out if len(entries) == 1 else f"{out}/{name}" for name in car_names(len(entries))]
     return [open_output(place, car) for car, place in enumerate(places)]

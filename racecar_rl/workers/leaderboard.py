@@ -80,7 +80,8 @@ class Leaderboard:
                 )
                 recorder.wait()
         if not raced:
-            raise RacecarError(" ".join(["No model could finish its trials.", *set(self._failures.values())]))
+            reasons = dict.fromkeys(self._failures.values())
+            raise RacecarError(" ".join(["No model could finish its trials.", *reasons]))
         cars = sorted(
             with_positions([raced[number] for number in sorted(raced)]), key=lambda car: car.position
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 from pytest import approx
 
 from support.commands import in_process, racecar, started, wait_until
@@ -126,6 +127,23 @@ def test_a_race_type_for_several_cars_fills_its_grid(run):
     assert [car["name"] for car in cars] == ["champion", "champion-2", "champion-3", "champion-4"]
     assert sorted(car["position"] for car in cars)[0] == 1
     assert sorted(path.name for path in Path("race").iterdir()) == [f"racecar_{k}" for k in range(4)]
+
+
+def test_one_run_named_in_two_ways_still_gives_each_car_a_folder(run):
+    cars = in_process("evaluate", "champion", run, "--trials", 1)["cars"]
+    assert [Path(car["trace"]).parents[2].name for car in cars] == ["racecar_0", "racecar_1"]
+
+
+def test_a_race_records_what_was_raced_and_can_be_repeated_from_that(run):
+    (car,) = in_process("evaluate", "--trials", 1)["cars"]
+    params = Path(car["trace"]).parents[1] / "evaluation_params.yaml"
+    keys = "WORLD_NAME", "REVERSE_DIR", "MODEL_S3_PREFIX"
+    assert [yaml.safe_load(params.read_text())[key] for key in keys] == [
+        "harbour",
+        "false",
+        ["runs/champion"],
+    ]
+    assert trace(*in_process("evaluate", "--params", params)["cars"]).equals(trace(car))
 
 
 def test_a_real_leaderboard_file_sets_the_race(run):
