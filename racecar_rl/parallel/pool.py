@@ -92,6 +92,8 @@ class Pool:
 
     def next_result(self) -> tuple[int, Any]:
         """Wait for any submitted job, and return its worker and result."""
+        if not self._deadlines:
+            raise ValueError("No job has been submitted, so no result can come.")
         while True:
             with self._closing_on_interrupt():
                 while not (reply := self._poll()):

@@ -8,6 +8,7 @@ from typing import NoReturn
 from racecar_rl.errors import InputError
 from racecar_rl.settings.buckets import address
 from racecar_rl.settings.describe import describe, options_of
+from racecar_rl.settings.document import have_no_effect
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.storage import S3
 from racecar_rl.settings.values import parse_value
@@ -36,7 +37,9 @@ class _Parser(argparse.ArgumentParser):
 def read_flags(words: Sequence[str], parameters: Mapping[str, object]) -> dict[str, object]:
     """The node's parameters, overridden by its command line."""
     options = options_of(EvaluationSettings)
-    parser = _Parser(prog="evaluation_worker", description="Race models in a running simulator node.")
+    parser = _Parser(
+        prog="evaluation_worker", description="Race models in a running simulator node.", allow_abbrev=False
+    )
     parser.add_argument(
         "--s3_bucket", nargs="+", default=[], help="For each car, a bucket or a local folder."
     )
@@ -55,7 +58,7 @@ def read_flags(words: Sequence[str], parameters: Mapping[str, object]) -> dict[s
             "Each needs one for each car."
         )
     if idle := [f"--{flag}" for flag in _WITHOUT_EFFECT if flag in given]:
-        log.warning("Note: %s %s no effect.", ", ".join(idle), "has" if len(idle) == 1 else "have")
+        log.warning("Note: %s.", have_no_effect(idle))
     flags = dict(parameters) | {
         name: parse_value(given[flag], options[name].kind, f"--{flag}")
         for flag, name in _OPTIONS.items()

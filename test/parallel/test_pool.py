@@ -190,3 +190,8 @@ def test_usable_cores_obey_a_quota(tmp_path, monkeypatch):
     for text, cores in [("max 100000", 8), ("250000 100000", 3), ("1600000 100000", 8)]:
         quota.write_text(text)
         assert usable_cores() == cores
+
+
+def test_waiting_for_no_job_is_refused():
+    with Pool(1) as pool, pytest.raises(ValueError, match="No job has been submitted"):
+        pool.next_result()

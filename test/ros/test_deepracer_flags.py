@@ -45,6 +45,7 @@ def test_the_defaults_are_deepracers_and_false_means_false():
         ("--is_continuous perhaps", "--is_continuous cannot be 'perhaps'"),
         ("--number_of_trials 0", "--number_of_trials cannot be"),
         ("--colour red", "Unrecognized arguments: --colour"),
+        ("--number_of_t 3", "Unrecognized arguments: --number_of_t"),
     ],
 )
 def test_a_bad_flag_is_named(line, message):
