@@ -2,14 +2,19 @@
 
 import io
 import json
-import os
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
 
-from racecar_rl.cli.output import json_option, print_json, write_file, write_png
-from racecar_rl.errors import InputError
+from racecar_rl.cli.output import (
+    json_option,
+    local_folder,
+    print_json,
+    refuse_to_replace,
+    write_file,
+    write_png,
+)
 from racecar_rl.settings.paths import absolute
 from racecar_rl.workers.console import command_line, short
 
@@ -39,12 +44,9 @@ def command(name: str, model_metadata: str | None, reverse: bool, out: str | Non
 
     track = load_track(name).reversed() if reverse else load_track(name)
     metadata = read_metadata(absolute(model_metadata)) if model_metadata else DEFAULT_METADATA
-    if out and "://" in out:
-        raise InputError(f"--out must name a folder on this machine, and {out} is not one.")
-    paths = {key: absolute(out or ".") / f"{track.name}_{ending}" for key, ending in ENDINGS.items()}
-    for path in paths.values():
-        if not out and os.path.lexists(path):
-            raise InputError(f"{short(str(path))} exists. To replace it, or to write elsewhere, give --out.")
+    paths = {key: local_folder(out or ".") / f"{track.name}_{ending}" for key, ending in ENDINGS.items()}
+    if not out:
+        refuse_to_replace(*paths.values())
 
     car = car_of(metadata) if model_metadata else Car()
     line = minimum_time_line(track, car)
@@ -56,19 +58,11 @@ def command(name: str, model_metadata: str | None, reverse: bool, out: str | Non
         print_json({"track": track.name, "seconds": line.seconds} | {key: str(p) for key, p in paths.items()})
         return
     picture, table, actions = (short(str(path)) for path in paths.values())
-    training = (
-        "--track",
-        name,
-        *["--reverse"] * reverse,
-        "--model-metadata",
-        actions,
-        "--reward",
-        "lap-time",
-    )
+    training = ["--track", name, *["--reverse"] * reverse, "--model-metadata", actions]
     click.echo(
         f"{track.name}: {line.seconds:.2f} s, at {line.speeds.min():.1f} to {line.speeds.max():.1f} m/s.\n"
         f"Picture: {picture}\nTable:   {table}\nActions: {actions}\n"
-        f"Train:   {command_line('train', *training)}"
+        f"Train:   {command_line('train', *training, '--reward', 'lap-time')}"
     )
 
 

@@ -1,6 +1,5 @@
 """racecar replay"""
 
-import logging
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,10 @@ from racecar_rl.settings.metadata import DEFAULT_METADATA, read_metadata
 from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.settings.text import is_file
 from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.workers.console import log
 
 _METADATA = "model_metadata.json"
 _SCORE_LINE = "{episode:7} {steps:6} {progress:8.1f}%  {status:12} {logged_reward:14,.2f} {new_reward:14,.2f}"
-_log = logging.getLogger(__name__)
 
 
 @click.command("replay")
@@ -71,11 +70,11 @@ def command(
         "p90_error_m": p90,
     }
     if not model_metadata:
-        _log.warning(f"No {_METADATA} was found or given, so a car of generation {version} is assumed.")
+        log.warning(f"No {_METADATA} was found or given, so a car of generation {version} is assumed.")
     if reward:
         with closing(make_reward(settings, [track], Rules())) as scorer:
             if isinstance(scorer, FileReward) and "objects_" in scorer.source:
-                _log.warning(
+                log.warning(
                     "A simtrace does not record obstacles or bots, so params['objects_...'] are empty."
                 )
             result["rewards"] = [score._asdict() for score in rescore(trace, steps, scorer)]

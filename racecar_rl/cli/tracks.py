@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from racecar_rl.cli import line
-from racecar_rl.cli.output import json_option, print_json, write_file, write_png
+from racecar_rl.cli.output import (
+    json_option,
+    local_folder,
+    print_json,
+    refuse_to_replace,
+    write_file,
+    write_png,
+)
 from racecar_rl.errors import InputError
 from racecar_rl.settings.paths import absolute
 from racecar_rl.settings.tracks import MAX_TRACK_SEED
@@ -78,8 +85,8 @@ def show(name: str, out: str | None, reverse: bool, waypoints: str, as_json: boo
     path = absolute(out or f"./{track.name}.png")
     if path.suffix.lower() != ".png" or os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"--out must name a .png file, and {path} is not one.")
-    if not out and os.path.lexists(path):
-        raise InputError(f"{short(str(path))} exists. To replace it, or to write elsewhere, give --out.")
+    if not out:
+        refuse_to_replace(path)
 
     from racecar_rl.video.track_picture import track_picture
 
@@ -105,13 +112,11 @@ def generate(seed: int, count: int, out: str, as_json: bool) -> None:
 
     if seed + count - 1 > MAX_TRACK_SEED:
         raise InputError(f"--seed {seed} with --count {count} goes past the last seed, {MAX_TRACK_SEED}.")
-    if out.lower().endswith(".npy") or "://" in out:
-        raise InputError(f"--out must name a folder on this machine, and {out} is not one.")
-    tracks = []
+    folder, tracks = local_folder(out), []
     for each in range(seed, seed + count):
         track = generate_track(each)
         np.save(file := io.BytesIO(), track.rows)
-        _write_new(path := absolute(out) / f"{track.name}.npy", file.getvalue(), "the track of that seed")
+        _write_new(path := folder / f"{track.name}.npy", file.getvalue(), "the track of that seed")
         tracks.append(_facts(track) | {"seed": each, "file": str(path)})
         if not as_json:
             click.echo(f"{short(str(path))}: {_described(track)}.")
@@ -129,7 +134,7 @@ def download(names: tuple[str, ...], url: str | None, out: str | None, as_json: 
     from racecar_rl.track.download import COMMUNITY_URL, fetch_track, file_name
     from racecar_rl.track.load import download_folder
 
-    folder = absolute(out) if out else download_folder()
+    folder = local_folder(out) if out else download_folder()
     paths = list(dict.fromkeys(folder / file_name(name) for name in names))
     for path in paths:
         _write_new(path, fetch_track(path.stem, COMMUNITY_URL if url is None else url), "the download")
