@@ -4,58 +4,24 @@ Each step leaves a stamp of its inputs once it has succeeded, so an interrupted 
 Run as a script, this installs all that `./run test` needs, which then works without a network.
 """
 
-import fcntl
-import hashlib
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT
 
-ROOT = Path(__file__).resolve().parents[1]
+from steps import ROOT, SetupError, call, checkout_locked, digest, files_under, fingerprint, say
+
 PINS = ROOT / "tools/pins"
 STAND_INS = ROOT / "tools/interfaces"
 SOURCES = ["CMakeLists.txt", "package.xml", "launch", "msg", "racecar_rl", "srv", "tools/cmake", "worlds"]
 
 
-class SetupError(Exception):
-    """A step failed; the message says which, and why."""
-
-
 class RosUnavailableError(SetupError):
     """This machine cannot have ROS 2, whatever the state of the sources."""
-
-
-def say(message: str) -> None:
-    print(f"run: {message}", file=sys.stderr, flush=True)
-
-
-def call(doing: str, command: list[str], variables: dict[str, str] | None = None) -> None:
-    say(doing)
-    result = subprocess.run(
-        command, cwd=ROOT, env=variables, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace"
-    )
-    if result.returncode:
-        print(result.stdout.rstrip(), file=sys.stderr)
-        raise SetupError(f"failed while {doing}; the log is above.")
-
-
-def files_under(*paths: Path) -> list[Path]:
-    found = (file for path in paths for file in [path, *path.rglob("*")])
-    return sorted(file for file in found if "__pycache__" not in file.parts and file.is_file())
-
-
-def fingerprint(files: Iterable[Path]) -> list[tuple[str, int, int]]:
-    return [(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in files]
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
 def read_pins(name: str) -> dict[str, str]:
@@ -77,20 +43,6 @@ def sourced_python() -> str | None:
                 search = [str(prefix / "bin"), "/usr/bin", os.environ.get("PATH", "")]
                 return shutil.which(name, path=os.pathsep.join(search))
     return None
-
-
-@contextmanager
-def checkout_locked() -> Iterator[None]:
-    descriptor = os.open(ROOT, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say("waiting for another ./run to finish setting up")
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 class Environment:

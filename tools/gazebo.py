@@ -3,7 +3,7 @@
 import fcntl
 import shutil
 
-from environment import ROOT, SetupError, call, digest, say
+from steps import ROOT, SetupError, call, digest, say
 
 PREFIX = ROOT / ".gazebo"
 PACKAGES = ROOT / "racecar_rl/sim/gazebo/packages.txt"

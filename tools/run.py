@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from environment import ROOT, Environment, SetupError, say
+from environment import Environment
 from gazebo import gazebo_variables, install_gazebo
+from steps import ROOT, SetupError, say
 
 CHECKS = ["ruff check --quiet", "ruff format --check --quiet", "mypy", "lint-imports --no-logo"]
 IN_PARALLEL = "--numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder"
