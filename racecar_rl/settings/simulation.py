@@ -20,7 +20,7 @@ class ModelChoice(GoalOptions, S3Options):
     """The model that drives."""
 
     model: str | None = option(
-        None, "A run folder, run name or checkpoint file, for the policy_driver node to drive with."
+        None, "A run, an export, a DeepRacer model or pretrained, for the policy_driver node to drive with."
     )
     checkpoint: CheckpointChoice = option("best", "Which checkpoint of that run: best, last or a number.")
 
