@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +52,8 @@ class Curves:
     """Only what the run measured: offline GCG has no episodes, and DeepRacer logs no steps per second."""
     steps: int = 0
     seconds: float = 0.0
+    annealing: float = 1.0
+    """In the last row. It is 0 once the run has reached its limit."""
 
     @property
     def latest(self) -> dict[str, float]:
@@ -94,7 +96,8 @@ def _from_table(data: bytes, source: str) -> Curves:
     }
     if "lap_time" in values:  # a resumed run starts its record afresh
         values["lap_time"] = np.fmin.accumulate(values["lap_time"])
-    return _curves(columns["steps"], columns["seconds"], values, MAX_POINTS)
+    curves = _curves(columns["steps"], columns["seconds"], values, MAX_POINTS)
+    return replace(curves, annealing=columns["annealing"][-1]) if whole and "annealing" in columns else curves
 
 
 def _episodes(data: bytes, source: str) -> Iterator[tuple[float, ...]]:

@@ -61,13 +61,18 @@ def curve_figures(runs: Mapping[str, Curves], along: Axis = "steps") -> dict[str
         if not lines:
             continue
         yaxis = {"ticksuffix": f" {measure.unit}".rstrip(), **_RANGES.get(key, {})}
-        xaxis = {"title": {"text": along, "standoff": 6}, "rangemode": "tozero"}
+        xaxis = {"title": {"text": along, "standoff": 6, "font": {"size": 12}}, "rangemode": "tozero"}
         figures[key] = {"data": lines, "layout": layout(xaxis=xaxis, yaxis=yaxis, showlegend=len(runs) > 1)}
     return figures
 
 
-def _line(name: str, number: int, curve: Curve, along: Axis, key: str) -> dict[str, Any]:
+def line_style(number: int) -> dict[str, str]:
+    """Of the run at that place in a comparison."""
     turn, colour = divmod(number, len(COLOURS))
+    return {"color": COLOURS[colour], "dash": _DASHES[turn % len(_DASHES)]}
+
+
+def _line(name: str, number: int, curve: Curve, along: Axis, key: str) -> dict[str, Any]:
     return {
         "type": "scatter",
         "name": label(name),
@@ -75,11 +80,6 @@ def _line(name: str, number: int, curve: Curve, along: Axis, key: str) -> dict[s
         "y": [float(f"{value:.5g}") for value in curve.values],
         "mode": "lines+markers" if len(curve.values) <= _MARKED_POINTS else "lines",
         "marker": {"size": 5},
-        "line": {
-            "color": COLOURS[colour],
-            "width": 2,
-            "dash": _DASHES[turn % len(_DASHES)],
-            "shape": "hv" if key == "lap_time" else "linear",
-        },
+        "line": {**line_style(number), "width": 2, "shape": "hv" if key == "lap_time" else "linear"},
         "hovertemplate": f"%{{y:,.4~r}} {MEASURES[key].unit} after %{{x:,.0f}} {along}",
     }

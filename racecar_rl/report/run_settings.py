@@ -33,7 +33,8 @@ def read_settings(store: Store) -> dict[str, str]:
             values |= metadata
     if reward := store.get(REWARD):  # two versions of one file are different rewards
         values["reward_sha256"] = hashlib.sha256(reward).hexdigest()[:12]
-    return {name: _text(value) for name, value in values.items() if name not in _BOOKKEEPING}
+    names = sorted(values, key=lambda name: name != "algorithm")
+    return {name: _text(values[name]) for name in names if name not in _BOOKKEEPING}
 
 
 def differences(runs: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:

@@ -26,10 +26,11 @@ from racecar_rl.settings.values import spell
 from racecar_rl.sim.choose import check_simulator
 from racecar_rl.store.access import flush_uploads, open_output, use_storage
 from racecar_rl.store.inputs import REWARD, store_inputs, store_settings
-from racecar_rl.store.lookup import FoundModel, find_model, local_copy, new_run_folder, run_folder
+from racecar_rl.store.local import LocalStore
+from racecar_rl.store.lookup import RUNS, FoundModel, find_model, local_copy, new_run_folder, run_folder
 from racecar_rl.store.run import SETTINGS, Run
 from racecar_rl.track.load import load_track
-from racecar_rl.workers.console import log, short
+from racecar_rl.workers.console import command_line, log, short
 from racecar_rl.workers.families import check_inputs, loops_of
 from racecar_rl.workers.job import TrainingJob, training_rules
 
@@ -54,7 +55,9 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
     _check_machine(settings)
     if run := run_to_resume(settings):
         with run.store.writing():
-            yield _resumed(TrainingJob.stored_in(run), resolved)
+            job = _resumed(TrainingJob.stored_in(run), resolved)
+            _say_how_to_watch(run)
+            yield job
         return
     if settings.resume:
         log.warning("Note: there is no checkpoint to resume from, so the run starts now.")
@@ -75,7 +78,14 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
         _make_room(run, settings, parent)
         store_inputs(run, settings, metadata, tracks, plans)
         flush_uploads()  # other nodes read them
+        _say_how_to_watch(run)
         yield TrainingJob(settings, metadata, tracks, plans, run, parent.checkpoint if parent else None)
+
+
+def _say_how_to_watch(run: Run) -> None:
+    if isinstance(run.store, LocalStore):
+        folder = short(run.store.location)
+        log.info("Watch it: %s", command_line("dashboard", *[folder] * (Path(folder).parent != RUNS)))
 
 
 def _check_machine(settings: TrainingSettings) -> None:

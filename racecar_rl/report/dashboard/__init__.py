@@ -1,0 +1,1 @@
+"""A live web page over a folder of runs. It only reads."""

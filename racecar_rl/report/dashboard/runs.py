@@ -1,0 +1,110 @@
+"""What is known of a run, and whether it is still training. A run is read again only when it changes."""
+
+import contextlib
+import functools
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from racecar_rl.errors import InputError
+from racecar_rl.learn.schedule import Limits, Schedule
+from racecar_rl.report.curves import Curves, read_curves
+from racecar_rl.report.dashboard.folder import Folder
+from racecar_rl.report.run_settings import read_settings
+from racecar_rl.sim.saved import part
+from racecar_rl.store.inputs import stored_settings
+from racecar_rl.store.progress_log import TABLE
+from racecar_rl.store.run import FINISHED, METADATA, SETTINGS, Run
+
+State = Literal["training", "finished", "stopped", "damaged", "imported"]
+
+QUIET_SECONDS, QUIET_SHARE = 20.0, 0.03
+"""A trainer in another container or on another machine shows no lock here. It counts as alive until it has
+written nothing for this long, or for this share of its time so far."""
+SPARK_POINTS = 30
+_WATCHED = ("", SETTINGS, TABLE, "metrics", "model", "metrics/TrainingMetrics.json", "TrainingMetrics.json")
+_LOCKS = Path("/proc/locks")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    folder: Folder
+    settings: dict[str, str]
+    curves: Curves
+    problems: list[str]
+    changed: float
+    ending: State | None
+    """None while nothing in the folder says that training is over."""
+
+    def state(self, locked: set[int]) -> State:
+        if self.problems:
+            return "damaged"
+        with contextlib.suppress(OSError):
+            if self.folder.path.stat().st_ino in locked:
+                return "training"
+        is_recent = time.time() - self.changed < max(QUIET_SECONDS, QUIET_SHARE * self.curves.seconds)
+        return self.ending or ("training" if is_recent else "stopped")
+
+    def summary(self, locked: set[int]) -> dict[str, Any]:
+        settings, curves = self.settings, self.curves
+        tracks = settings.get("track") or settings.get("WORLD_NAME", "")
+        completion = curve.values.tolist() if (curve := curves.by_measure.get("completion")) else []
+        newest_first = completion[:: -max(len(completion) // SPARK_POINTS, 1)]
+        return {
+            "id": self.folder.id,
+            "name": self.folder.location,
+            "state": self.state(locked),
+            "algorithm": settings.get("algorithm") or settings.get("training_algorithm", "").split("_")[-1],
+            "track": ", ".join(Path(track).name.removesuffix(".npy") for track in tracks.split(", ")),
+            "steps": curves.steps,
+            "seconds": curves.seconds,
+            **curves.latest,
+            "spark": [round(value) for value in newest_first[::-1]],
+            "started": self.folder.stamp(METADATA)[0] or self.changed,
+            "problems": self.problems,
+        }
+
+
+def read_run(folder: Folder) -> RunRecord:
+    return _read(folder, tuple(map(folder.stamp, _WATCHED)))
+
+
+def locked_folders() -> set[int]:
+    """The inodes that trainers have locked. Trying a lock instead could turn a starting trainer away."""
+    try:
+        return set(map(int, re.findall(r"FLOCK +ADVISORY +WRITE +\S+ +\w+:\w+:(\d+)", _LOCKS.read_text())))
+    except OSError:
+        return set()
+
+
+@functools.lru_cache(maxsize=2048)
+def _read(folder: Folder, stamps: tuple[tuple[float, int], ...]) -> RunRecord:
+    settings, curves, problems = dict[str, str](), Curves(), []
+    try:
+        settings = read_settings(folder)
+    except InputError as error:
+        problems.append(str(error))
+    try:
+        curves = read_curves(folder)
+    except InputError as error:
+        problems.append(str(error))
+    changed = max(folder.stamp(key)[0] for key in (SETTINGS, TABLE, "model")) or max(stamps)[0]
+    return RunRecord(folder, settings, curves, problems, changed, _ending(folder, settings, curves))
+
+
+def _ending(folder: Folder, settings: dict[str, str], curves: Curves) -> State | None:
+    if not folder.stamp(SETTINGS)[0]:
+        return "imported"
+    if not folder.stamp(FINISHED)[0]:
+        return None
+    # PPO and SAC raise that flag on Ctrl-C too. Their checkpoint knows whether the schedule had run out.
+    if curves.annealing > 0 and settings.get("algorithm") in ("ppo", "sac"):
+        with contextlib.suppress(InputError, KeyError):
+            run = Run(folder)
+            limits = stored_settings(run)
+            schedule = Schedule(Limits(limits.seconds, limits.steps, limits.max_episodes), 0.0, 1)
+            schedule.restore(part("schedule", run.load(run.choose("last")).state))
+            return "stopped" if schedule.annealing > 0 else "finished"
+    return "finished"

@@ -1,0 +1,45 @@
+// Builds elements. Strings become text nodes, so nothing from a run is ever read as HTML.
+
+const SVG_TAGS = new Set(["svg", "polyline", "line"]);
+
+// el("a.button", { href: "#", onclick }, "text", child, ...); the attributes are optional.
+export function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  if (classes.length) element.classList.add(...classes);
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element[name] = value;
+    else if (value !== false) element.setAttribute(name, value);
+  }
+  element.append(...children.flat().filter((child) => child));
+  return element;
+}
+
+const shown = new WeakMap();
+
+// Rebuilds an element only when its data has changed, so that scrolling and selections survive.
+export function fill(element, data, build) {
+  const text = JSON.stringify(data);
+  if (shown.get(element) === text) return;
+  shown.set(element, text);
+  element.replaceChildren(...[build(data)].flat().filter((child) => child));
+}
+
+export function table(head, rows) {
+  return el("div.scroll", el("table", el("thead", el("tr", head)), el("tbody", rows)));
+}
+
+// A row of buttons of which one is pressed.
+export function choice(options, chosen, onchange) {
+  const buttons = options.map((option) =>
+    el("button", { "aria-pressed": String(option === chosen), onclick: () => choose(option) }, option),
+  );
+  function choose(option) {
+    buttons.forEach((button, index) => button.setAttribute("aria-pressed", options[index] === option));
+    onchange(option);
+  }
+  return el("div.choice", buttons);
+}
