@@ -9,7 +9,6 @@ OPTIONS are those of `racecar train`. Every figure is the last checkpoint's, so 
 import os
 import tempfile
 import time
-from dataclasses import replace
 from statistics import median
 from typing import Any
 
@@ -87,10 +86,8 @@ def laps(seeds: int, trials: int, keep: str | None, flags: dict[str, Any]) -> No
             walls.append(time.monotonic() - wall)
             cost = f"{steps} steps, {walls[-1]:.0f} s, {time.process_time() - cpu:.0f} CPU s"
             with open_simulator(job.settings.simulator) as simulator:
-                print(
-                    f"seed {seed}: {cost}: {in_words(race(find_model(out, 'last'), simulator, trials))}",
-                    flush=True,
-                )
+                raced = race(find_model(out, "last"), simulator, trials)
+            print(f"seed {seed}: {cost}: {in_words(raced)}", flush=True)
     print(f"median {median(walls):.0f} s, at a load of {os.getloadavg()[0]:.1f}")
 
 
@@ -118,7 +115,7 @@ def prediction(run: str) -> None:
     model, pool = found.checkpoint.model, Pool(10_000, ["collision"])
     design, actions = model.manifest.gcg, model.manifest.metadata.actions
     explorer = Explorer(Gcg.of(model, pooled=True), actions, random)
-    explorer.noise, rules = 0.4, replace(Rules(), start_offset=0.013, start_advance=0.137)
+    explorer.noise, rules = 0.4, Rules(start_offset=0.013, start_advance=0.137)
     env = RaceEnv(simulator, "race", found.tracks(), rules, 16, [CarSpec(sensors=explorer.sensors)])
     with simulator.running():
         env.reset()
@@ -140,9 +137,8 @@ def prediction(run: str) -> None:
     ):
         chance = network.predict(network.encode(seen, scaled(actions, past)), done)["collision"][known, -1]
         area = mannwhitneyu(chance[crashed], chance[~crashed]).statistic / crashed.sum() / (~crashed).sum()
-        error = np.abs(np.bincount((chance * 10).astype(int).clip(0, 9), chance - crashed)).sum() / len(
-            chance
-        )
+        tenths = (chance * 10).astype(int).clip(0, 9)
+        error = np.abs(np.bincount(tenths, chance - crashed)).sum() / len(chance)
         print(f"{name}: AUC {area:.3f}, calibration error {error:.3f}")
 
 
@@ -160,9 +156,8 @@ def decisions(run: str) -> None:
             controls = policy.act(env.observations[0]).controls
             times.append((time.perf_counter() - wall, time.thread_time() - cpu))
             env.step(controls[:, None])
-    for name, (middle, top) in zip(
-        ("wall", "CPU"), 1000 * np.percentile(times, (50, 99), axis=0).T, strict=True
-    ):
+    milliseconds = 1000 * np.percentile(times, (50, 99), axis=0)
+    for name, (middle, top) in zip(("wall", "CPU"), milliseconds.T, strict=True):
         print(f"{name}: median {middle:.1f} ms, 99th percentile {top:.1f} ms; load {os.getloadavg()[0]:.1f}")
 
 

@@ -39,7 +39,7 @@ from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.track.course import Courses
 from racecar_rl.workers.job import TrainingJob
-from racecar_rl.workers.model_based.messages import manifest_of
+from racecar_rl.workers.model_based.manifest import manifest_of
 from racecar_rl.workers.model_based.training import train
 from racecar_rl.workers.opening import open_for_training
 from racecar_rl.workers.recorder import Recorder
@@ -177,10 +177,8 @@ def pacing(flags: Flags) -> None:
     with opened({"pace": 1} | flags) as job:
         result, data = trained(job), table(job, "data_0")
         last = "model_0" if job.settings.algorithm == "mpc" else "policy_0"
-        wall, driving = (
-            result.seconds - table(job, last)[0]["seconds"],
-            sum(x["driving_seconds"] for x in data[1:]),
-        )
+        wall = result.seconds - table(job, last)[0]["seconds"]
+        driving = sum(row["driving_seconds"] for row in data[1:])
     race = f"{result.evaluation.completed} of {result.evaluation.trials} laps"
     print(f"{wall:.1f} s for {driving:.1f} s of driving: {wall / driving:.3f} times; {race}")
 
@@ -199,9 +197,8 @@ def decisions(flags: Flags) -> None:
         policy.act = timed  # type: ignore[method-assign]
         for _ in range(5):
             raced(job, policy, 1)
-    for clock, (middle, high) in zip(
-        ("wall", "CPU"), 1000 * np.percentile(seconds, (50, 99), axis=0).T, strict=True
-    ):
+    milliseconds = 1000 * np.percentile(seconds, (50, 99), axis=0)
+    for clock, (middle, high) in zip(("wall", "CPU"), milliseconds.T, strict=True):
         print(
             f"{len(seconds)} decisions in {clock} time: median {middle:.1f} ms, 99th percentile {high:.1f} ms"
         )

@@ -38,7 +38,7 @@ def record(model: str | None, flags: dict[str, object], as_json: bool) -> None:
 @json_option
 def label(folder: str, cues: Path, out: str, flags: dict[str, object], as_json: bool) -> None:
     """Copy the rollouts of a run or folder, with labels for further cues."""
-    from racecar_rl.workers.gcg.recording import relabel
+    from racecar_rl.workers.gcg.labeller import relabel
 
     use_storage(resolve_flags(flags, S3Options))
     _report(relabel(open_store(folder), cues, open_store(out)), out, as_json)
@@ -50,20 +50,12 @@ def label(folder: str, cues: Path, out: str, flags: dict[str, object], as_json: 
 @json_option
 def drive(run: str, flags: dict[str, object], as_json: bool) -> None:
     """Drive a simulated car for a RUN that trains with --collect apart."""
-    from racecar_rl.race.env import RaceEnv
-    from racecar_rl.sim.choose import check_simulator, open_simulator
-    from racecar_rl.sim.interface import CarSpec, Sensor
-    from racecar_rl.workers.gcg.cars import SimulatedCars
     from racecar_rl.workers.gcg.driver import Driver, open_for_driving
 
     settings = resolve_flags(flags | {"run": run}, DrivingSettings)
     with open_for_driving(settings) as job:
-        check_simulator(job.settings.simulator)
-        driver, car = Driver(job, settings.ask), CarSpec(job.metadata.version, (Sensor.POOLED_CAMERA,))
-        with open_simulator(job.settings.simulator) as simulator, simulator.running():
-            env = RaceEnv(simulator, "training", job.tracks, job.rules, 1, [car])
-            env.reset(driver.delivered)  # past any episode played
-            driver.drive(SimulatedCars(env))
+        driver = Driver(job, settings.ask)
+        driver.drive_in_simulator()
     flush_uploads()
     if as_json:
         print_json({"run": job.run.store.location, "steps": driver.delivered})

@@ -38,7 +38,7 @@ class ModelBasedOptions(Options):
     warm_up: Literal["random", "sinusoid", "policy"] = option(
         "random", "What drives the first steps. MPC has a policy by then only with --from."
     )
-    warm_up_steps: int = option(100, "How many steps that is.", ge=FEWEST_STEPS, le=10_000)
+    warm_up_steps: int = option(100, "How many steps the warm-up takes.", ge=FEWEST_STEPS, le=10_000)
     episode_steps: int = option(200, "The most steps in a real episode.", ge=FEWEST_STEPS, le=10_000)
     model_workers: int = option(1, "How many workers fit ensembles.", ge=1, le=64)
     policy_workers: int = option(1, "How many workers improve policies.", ge=1, le=64)

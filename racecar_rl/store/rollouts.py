@@ -21,6 +21,9 @@ from racecar_rl.store.interface import Store
 FORMAT_VERSION = 1
 Ending = Literal["crash", "time-out", "unfinished"]
 Purpose = Literal["training", "evaluation"]
+PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
+Counts = dict[Purpose, int]
+"""Of steps."""
 
 log = logging.getLogger(__name__)
 
@@ -104,9 +107,8 @@ def decode(data: bytes, source: str) -> list[Episode]:
             raise InputError(f"its format version is {arrays['format_version']}. Upgrade racecar_rl.")
         if str(arrays.pop("sha256")) != _checksum(arrays):
             raise ValueError("its checksum is wrong")
-        return list(
-            map(_episode, itertools.takewhile(bool, (part(str(n), arrays) for n in itertools.count())))
-        )
+        episodes = (part(str(number), arrays) for number in itertools.count())
+        return list(map(_episode, itertools.takewhile(bool, episodes)))
 
 
 def _checksum(arrays: Saved) -> str:
@@ -117,11 +119,8 @@ def _checksum(arrays: Saved) -> str:
 
 
 def _episode(arrays: Saved) -> Episode:
-    frames, controls, ending = (
-        arrays.get("frames"),
-        arrays["controls"].astype(np.float32),
-        arrays["ending"].item(),
-    )
+    frames, ending = arrays.get("frames"), arrays["ending"].item()
+    controls = arrays["controls"].astype(np.float32)
     cues = {name: x.astype(np.float32) for name, x in part("cues", arrays).items()}
     steps, infos = len(controls), part("infos", arrays)
     if not steps or controls.shape != (steps, 2) or not np.isfinite(controls).all():

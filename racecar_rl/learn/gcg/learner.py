@@ -1,18 +1,14 @@
 """GCG's update: draw windows from a pool, label them, and fit every cue."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
-from torch.nn import functional
 
-from racecar_rl.errors import RacecarError
 from racecar_rl.learn.gcg.labels import TARGET_SEQUENCES, Labels, labels_of, target_values, with_random_ends
+from racecar_rl.learn.gcg.losses import Batch, fit_of
 from racecar_rl.learn.gcg.optimiser import Optimiser
 from racecar_rl.learn.gcg.pool import Pool, Windows
-from racecar_rl.policy.gcg.design import Cue, Design, step_weights
+from racecar_rl.policy.gcg.design import Design, step_weights
 from racecar_rl.policy.gcg.network import Maths, Network, one_thread, weight_shapes
-from racecar_rl.policy.gcg.objective import Objective
 from racecar_rl.policy.gcg.policy import scaled
 from racecar_rl.settings.actions import ActionSpace
 from racecar_rl.settings.training import TrainingSettings
@@ -26,23 +22,12 @@ FIRST_BETA = 0.4
 _MIRRORED = {"same": 1.0, "negated": -1.0, "unknown": np.nan}
 
 
-class Batch(NamedTuple):
-    starts: np.ndarray
-    weights: np.ndarray
-    frames: np.ndarray
-    past: np.ndarray
-    actions: np.ndarray
-    labels: Labels
-
-
 class Learner:
     def __init__(self, design: Design, actions: ActionSpace, settings: TrainingSettings, seed: int) -> None:
         torch.set_num_threads(1)  # the products are too small to share, and idle threads spin
         self._design, self._actions, self._settings = design, actions, settings
-        self._random, self._steps = (
-            np.random.default_rng([settings.seed, seed]),
-            settings.label_steps or design.horizon,
-        )
+        self._random = np.random.default_rng([settings.seed, seed])
+        self._steps = settings.label_steps or design.horizon
         self._step_weights = step_weights(design.weighting, self._steps)
         self._optimiser = Optimiser(weight_shapes(design), settings.sgd)
         self._network = Network(design, self._optimiser.tensors, TORCH)
@@ -77,19 +62,18 @@ class Learner:
         for name, cue in design.cues.items():
             labels[name][flipped] *= _MIRRORED[cue.mirrored]
         actions = with_random_ends(scaled(self._actions, controls), windows.real, random)
-        return Batch(
-            starts, weights, frames, scaled(self._actions, past), actions[:, : design.horizon], labels
-        )
+        past = scaled(self._actions, past)
+        return Batch(starts, weights, frames, past, actions[:, : design.horizon], labels)
 
     def update(self, batch: Batch, annealing: float) -> tuple[dict[str, float], np.ndarray]:
         """The figures before the update, and each window's new priority."""
-        loss, figures, priorities = self._fit(batch)
+        loss, figures, priorities = fit_of(self._network, batch, self._step_weights)
         self._optimiser.step(loss, self._settings.lr * float(np.interp(annealing, *RATE)))
         return figures, priorities
 
     def judge(self, batch: Batch) -> dict[str, float]:
         with torch.no_grad():
-            return self._fit(batch)[1]
+            return fit_of(self._network, batch, self._step_weights).figures
 
     def save(self) -> Saved:
         return nest("optimiser", self._optimiser.save()) | nest("target", self._target)
@@ -104,64 +88,17 @@ class Learner:
         design, counted = self._design, self._step_weights > 0
         if not self._target:
             return {}
-        frames, past = pool.history(
-            windows.places[:, 1:][:, counted].ravel(), design.frames, design.past_actions
-        )
+        places = windows.places[:, 1:][:, counted].ravel()
+        frames, past = pool.history(places, design.frames, design.past_actions)
         ends = self._random.uniform(-1, 1, (2, TARGET_SEQUENCES, 2))
         sequences = np.linspace(ends[0], ends[1], design.horizon, axis=1)  # smooth, as the planner's are
         networks = Network(design, self.weights), Network(design, self._target)
         with one_thread():
-            predicted, beyond = target_values(*networks, frames, scaled(self._actions, past), sequences), {}
+            predicted = target_values(*networks, frames, scaled(self._actions, past), sequences)
+        beyond = {}
         for name, cue in design.cues.items():
             if cue.transform == "value" or name == "collision":
                 values = predicted[name] @ step_weights(design.weighting, design.horizon)
                 beyond[name] = np.zeros(windows.real.shape, np.float32)
                 beyond[name][:, counted] = values.reshape(len(windows.real), -1)
         return beyond
-
-    def _fit(self, batch: Batch) -> tuple[torch.Tensor, dict[str, float], np.ndarray]:
-        design, network = self._design, self._network
-        outputs = network.outputs(network.encode(batch.frames, batch.past), batch.actions)
-        total, figures, predicted, labelled = torch.zeros(()), {}, {}, {}
-        for name, cue in design.cues.items():
-            output, label = outputs[name], batch.labels[name]
-            if self._steps > design.horizon:  # later steps reuse the last prediction
-                output = output[:, np.minimum(np.arange(self._steps), design.horizon - 1)]
-            prediction, known = network.transformed(cue, output), ~np.isnan(label)
-            predicted[name] = prediction.detach().numpy()
-            labelled[name] = label = np.where(known, label, predicted[name])
-            shares = _shares(cue, label, known * self._step_weights) * batch.weights[:, None]
-            loss = (
-                _losses(cue, output, prediction, torch.from_numpy(label)) * torch.from_numpy(shares)
-            ).sum()
-            total, figures[f"{name}_loss"] = total + cue.loss_weight * loss, loss.item()
-            if cue.transform == "sigmoid" and known.any():
-                positive = label[known] > 0.5
-                figures[f"{name}_accuracy"] = float(np.mean((predicted[name][known] > 0.5) == positive))
-                figures[f"{name}_chance"] = float(max(positive.mean(), 1 - positive.mean()))
-        if not total.isfinite():
-            raise RacecarError("The loss is no longer finite. Try a lower --lr.")
-        score = Objective(design.cues).of_steps
-        return (
-            total,
-            {"loss": total.item()} | figures,
-            np.abs((score(predicted) - score(labelled)) @ self._step_weights),
-        )
-
-
-def _shares(cue: Cue, label: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each label's part in its cue's loss."""
-    weights = weights / max(weights.sum(), 1e-9)
-    positive = label > 0.5
-    if cue.positive_share and 0 < (share := weights[positive].sum()) < 1 - 1e-6:
-        return weights * np.where(
-            positive, cue.positive_share / share, (1 - cue.positive_share) / (1 - share)
-        )
-    return weights * np.where(positive, cue.positive_weight, 1).astype(np.float32)
-
-
-def _losses(cue: Cue, output: torch.Tensor, prediction: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
-    if cue.loss == "cross-entropy":
-        return functional.binary_cross_entropy_with_logits(output, label / cue.scale, reduction="none")
-    loss = functional.huber_loss if cue.loss == "huber" else functional.mse_loss
-    return loss(prediction / cue.scale, label / cue.scale, reduction="none")

@@ -44,10 +44,8 @@ def run_turns(work: Work, options: GcgOptions, step: int = 0) -> None:
             work.copy_target()
         if crosses(before, step, options.save_every):
             work.save()
-        if (
-            crosses(before, step, options.reset_every) and not work.finished
-        ):  # after the save, which drives on
-            work.reset()
+        if crosses(before, step, options.reset_every) and not work.finished:
+            work.reset()  # after the save, so that a driver has the old weights meanwhile
         if crosses(before, step, options.log_every):
             work.log()
 

@@ -101,9 +101,8 @@ class Pool:
             taken[ago > reach] = 0
             return taken
 
-        return recent(self._frames, np.arange(frames)[::-1]), recent(
-            self._controls, np.arange(actions, 0, -1)
-        )
+        seen = recent(self._frames, np.arange(frames)[::-1])
+        return seen, recent(self._controls, np.arange(actions, 0, -1))
 
 
 def _choose(odds: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

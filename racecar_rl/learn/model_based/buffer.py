@@ -39,9 +39,8 @@ class Buffer:
     def add(self, batches: Sequence[Transitions]) -> None:
         self.data = joined([self.data, *batches] if self.received else batches, self._size)
         before, self.received = self.received, self.received + sum(len(batch.inputs) for batch in batches)
-        new = self._random.integers(
-            BLOCK, size=(len(self._held_out), self.received // BLOCK - before // BLOCK)
-        )
+        new_blocks = self.received // BLOCK - before // BLOCK
+        new = self._random.integers(BLOCK, size=(len(self._held_out), new_blocks))
         held_out = np.hstack([self._held_out, new])
         self._held_out = held_out[:, held_out.shape[1] - len(self.data.inputs) // BLOCK :]
 

@@ -53,20 +53,8 @@ class Ensemble:
         settings = self._settings
         self.buffer.add(batches)
         (inputs, changes, _), (training, validation) = self.buffer.data, self.buffer.split()
-        self._scales = [
-            (
-                x[training].mean(axis=1, keepdims=True),
-                x[training].std(axis=1, keepdims=True) + _LEAST_DEVIATION,
-            )
-            for x in (inputs, changes)
-        ]
-        self._training, self._validation = (
-            [
-                torch.tensor((x[rows] - mean) / std)
-                for x, (mean, std) in zip((inputs, changes), self._scales, strict=True)
-            ]
-            for rows in (training, validation)
-        )
+        self._scales = _scale_of(inputs[training]), _scale_of(changes[training])
+        self._training, self._validation = self._standardised(training), self._standardised(validation)
         self.stop = EarlyStop(settings.members, settings.persistence, settings.model_epochs)
 
     def epoch(self) -> dict[str, float]:
@@ -99,8 +87,18 @@ class Ensemble:
         after = {"output.weight": change_std, "output.bias": change_mean}
         return perceptron_graph(before | self._layers.named(self.weights) | after, "silu")
 
+    def _standardised(self, rows: np.ndarray) -> list[Tensor]:
+        """The inputs and the changes, each [member, row, value]."""
+        pairs = zip(self.buffer.data[:2], self._scales, strict=True)
+        return [torch.tensor((x[rows] - mean) / std) for x, (mean, std) in pairs]
+
     def _losses(self, inputs: Tensor, changes: Tensor) -> Tensor:
         errors = self._layers(self.weights, inputs) - changes
         if self._settings.model_loss == "norm":
             return errors.norm(dim=2).mean(dim=1)
         return errors.square().mean(dim=(1, 2))
+
+
+def _scale_of(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each member's mean and deviation, from [member, row, value]."""
+    return x.mean(axis=1, keepdims=True), x.std(axis=1, keepdims=True) + _LEAST_DEVIATION

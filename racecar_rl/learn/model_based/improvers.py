@@ -28,9 +28,8 @@ class MeTrpo:
     def measure(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """The objective, and the mean KL divergence from the policies that drew the batch."""
         policy = self.actor(weights, batch.views)
-        return batch.mean(batch.ratios(policy) * batch.advantages), batch.mean(
-            policy.kl_from(batch.drawn_from)
-        )
+        objective = batch.mean(batch.ratios(policy) * batch.advantages)
+        return objective, batch.mean(policy.kl_from(batch.drawn_from))
 
     def _improve(self, batch: Batch) -> dict[str, float]:
         self.weights, figures = trpo_step(

@@ -21,15 +21,12 @@ class Student:
 
     def learn(self, inputs: Inputs, actions: np.ndarray, updates: int, annealing: float) -> float:
         """Returns the mean loss."""
-        seen, wanted = (
-            {name: torch.from_numpy(x) for name, x in inputs.items()},
-            torch.tensor(actions).float(),
-        )
+        seen = {name: torch.from_numpy(x) for name, x in inputs.items()}
+        wanted = torch.tensor(actions).float()
         total = 0.0
         for batch in torch.randint(len(wanted), (updates, BATCH)):
-            loss = functional.mse_loss(
-                self._network({name: x[batch] for name, x in seen.items()}), wanted[batch]
-            )
+            given = self._network({name: x[batch] for name, x in seen.items()})
+            loss = functional.mse_loss(given, wanted[batch])
             descend(self._optimiser, loss, RATE * annealing)
             total += loss.item()
         return total / updates

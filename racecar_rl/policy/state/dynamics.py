@@ -5,6 +5,7 @@ import numpy as np
 from racecar_rl.policy.state.perceptron import Perceptron
 
 LIMIT = 100.0
+"""On a change, so that a rollout far from the data stays finite."""
 
 
 class Dynamics:

@@ -10,15 +10,18 @@ import numpy as np
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.learn.gcg.loop import crosses, updates_by
 from racecar_rl.policy.gcg.policy import Gcg, checked_gcg
+from racecar_rl.race.env import RaceEnv
 from racecar_rl.settings.rollouts import DrivingSettings
+from racecar_rl.sim.choose import check_simulator, open_simulator
+from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.access import open_store, use_storage
 from racecar_rl.store.rollouts import Episode, Rollouts
 from racecar_rl.store.run import FINISHED, READY, SETTINGS, Run
 from racecar_rl.workers.console import log, short
-from racecar_rl.workers.gcg.cars import Cars, Fault
+from racecar_rl.workers.gcg.cars import Cars, Fault, SimulatedCars
 from racecar_rl.workers.gcg.exploring import Explorer
-from racecar_rl.workers.gcg.library import Outbox
 from racecar_rl.workers.gcg.rsync import copying
+from racecar_rl.workers.gcg.unsaved import Unsaved
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.waiting import wait_for
 
@@ -52,7 +55,7 @@ class Driver:
     """Of one car."""
 
     def __init__(self, job: TrainingJob, ask: bool = False) -> None:
-        self._job, self._ask, self._outbox = job, ask, Outbox(job.settings, job.run.store)
+        self._job, self._ask, self._unsaved = job, ask, Unsaved(job.run.store, job.settings)
         self.delivered = Rollouts(job.run.store).steps()
         random = np.random.default_rng([job.settings.seed, 1, self.delivered])
         self._explorer, self.checkpoint = Explorer(None, job.metadata.actions, random), 0
@@ -60,22 +63,30 @@ class Driver:
 
     def drive(self, car: Cars) -> None:
         """Until the run's steps are driven, or its trainer has finished."""
-        settings, waiting = self._job.settings, self._outbox.episodes["training"]
+        settings, waiting = self._job.settings, self._unsaved.episodes["training"]
         try:
             while self._goes_on():
                 before = self.delivered
-                while (held := sum(episode.steps for episode in waiting)) < settings.save_every:
+                while (held := self._unsaved.steps()) < settings.save_every:
                     if self._is_enough(self.delivered + held):
                         break
                     waiting += self._episode(car, self.delivered + held)
                 if self._explorer.policy and crosses(before, before + held, settings.evaluate_every):
                     for _ in range(settings.evaluation_episodes):
-                        self._outbox.episodes["evaluation"] += self._episode(car, None)
+                        self._unsaved.episodes["evaluation"] += self._episode(car, None)
                 car.stop()
                 self._deliver()
         finally:
             car.stop()
             self._deliver()
+
+    def drive_in_simulator(self) -> None:
+        job, car = self._job, CarSpec(self._job.metadata.version, self._explorer.sensors)
+        check_simulator(job.settings.simulator)
+        with open_simulator(job.settings.simulator) as simulator, simulator.running():
+            env = RaceEnv(simulator, "training", job.tracks, job.rules, 1, [car])
+            env.reset(self.delivered)  # past any episode played
+            self.drive(SimulatedCars(env))
 
     def _is_enough(self, steps: int) -> bool:
         return steps >= (self._job.settings.steps or np.inf)
@@ -119,7 +130,6 @@ class Driver:
                 if self._is_enough(step + car.unfinished_steps):
                     return car.cut()
                 self._explorer.follow(self._job.settings, step + car.unfinished_steps)
-                self._explorer.decision_seconds.clear()
             try:
                 if episodes := car.step(policy):
                     return episodes
@@ -128,21 +138,18 @@ class Driver:
                 return []
 
     def _deliver(self) -> None:
-        episodes = self._outbox.episodes["training"]
-        if not (steps := sum(episode.steps for episode in episodes)):
+        episodes, steps = self._unsaved.episodes["training"], self._unsaved.steps()
+        if not steps:
             return
         question = f"Keep these {len(episodes)} episodes of {steps} steps? [yes/No] "
         try:
             if not self._ask or _confirmed(question, self._job.settings.worker_timeout):
-                self._outbox.save()
+                self._unsaved.save()
                 self.delivered += steps
         finally:
-            for waiting in self._outbox.episodes.values():
-                waiting.clear()
-        driving = (
-            f"checkpoint {self.checkpoint}, after {self._updates:,} updates" if self._updates else "none yet"
-        )
-        log.info(f"{self.delivered:,} steps delivered. Model: {driving}.")
+            self._unsaved.discard()
+        model = f"checkpoint {self.checkpoint}, after {self._updates:,} updates"
+        log.info(f"{self.delivered:,} steps delivered. Model: {model if self._updates else 'none yet'}.")
 
 
 def _confirmed(question: str, timeout: float) -> bool:

@@ -1,6 +1,7 @@
 """Any policy with noise on its actions, so that its driving shows what other actions would have done."""
 
 import time
+from collections import deque
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from racecar_rl.sim.interface import Observation, Sensor
 CORRELATION = 0.8
 """Of the noise from step to step, and the chance that a random action is held for another. Independent draws
 would average out to driving straight ahead."""
+TIMED_DECISIONS = 10_000
 
 
 class Explorer(Policy):
@@ -23,7 +25,7 @@ class Explorer(Policy):
         self._low, self._high = np.min(ends, axis=0), np.max(ends, axis=0)
         self.noise = self.epsilon = 0.0
         """A share of each action's range, and the share of actions that are random."""
-        self.decision_seconds: list[float] = []
+        self.decision_seconds = deque[float](maxlen=TIMED_DECISIONS)
         self._drift = self._held = np.zeros((0, 2))
         self._is_blind = False
 
@@ -51,9 +53,8 @@ class Explorer(Policy):
         controls = self.policy.act(observation).controls
         self.decision_seconds.append(time.perf_counter() - start)
         self._drift = CORRELATION * self._drift + random.normal(0, (1 - CORRELATION**2) ** 0.5, shape)
-        controls = np.clip(
-            controls + self.noise * (self._high - self._low) * self._drift, self._low, self._high
-        )
+        noise = self.noise * (self._high - self._low) * self._drift
+        controls = np.clip(controls + noise, self._low, self._high)
         controls = np.where(random.random((shape[0], 1)) < self.epsilon, self._held, controls)
         self.policy.overruled(controls)
         return Decision(controls)

@@ -12,7 +12,8 @@ from racecar_rl.errors import InputError
 from racecar_rl.policy.gcg.design import CUES, REWARD, Cue
 from racecar_rl.settings.goals import CUE_NAME
 from racecar_rl.settings.text import is_file
-from racecar_rl.store.rollouts import Episode
+from racecar_rl.store.interface import Store
+from racecar_rl.store.rollouts import PURPOSES, Counts, Episode, Rollouts
 
 MAX_CUES = 16
 
@@ -83,3 +84,22 @@ class Labeller:
         if cue.loss == "cross-entropy" and cue.transform != "sigmoid":
             raise InputError(f"{self._path}: {name}: cross-entropy needs the sigmoid transform.")
         return cue
+
+
+def relabel(source: Store, cues: Path, out: Store) -> Counts:
+    """A copy, with the file's labels added. A labeller that fails half way leaves nothing behind."""
+    labeller, counts = Labeller(cues), dict.fromkeys(PURPOSES, 0)
+    if out.list("rollouts"):
+        raise InputError(f"{out.location} already holds rollouts. Choose another --out.")
+    try:
+        for purpose in PURPOSES:
+            for episodes in Rollouts(source, purpose).news():
+                Rollouts(out, purpose).write(list(map(labeller.complete, episodes)))
+                counts[purpose] += sum(episode.steps for episode in episodes)
+    except BaseException:
+        for key in out.list("rollouts"):
+            out.delete(key)
+        raise
+    if not any(counts.values()):
+        raise InputError(f"{source.location} holds no rollouts.")
+    return counts

@@ -19,6 +19,8 @@ from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.waiting import wait_for
 
 POLL_SECONDS = 1.0
+UNSEEN = 1 << 48
+"""Added to the seed, it gives layouts that training never meets."""
 
 
 class Online(Trainer):
@@ -26,20 +28,14 @@ class Online(Trainer):
 
     def __init__(self, job: TrainingJob, simulator: Simulator) -> None:
         super().__init__(job)
-        self.library.fetch()
+        self.pools.fetch()
         settings, schedule, self._simulator = job.settings, self.journal.schedule, simulator
         random = np.random.default_rng([settings.seed, 1, schedule.steps])
         self._explorer = Explorer(self._policy(), job.metadata.actions, random)
         self.decision_seconds = self._explorer.decision_seconds
         self._car = CarSpec(job.metadata.version, self._explorer.sensors)
-        env = RaceEnv(
-            simulator,
-            "training",
-            job.tracks,
-            job.rules,
-            min(settings.cars, simulator.max_worlds),
-            [self._car],
-        )
+        worlds = min(settings.cars, simulator.max_worlds)
+        env = RaceEnv(simulator, "training", job.tracks, job.rules, worlds, [self._car])
         env.reset(schedule.episodes)
         self._cars, self._ranking = SimulatedCars(env), Ranking(job.run, "progress")
         self.best = self._ranking.name
@@ -63,20 +59,20 @@ class Online(Trainer):
 
     def evaluate(self) -> None:
         """Drives the weights as they are stored, without noise, in worlds of its own."""
-        job, count = self.job, self.job.settings.evaluation_episodes
-        if count and self.journal.updates:
+        job, journal, count = self.job, self.journal, self.job.settings.evaluation_episodes
+        if count and journal.updates:
             self.save()
-            with self.journal.stopwatch("evaluating"):
-                rules = replace(job.rules, seed=job.rules.seed + (1 << 48))
+            with journal.stopwatch("evaluating"):
+                rules = replace(job.rules, seed=job.rules.seed + UNSEEN)
                 worlds = min(count, self._simulator.max_worlds)
                 env = RaceEnv(self._simulator, "evaluation", job.tracks, rules, worlds, [self._car])
-                env.reset(self.manifest.checkpoint * count, count)
+                env.reset(journal.latest.manifest.checkpoint * count, count)
                 cars, policy, episodes = SimulatedCars(env), self._policy(), list[Episode]()
                 while env.playing:
                     episodes += cars.step(policy)
             self._keep(episodes, "evaluation")
             laps = [Lap(episode.rows) for episode in episodes if episode.rows is not None]
-            self._ranking.add(self.stored_as, self.model, laps, self.journal.traces.clock / STEP_HZ)
+            self._ranking.add(journal.stored_as, journal.latest, laps, journal.traces.clock / STEP_HZ)
             self.best = self._ranking.name
         super().evaluate()
 
@@ -84,7 +80,7 @@ class Online(Trainer):
         return Gcg(self.manifest, self.learner.weights, pooled=True)
 
     def _keep(self, episodes: list[Episode], purpose: Purpose) -> None:
-        self.outbox.episodes[purpose] += self.library.add(purpose, episodes)
+        self.unsaved.episodes[purpose] += self.pools.add(purpose, episodes)
         with self.journal.stopwatch("tracing"):
             self.journal.add(episodes, purpose)
 
@@ -94,8 +90,8 @@ class Apart(Trainer):
 
     def __init__(self, job: TrainingJob) -> None:
         super().__init__(job)
-        episodes, schedule = self.library.fetch()["training"], self.journal.schedule
-        self._preloaded = self.library.pools["training"].end - sum(episode.steps for episode in episodes)
+        episodes, schedule = self.pools.fetch()["training"], self.journal.schedule
+        self._preloaded = self.pools.training.end - sum(episode.steps for episode in episodes)
         self.journal.add(episodes[schedule.episodes :])
         schedule.steps, self._polled = sum(episode.steps for episode in episodes), time.monotonic()
         if not job.resumed:
@@ -123,9 +119,9 @@ class Apart(Trainer):
         return updates_by(steps, self.job.settings) - self.journal.updates
 
     def _poll(self) -> bool:
-        for purpose, episodes in self.library.fetch().items():
+        for purpose, episodes in self.pools.fetch().items():
             self.journal.add(episodes, purpose)
-        self.journal.schedule.steps = self.library.pools["training"].end - self._preloaded
+        self.journal.schedule.steps = self.pools.training.end - self._preloaded
         self._polled = time.monotonic()
         return self._owed > 0 or self.finished
 

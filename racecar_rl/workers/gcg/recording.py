@@ -1,8 +1,7 @@
-"""Makes folders of rollouts: from any model's driving, from a person's, or from others with new labels."""
+"""Makes folders of rollouts: from any model's driving, or from a person's."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from racecar_rl.policy.interface import StatePolicy
 from racecar_rl.policy.kinds import aim, checked_policy, policy_of
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.rules import Rules
+from racecar_rl.settings.gcg import GcgOptions
 from racecar_rl.settings.rollouts import RecordingPlace, RecordingSettings
 from racecar_rl.settings.training import DEFAULT_TRACK, StartOptions
 from racecar_rl.sim.choose import check_simulator, open_simulator
@@ -18,21 +18,18 @@ from racecar_rl.sim.interface import CarSpec, Sensor
 from racecar_rl.store.access import open_store
 from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import find_model
-from racecar_rl.store.rollouts import Episode, Purpose, Rollouts
+from racecar_rl.store.rollouts import PURPOSES, Counts, Episode, Purpose, Rollouts
 from racecar_rl.track.load import load_track
 from racecar_rl.workers.console import log, short
 from racecar_rl.workers.gcg.cars import Fault, SimulatedCars
 from racecar_rl.workers.gcg.exploring import Explorer
-from racecar_rl.workers.gcg.labeller import Labeller
-from racecar_rl.workers.gcg.library import PURPOSES
+from racecar_rl.workers.gcg.unsaved import Unsaved
 from racecar_rl.workers.gcg.witness import MOST_STEPS, Sensed, Witness
 from racecar_rl.workers.waiting import wait_for
 
 FILE_STEPS, HELD_OUT = 1000, 10
 """The steps that make a file, and the number of episodes of which one is held out."""
 SILENCE_SECONDS = 3600.0
-
-Counts = dict[Purpose, int]
 
 
 def store_for(settings: RecordingPlace) -> Store:
@@ -43,22 +40,16 @@ def store_for(settings: RecordingPlace) -> Store:
 
 def keep(store: Store, episodes: Iterable[Episode], file_steps: int = FILE_STEPS) -> Counts:
     """Returns the steps stored. However it ends, every finished episode is."""
-    counts, waiting = dict.fromkeys(PURPOSES, 0), {purpose: list[Episode]() for purpose in PURPOSES}
-
-    def write(purpose: Purpose) -> None:
-        Rollouts(store, purpose).write(waiting[purpose])
-        waiting[purpose] = []
-
+    counts, unsaved = dict.fromkeys(PURPOSES, 0), Unsaved(store, GcgOptions())
     try:
         for number, episode in enumerate(episodes, 1):
             purpose: Purpose = "training" if number % HELD_OUT else "evaluation"
-            waiting[purpose].append(episode)
+            unsaved.episodes[purpose].append(episode)
             counts[purpose] += episode.steps
-            if sum(each.steps for each in waiting[purpose]) >= file_steps:
-                write(purpose)
+            if unsaved.steps(purpose) >= file_steps:
+                unsaved.save()
     finally:
-        for purpose in PURPOSES:
-            write(purpose)
+        unsaved.save()
     return counts
 
 
@@ -94,7 +85,6 @@ def record_model(settings: RecordingSettings) -> Counts:
 def _driven(cars: SimulatedCars, explorer: Explorer, steps: int) -> Iterator[Episode]:
     for _ in range(steps):
         yield from cars.step(explorer)
-        explorer.decision_seconds.clear()
     yield from cars.cut()
 
 
@@ -129,25 +119,6 @@ def _discard(witness: Witness, fault: Fault) -> None:
     if len(witness.tape):
         log.warning("The %d steps of an episode are discarded: %s.", len(witness.tape), fault)
         witness.tape.discard()
-
-
-def relabel(source: Store, cues: Path, out: Store) -> Counts:
-    """A copy, with the file's labels added. A labeller that fails half way leaves nothing behind."""
-    labeller, counts = Labeller(cues), dict.fromkeys(PURPOSES, 0)
-    if out.list("rollouts"):
-        raise InputError(f"{out.location} already holds rollouts. Choose another --out.")
-    try:
-        for purpose in PURPOSES:
-            for episodes in Rollouts(source, purpose).news():
-                Rollouts(out, purpose).write(list(map(labeller.complete, episodes)))
-                counts[purpose] += sum(episode.steps for episode in episodes)
-    except BaseException:
-        for key in out.list("rollouts"):
-            out.delete(key)
-        raise
-    if not any(counts.values()):
-        raise InputError(f"{source.location} holds no rollouts.")
-    return counts
 
 
 def in_words(counts: Counts, location: str) -> str:

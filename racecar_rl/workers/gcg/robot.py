@@ -110,11 +110,7 @@ class Robot(Cars):
         return car["wheels_on"] >= wheels and abs(ahead.yaw) < _ASKEW * 4 / wheels and car["progress"] < 100
 
     def _on_centre_line(self, sensed: Sensed, ahead: float) -> Pose:
-        course, arcs = (
-            self._witness.course,
-            self._witness.locate(sensed)["arc"] + ahead + np.array([-0.05, 0.05]),
-        )
-        a, b = course.points_at(arcs % course.length if course.is_loop else arcs.clip(0, course.length))[
-            :, :2
-        ]
+        course = self._witness.course
+        arcs = self._witness.locate(sensed)["arc"] + ahead + np.array([-0.05, 0.05])
+        a, b = course.points_at(arcs % course.length if course.is_loop else arcs.clip(0, course.length))
         return Pose((a[0] + b[0]) / 2, (a[1] + b[1]) / 2, math.atan2(b[1] - a[1], b[0] - a[0]))

@@ -2,15 +2,12 @@
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.kinds import checked_policy
-from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.interface import Simulator
-from racecar_rl.store.access import flush_uploads, open_store
+from racecar_rl.store.access import open_store
 from racecar_rl.store.lookup import FoundModel
 from racecar_rl.store.rollouts import Rollouts
 from racecar_rl.store.run import FINISHED, READY
-from racecar_rl.workers.assessment import Assessor
-from racecar_rl.workers.channel import Update
 from racecar_rl.workers.console import command_line, log, short
 from racecar_rl.workers.gcg.labeller import Labeller
 from racecar_rl.workers.gcg.manifest import design_of, inherited
@@ -53,25 +50,14 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
             trainer = _learn(Apart(job))
         else:
             trainer = _learn(Offline(job))
-    run.flag(FINISHED)
-    flush_uploads()
-    journal = trainer.journal
-    assessor = Assessor(job, simulator, BuiltinReward("progress", job.tracks), journal.traces, recorder)
-    result = assessor.conclude(Update(trainer.model, trainer.stored_as, True, journal.schedule.seconds))
-    journal.traces.flush()
-    return result
+    return trainer.journal.conclude(simulator, recorder)
 
 
 def _learn(trainer: Trainer) -> Trainer:
-    """However it ends, what was driven and learned is kept."""
-    try:
+    with trainer.journal.saving_if_stopped(trainer.save):
         trainer.job.run.flag(READY)
+        trainer.journal.start_clock()
         trainer.run()
-    except BaseException:
-        trainer.save()
-        again = command_line("train", "--resume", "--out", short(trainer.job.run.store.location))
-        log.info("Stopped. Checkpoint %s is kept.\nGo on: %s", trainer.stored_as, again)
-        raise
     trainer.save()
     trainer.write_row()
     return trainer

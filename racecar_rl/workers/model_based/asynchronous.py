@@ -67,9 +67,8 @@ def _sit(worker: Worker, job: TrainingJob, origin: Origin, seat: Seat) -> Improv
     if seat.role != "data":
         from racecar_rl.workers.model_based.learning import ModelWorker, PolicyWorker  # imports PyTorch
 
-        worker.state["seated"] = (ModelWorker if seat.role == "model" else PolicyWorker)(
-            job, origin, seat.number
-        )
+        learner = ModelWorker if seat.role == "model" else PolicyWorker
+        worker.state["seated"] = learner(job, origin, seat.number)
     elif seat != DATA:
         opened = worker.state["opened"] = ExitStack()  # ends with the worker's process
         simulator = opened.enter_context(open_simulator(job.settings.simulator))

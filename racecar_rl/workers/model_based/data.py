@@ -19,7 +19,8 @@ from racecar_rl.race.state import join
 from racecar_rl.race.status import Status
 from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
 from racecar_rl.workers.job import TrainingJob
-from racecar_rl.workers.model_based.messages import Collection, Fitted, Improved, Origin, Output, manifest_of
+from racecar_rl.workers.model_based.manifest import manifest_of
+from racecar_rl.workers.model_based.messages import Collection, Fitted, Improved, Origin, Output
 from racecar_rl.workers.timing import Stopwatch
 
 SINUSOID_HZ = np.array([0.9, 0.37])
@@ -56,15 +57,13 @@ class DataWorker:
                     break
         figures = self._figures(laps)
         with self._stopwatch("sleep"):
-            self.cancelled.wait(
-                max(self._pace * figures["driving_seconds"] - self._stopwatch.seconds["step"], 0)
-            )
+            ahead = self._pace * figures["driving_seconds"] - self._stopwatch.seconds["step"]
+            self.cancelled.wait(max(ahead, 0))
         with self._stopwatch("push"):
             collection = Collection(Transitions(*map(np.concatenate, zip(*parts, strict=True))), laps)
         ends = ", ".join(f"{lap.status.label.lower()} at {lap.progress:.0f} %" for lap in laps)
-        return Output(
-            collection, figures, self._stopwatch.take(), f"drove {figures['real_steps']} steps: {ends}."
-        )
+        note = f"drove {figures['real_steps']} steps: {ends}."
+        return Output(collection, figures, self._stopwatch.take(), note)
 
     def _drivers(self, blind: bool) -> list[Choose]:
         """One for each episode."""
@@ -106,9 +105,8 @@ class DataWorker:
         moved = rows["status"] == Status.IN_PROGRESS
         if env.playing:
             rows["status"][-1], rows["done"][-1], rows["last"][-1] = Status.TIME_UP, True, True
-        inputs = np.column_stack([motions_of(cars[:-1]), rows["steering_deg"], rows["speed"]]).astype(
-            np.float32
-        )
+        commands = np.column_stack([rows["steering_deg"], rows["speed"]])
+        inputs = np.concatenate([motions_of(cars[:-1]), commands], axis=1, dtype=np.float32)
         start_at = np.array([[rows["course"][0], rows["arc"][0]]])
         return Lap(rows), Transitions(inputs[moved], changes_between(cars[:-1], cars[1:])[moved], start_at)
 

@@ -28,25 +28,13 @@ def distil(job: TrainingJob, teacher_model: Model, simulator: Simulator) -> Mode
     assert isinstance(teacher, Perceiving)
     student = Student(architecture(job.metadata, settings.network), settings.seed)
     manifest = Manifest(
-        metadata=job.metadata,
-        network=settings.network,
-        checkpoint=teacher_model.manifest.checkpoint + 1,
-        steps=teacher_model.manifest.steps,
-        deviation=DEVIATION,
-        reverse=settings.reverse,
+        metadata=job.metadata, network=settings.network, deviation=DEVIATION, reverse=settings.reverse
     )
-    policy, worlds = (
-        OnnxPolicy(Model(manifest, student.graph()), shortcut=True),
-        min(WORLDS, simulator.max_worlds),
-    )
-    rules, car = (
-        replace(job.rules, max_steps=settings.episode_steps),
-        CarSpec(job.metadata.version, policy.sensors),
-    )
-    env, random = (
-        RaceEnv(simulator, "training", job.tracks, rules, worlds, [car]),
-        np.random.default_rng(settings.seed),
-    )
+    policy = OnnxPolicy(Model(manifest, student.graph()), shortcut=True)
+    worlds, random = min(WORLDS, simulator.max_worlds), np.random.default_rng(settings.seed)
+    rules = replace(job.rules, max_steps=settings.episode_steps)
+    car = CarSpec(job.metadata.version, policy.sensors)
+    env = RaceEnv(simulator, "training", job.tracks, rules, worlds, [car])
     seen, wanted = list[Inputs](), list[np.ndarray]()
     for number in range(ROUNDS):
         with simulator.running():
@@ -54,9 +42,8 @@ def distil(job: TrainingJob, teacher_model: Model, simulator: Simulator) -> Mode
                 env.reset()
             for _ in range(max(settings.distill_steps // (ROUNDS * worlds), 1)):
                 seen.append(policy.prepare(env.observations[0]))
-                wanted.append(
-                    teacher.choose(env.courses, perceive(env.courses, env.racers[:, 0], 0.0, random))
-                )
+                cars = perceive(env.courses, env.racers[:, 0], 0.0, random)
+                wanted.append(teacher.choose(env.courses, cars))
                 actions = (policy.outputs(seen[-1]) if number else wanted[-1]).clip(-1, 1)
                 controls = job.metadata.actions.controls(random.normal(actions, DEVIATION))
                 teacher.reset(env.step(controls[:, None]).rows["last"][:, 0])

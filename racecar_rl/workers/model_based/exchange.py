@@ -43,20 +43,16 @@ class Exchange:
         self._collections = 0
         for batch in record.data:
             self.data.push(batch)
-        if (
-            self.plans and record.origin.ensemble and not record.data
-        ):  # for a warm-up with a parent's ensemble
+        if self.plans and record.origin.ensemble and not record.data:  # a parent's may drive the warm-up
             self.ensembles.push(Fitted(record.origin.ensemble, np.zeros(0), np.zeros(0)))
 
     @property
     def learned(self) -> Origin | None:
         """The newest weights, once there are any to drive with."""
         fitted = self.ensembles.newest
-        return (
-            Origin(fitted.graph, self.policies.newest)
-            if fitted and self._driving.newest and self.record.data
-            else None
-        )
+        if not (fitted and self._driving.newest and self.record.data):
+            return None
+        return Origin(fitted.graph, self.policies.newest)
 
     @property
     def finished(self) -> bool:
@@ -88,9 +84,8 @@ class Exchange:
         inbox = self._inbox(seat)
         held, logged = inbox.held_by(seat), output._replace(seconds=output.seconds | waits)
         self._logs[seat].add(logged, record.seconds, pulled, held, inbox.version - held)
-        record.progress.stopwatch.seconds["driving" if seat.role == "data" else "learning"] += output.seconds[
-            "step"
-        ]
+        activity = "driving" if seat.role == "data" else "learning"
+        record.progress.stopwatch.seconds[activity] += output.seconds["step"]
         record.figures |= {name: x for name, x in output.figures.items() if name in record.figures}
         if seat.role == "data":
             del self._granted[seat]
@@ -101,11 +96,16 @@ class Exchange:
             (self.ensembles if seat.role == "model" else self.policies).push(output.message)
 
     def snapshot(self) -> None:
-        """After a collection: store the logs, and a checkpoint if one is due, but for the final one."""
-        gap, learned = self._job.settings.snapshot_gap, self.learned
-        if learned and gap and (self._collections - 1) % gap == 0 and not self.finished:
-            self.record.store(self.record.model(learned), learned)
+        """After a collection: store the logs, and any checkpoint but the final one that is due."""
+        gap = self._job.settings.snapshot_gap
+        if gap and (self._collections - 1) % gap == 0 and not self.finished:
+            self.save()
         self.flush()
+
+    def save(self) -> None:
+        """A checkpoint, if anything has been learned."""
+        if learned := self.learned:
+            self.record.save(learned)
 
     def flush(self) -> None:
         for log in self._logs.values():

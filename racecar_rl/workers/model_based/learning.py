@@ -14,7 +14,8 @@ from racecar_rl.policy.state.imagination import INPUTS, Imagination
 from racecar_rl.policy.state.perception import CHANGES, MOTION, VIEW, perceive, view_of
 from racecar_rl.track.course import pack
 from racecar_rl.workers.job import TrainingJob
-from racecar_rl.workers.model_based.messages import Fitted, Improved, Origin, Output, manifest_of
+from racecar_rl.workers.model_based.manifest import manifest_of
+from racecar_rl.workers.model_based.messages import Fitted, Improved, Origin, Output
 from racecar_rl.workers.timing import Stopwatch
 
 MOTIONS_SENT = 512

@@ -6,12 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from racecar_rl.learn.model_based.buffer import Transitions
-from racecar_rl.policy.model import Manifest, StateDriving
-from racecar_rl.policy.planner import Search
 from racecar_rl.race.laps import Lap
-from racecar_rl.race.rewards.choose import builtin_name
 from racecar_rl.sim.saved import Saved
-from racecar_rl.workers.job import TrainingJob
 
 
 class Collection(NamedTuple):
@@ -67,30 +63,3 @@ class Origin(NamedTuple):
             state[name].tobytes() if name in state else None for name in ("ensemble", "policy")
         )
         return cls(ensemble, Improved(graph, tuple(state["deviation"].tolist())) if graph else None, episodes)
-
-
-def manifest_of(job: TrainingJob) -> Manifest:
-    settings, plans = job.settings, job.settings.algorithm == "mpc"
-    search = Search(
-        method=settings.planner,
-        horizon=settings.horizon,
-        knots=settings.knots,
-        candidates=settings.candidates,
-        rounds=settings.rounds,
-        capped=False,  # the best speed is usually at its bound, where a capped search could never leave it
-    )
-    state = {
-        "noise": settings.state_noise,
-        "reward": builtin_name(settings.reward),
-        "caution": settings.caution,
-    }
-    return Manifest(
-        kind="mpc" if plans else "state",
-        metadata=job.metadata,
-        network=settings.network,
-        reverse=settings.reverse,
-        search=search if plans else None,
-        state=StateDriving.model_validate(
-            state | {"discount": settings.discount_factor, "particles": settings.particles}
-        ),
-    )

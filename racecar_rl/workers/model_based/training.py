@@ -3,18 +3,16 @@
 from racecar_rl.errors import InputError
 from racecar_rl.policy.graph import weights_of
 from racecar_rl.policy.kinds import checked_policy
-from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.interface import STEP_HZ, Simulator
 from racecar_rl.store.lookup import FoundModel
-from racecar_rl.store.run import FINISHED, RANKING, READY
-from racecar_rl.workers.assessment import Assessor
-from racecar_rl.workers.channel import Update
-from racecar_rl.workers.console import command_line, log, short
+from racecar_rl.store.run import FINISHED, RANKING
+from racecar_rl.workers.console import log, short
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.model_based.asynchronous import run_at_once
 from racecar_rl.workers.model_based.exchange import Exchange
-from racecar_rl.workers.model_based.messages import Origin, manifest_of
+from racecar_rl.workers.model_based.manifest import manifest_of
+from racecar_rl.workers.model_based.messages import Origin
 from racecar_rl.workers.model_based.record import Record
 from racecar_rl.workers.recorder import Recording
 from racecar_rl.workers.results import TrainingResult
@@ -54,40 +52,26 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
     if not (job.resumed and record.schedule.annealing == 0):
         with profiled(job, "training_worker"):
             learned = _learn(job, Exchange(job, record), simulator)
-        record.schedule.seconds = record.seconds
+        record.tick()
     steps = record.schedule.steps
     log.info(f"Learned from {steps:,} real steps, or {steps / STEP_HZ:.0f} s of driving.")
-    name = record.store(model := record.model(learned), learned)
+    record.save(learned)
     if settings.distill:
         from racecar_rl.workers.model_based.distilling import distil  # imports PyTorch
 
-        name = record.store(model := distil(job, model, simulator), learned)
-    for flag in (READY, FINISHED):
-        run.flag(flag)
-    reward = BuiltinReward(manifest_of(job).state.reward, job.tracks)
-    assessor = Assessor(job, simulator, reward, record.traces, recorder)
-    for earlier in record.to_film():
-        assessor.film(earlier, f"Training, {earlier.manifest.steps:,} real steps")
-    result = assessor.conclude(Update(model, name, True, record.schedule.seconds))
-    record.traces.flush()
-    return result
+        record.save(learned, distil(job, record.latest, simulator))
+    return record.conclude(simulator, recorder, manifest_of(job).state.reward)
 
 
 def _learn(job: TrainingJob, exchange: Exchange, simulator: Simulator) -> Origin:
-    """However it ends, what was learned is kept."""
     try:
-        if job.settings.sync == "async":
-            run_at_once(job, exchange, simulator)
-        else:
-            from racecar_rl.workers.model_based.sequential import take_turns  # imports PyTorch
+        with exchange.record.saving_if_stopped(exchange.save):
+            if job.settings.sync == "async":
+                run_at_once(job, exchange, simulator)
+            else:
+                from racecar_rl.workers.model_based.sequential import take_turns  # imports PyTorch
 
-            take_turns(job, exchange, simulator)
-    except BaseException:
-        if learned := exchange.learned:
-            name = exchange.record.store(exchange.record.model(learned), learned)
-            again = command_line("train", "--resume", "--out", short(job.run.store.location))
-            log.info("Stopped. Checkpoint %s is kept.\nGo on: %s", name, again)
-        raise
+                take_turns(job, exchange, simulator)
     finally:
         exchange.flush()
     assert exchange.learned
