@@ -38,11 +38,13 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 def gcg_defaults(given: Mapping[str, Any]) -> Mapping[str, Any]:
     """Of the options that other algorithms share, and of those that a preset sets."""
-    limited = any(given.get(name) for name in ("seconds", "max_episodes"))
+    limited = any(given.get(name) for name in ("seconds", "max_episodes", "max_updates"))
+    offline = given.get("collect") == "never"
     return (
         _DEFAULTS
         | _PRESETS[given.get("preset", "cues")]
-        | ({} if limited else {"steps": 3000 if given.get("collect") == "never" else 5000})
+        | ({} if limited else {"steps": 3000 if offline else 5000})
+        | ({"steps": given["max_updates"]} if offline and given.get("max_updates") else {})
         | ({"save_every": 200} if given.get("collect") == "apart" else {})
         | ({"candidates": 256} if given.get("planner") == "shooting" else {})
     )

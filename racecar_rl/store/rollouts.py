@@ -25,6 +25,13 @@ PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
 Counts = dict[Purpose, int]
 """Of steps."""
 
+INFOS = (
+    *("x", "y", "yaw", "yaw_rate", "measured_speed", "measured_steering", "nose_x", "nose_y"),
+    *("course", "progress", "closest_waypoint", "wheels_on", "steering_deg", "speed", "action"),
+    *("steps", "wall_clock", "reward", "status", "done", "lap_done"),
+)
+"""The fields of RACER that files hold and labellers see. Their names are public, and the others' are not."""
+
 log = logging.getLogger(__name__)
 
 
@@ -39,11 +46,15 @@ class Episode(NamedTuple):
     """Each [step], and NaN where it is not known."""
     ending: Ending
     rows: np.ndarray | None = None
-    """RACER [step]."""
+    """RACER [step]. From a file, only its INFOS are filled."""
 
     @property
     def steps(self) -> int:
         return len(self.controls)
+
+    @property
+    def infos(self) -> dict[str, np.ndarray]:
+        return {} if self.rows is None else {name: self.rows[name] for name in INFOS}
 
 
 class Rollouts:
@@ -86,10 +97,10 @@ class Rollouts:
 
 def encode(episodes: Sequence[Episode]) -> bytes:
     arrays = {"format_version": np.array(FORMAT_VERSION)}
-    for number, (frames, controls, cues, ending, rows) in enumerate(episodes):
-        own = {"controls": controls, "ending": np.array(ending), **nest("cues", cues)}
-        own |= {} if frames is None else {"frames": frames}
-        own |= {} if rows is None else nest("infos", {name: rows[name] for name in RACER.names or ()})
+    for number, episode in enumerate(episodes):
+        own = {"controls": episode.controls, "ending": np.array(episode.ending)}
+        own |= nest("cues", episode.cues) | nest("infos", episode.infos)
+        own |= {} if episode.frames is None else {"frames": episode.frames}
         arrays |= nest(str(number), own)
     buffer = io.BytesIO()
     np.savez_compressed(buffer, sha256=np.array(_checksum(arrays)), **arrays)  # type: ignore[arg-type]
@@ -130,6 +141,6 @@ def _episode(arrays: Saved) -> Episode:
     if any(x.shape != (steps,) or np.isinf(x).any() for x in cues.values()) or ending not in get_args(Ending):
         raise ValueError("an episode's cues or its ending are not as the format says")
     rows = np.zeros(steps, RACER)
-    for name in infos.keys() & set(RACER.names or ()):
+    for name in infos.keys() & set(INFOS):
         rows[name] = infos[name]
     return Episode(frames, controls, cues, ending, rows if infos else None)

@@ -4,9 +4,18 @@ import numpy as np
 import pytest
 
 from racecar_rl.errors import InputError
+from racecar_rl.race.env import RaceEnv
+from racecar_rl.race.rules import Rules
 from racecar_rl.race.state import RACER
+from racecar_rl.settings.metadata import DEFAULT_SAC_METADATA
+from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.rollouts import Rollouts, decode, encode
+from racecar_rl.store.simtrace import trace_lines
+from racecar_rl.track.load import load_track
+from racecar_rl.workers.gcg.cars import SimulatedCars
+from racecar_rl.workers.gcg.exploring import Explorer
 from support.episodes import episode
 
 
@@ -15,6 +24,24 @@ def test_episodes_come_back_as_they_were():
     rows["x"] = 1, 2, 3
     episodes = [episode(1, 3, "crash")._replace(rows=rows), episode(9, 2)._replace(frames=None)] * 6
     np.testing.assert_equal(decode(encode(episodes), "f"), episodes)
+
+
+def test_a_file_holds_the_documented_infos_and_a_trace_needs_no_others():
+    simulator = BuiltinSimulator()
+    car, random = CarSpec(sensors=Explorer.sensors), np.random.default_rng(0)
+    env = RaceEnv(simulator, "training", [load_track("oval")], Rules(reverse=True), 1, [car])
+    with simulator.running():
+        env.reset()
+        cars, explorer = SimulatedCars(env), Explorer(None, DEFAULT_SAC_METADATA.actions, random)
+        (driven,) = next(filter(None, (cars.step(explorer) for _ in range(500))))
+    data = encode([driven])
+    stored = {name.rpartition("/")[2] for name in np.load(io.BytesIO(data)) if "/infos/" in name}
+    assert stored == {
+        *("x", "y", "yaw", "yaw_rate", "measured_speed", "measured_steering", "nose_x", "nose_y"),
+        *("course", "progress", "closest_waypoint", "wheels_on", "steering_deg", "speed", "action"),
+        *("steps", "wall_clock", "reward", "status", "done", "lap_done"),
+    }
+    assert trace_lines(decode(data, "f")[0].rows, 0, 0, 1.0) == trace_lines(driven.rows, 0, 0, 1.0)
 
 
 def edited(**changes):

@@ -6,20 +6,24 @@ import shutil
 import subprocess
 import sys
 import threading
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from racecar_rl.cli.train import command
-from racecar_rl.errors import InputError
+from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.learn.gcg.learner import Learner
 from racecar_rl.policy.graph import weights_of
+from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.rollouts import Rollouts
-from racecar_rl.store.run import RANKING, Run
+from racecar_rl.store.run import FINISHED, RANKING, Run
 from racecar_rl.workers.gcg.driver import Driver
 from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.recorder import Recorder
 from support.commands import environment, in_process, train, wait_until
 
 GCG = ("--algorithm", "gcg", "--track", "oval", "--min-eval-trials", 1)
@@ -28,6 +32,7 @@ LABELLER = """
 CUES = {"bright": {"mirrored": "same", "scale": 0.1}, "collision": {"never_falls": True}}
 
 def label(episode):
+    episode["infos"]["yaw_rate"][:] = 99  # which must spoil nothing
     return {"bright": episode["frames"].mean(axis=(1, 2)) / 255}
 """
 
@@ -50,19 +55,8 @@ def run(tmp_path_factory):
 
 def test_it_follows_goals_with_frozen_weights(run, tmp_path):
     def driven(goal, steps):
-        in_process(
-            "rollouts",
-            "record",
-            run,
-            "--goal",
-            goal,
-            "--noise",
-            0,
-            "--steps",
-            steps,
-            "--out",
-            tmp_path / goal,
-        )
+        options = "--goal", goal, "--noise", 0, "--steps", steps
+        in_process("rollouts", "record", run, *options, "--out", tmp_path / goal)
         (episode,) = episodes_in(tmp_path / goal)
         return episode.cues[goal.partition("=")[0]][20:].mean()
 
@@ -85,10 +79,8 @@ def test_racing_takes_a_goal_and_never_imports_torch(run, tmp_path):
 
 
 def test_its_folder_is_an_ordinary_run(run):
-    rows, traced = (
-        table_of(run),
-        sum(len(f.read_text().splitlines()) - 1 for f in run.glob("training-simtrace/*")),
-    )
+    rows = table_of(run)
+    traced = sum(len(file.read_text().splitlines()) - 1 for file in run.glob("training-simtrace/*"))
     assert traced == sum(episode.steps for episode in episodes_in(run)) == int(rows[-1]["steps"]) == 2400
     assert int(rows[-1]["updates"]) == (2400 - 500) // 2
     for column in (
@@ -116,32 +108,29 @@ def test_a_resumed_run_learns_from_its_rollouts_and_never_from_evaluations(run, 
 @pytest.mark.parametrize(
     "options",
     [
-        (
-            "--preset",
-            "double-q-5",
-            "--target-every",
-            20,
-            "--sampling",
-            "prioritised",
-            "--planner",
-            "shooting",
-        ),
-        (
-            "--preset",
-            "collision",
-            "--cell",
-            "multiplicative-lstm",
-            "--network",
-            "convolutional",
-            "--frames",
-            2,
-        ),
+        "--preset double-q-5 --target-every 20 --sampling prioritised --planner shooting",
+        "--preset collision --cell multiplicative-lstm --network convolutional --frames 2",
     ],
 )
 def test_a_seed_decides_the_weights(options, tmp_path):
     for name in "ab":
-        train(tmp_path / name, *BRIEF, "--steps", 100, *options)
+        train(tmp_path / name, *BRIEF, "--steps", 100, *options.split())
     assert len({find_model(str(tmp_path / name), "last").checkpoint.model.graph for name in "ab"}) == 1
+
+
+@pytest.mark.parametrize(("collect", "steps"), [("here", None), ("apart", None), ("never", 9000)])
+def test_no_default_limit_ends_a_run_before_max_updates(collect, steps):
+    flags = {"algorithm": "gcg", "collect": collect, "rollouts": ["laps"], "max_updates": 9000}
+    assert resolve_training(flags).settings.steps == steps
+
+
+def test_start_up_is_not_training_time_and_earlier_checkpoints_can_be_filmed(tmp_path, monkeypatch):
+    clips, start_up, reset = [], [], Learner.reset
+    monkeypatch.setattr(Recorder, "record", lambda self, clip, frames: clips.append(clip.number))
+    monkeypatch.setattr(Learner, "reset", lambda self: start_up.append(1e6) or reset(self))
+    monkeypatch.setattr("racecar_rl.workers.logbook.time", SimpleNamespace(monotonic=lambda: sum(start_up)))
+    result = train(tmp_path, *BRIEF, "--max-updates", 3, "--save-every", 40, "--video")
+    assert (result["seconds"], table_of(tmp_path)[-1]["updates"], clips) == (0, "3", [1])
 
 
 def test_any_models_driving_teaches_a_new_cue_offline(run, tmp_path):
@@ -149,7 +138,8 @@ def test_any_models_driving_teaches_a_new_cue_offline(run, tmp_path):
     recorded = in_process("rollouts", "record", "pretrained", "--steps", 300, "--out", tmp_path / "laps")
     assert recorded["steps"] + recorded["held_out_steps"] == 300
     in_process("rollouts", "label", tmp_path / "laps", "--cues", cues, "--out", tmp_path / "labelled")
-    assert episodes_in(tmp_path / "labelled")[0].cues["bright"].all()
+    labelled = episodes_in(tmp_path / "labelled")[0]
+    assert labelled.cues["bright"].all() and labelled.infos["yaw_rate"].max() < 99
     cues.write_text(LABELLER.partition("def")[0])
     options = (*GCG, "--collect", "never", "--cues", cues, "--steps", 40, "--log-every", 20, "--from", run)
     with pytest.raises(InputError, match="declares bright, and an episode has no labels"):
@@ -195,6 +185,16 @@ def test_a_truncated_checkpoint_leaves_the_previous_one_driving(run, tmp_path, c
     assert "earlier checkpoint drives on" in caplog.text
     job.run.store.put(newer, whole)
     assert (driver.refresh(), driver.checkpoint) == (True, number + 1)
+
+
+def test_a_driver_gives_up_on_a_trainer_that_has_died_and_keeps_what_it_drove(run, tmp_path):
+    shutil.copytree(run, tmp_path, dirs_exist_ok=True)
+    (tmp_path / FINISHED).unlink()
+    job = TrainingJob.stored_in(Run(LocalStore(tmp_path)))
+    endless = job.settings.model_copy(update={"steps": None, "save_every": 1, "worker_timeout": 1e-6})
+    with pytest.raises(RacecarError, match=r"Gave up .* next checkpoint"):
+        (driver := Driver(replace(job, settings=endless))).drive_in_simulator()
+    assert Rollouts(job.run.store).steps() == driver.delivered > 2400
 
 
 def test_the_encoder_can_be_taken_alone(run, tmp_path):

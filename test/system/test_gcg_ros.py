@@ -154,5 +154,6 @@ def test_the_driver_outlives_its_simulator_and_no_partial_episode_reaches_the_po
     }
     for episode in episodes:  # from rest, and with no jump in time or place
         assert abs(episode.cues["speed"][0]) < 0.05
-        assert (np.diff(episode.rows["wall_clock"]) > 0).all() and episode.rows["moved"].max() < 0.7
+        assert (np.diff(episode.rows["wall_clock"]) > 0).all()
+        assert (np.hypot(np.diff(episode.rows["x"]), np.diff(episode.rows["y"])) < 0.7).all()
     assert episodes_in(tmp_path / "watched")[0].controls[:, 1].max() > 0

@@ -14,6 +14,7 @@ import pytest
 from parallel.private_network import needs_private_ray
 
 from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.onnx_file import encode_onnx
 from racecar_rl.workers.model_based.record import Record
@@ -21,19 +22,11 @@ from racecar_rl.workers.recorder import Recorder
 from support.commands import RACECAR, environment, in_process, started, survivors, train, wait_until
 from support.models import random_model
 
-QUICK = (
-    "--track",
-    "oval",
-    "--min-eval-trials",
-    1,
-    "--model-epochs",
-    4,
-    "--warm-up-steps",
-    20,
-    "--episode-steps",
-    20,
+TINY = (
+    *("--track", "oval", "--min-eval-trials", 1, "--model-epochs", 4),
+    *("--warm-up-steps", 20, "--episode-steps", 20, "--imagined-rollouts", 8, "--imagined-steps", 5),
+    *("--candidates", 8, "--horizon", 3),
 )
-TINY = *QUICK, "--imagined-rollouts", 8, "--imagined-steps", 5, "--candidates", 8, "--horizon", 3
 
 
 def log_of(run, worker):
@@ -73,18 +66,8 @@ def test_its_policy_and_mpc_in_its_ensemble_race_on_another_track_without_torch(
         "cars = in_process(*sys.argv[1:])['cars']; "
         "print([car['summary']['clean'] for car in cars], 'torch' in sys.modules)"
     )
-    race = (
-        "evaluate",
-        learned[0],
-        tmp_path / "mpc",
-        "--leaderboard",
-        "--workers",
-        1,
-        "--track",
-        "harbour",
-        "--trials",
-        1,
-    )
+    models = learned[0], tmp_path / "mpc"
+    race = "evaluate", *models, "--leaderboard", "--workers", 1, "--track", "harbour", "--trials", 1
     command = [sys.executable, "-c", script, *map(str, race), "--out", tmp_path / "race"]
     printed = subprocess.run(
         command, cwd=Path(__file__).parents[1], env=environment(), capture_output=True, text=True
@@ -143,6 +126,20 @@ def test_a_seed_repeats_a_sequential_run(flags, tmp_path):
 def test_snapshots(flags, numbers, tmp_path):
     train(tmp_path, *TINY, "--algorithm", "me-trpo", "--updates", 1, "--max-episodes", 7, *flags)
     assert kept(tmp_path) == numbers
+
+
+def test_a_store_that_tidies_late_keeps_every_snapshot_too(tmp_path, monkeypatch):
+    chores = []
+
+    def catch_up():
+        while chores:
+            chores.pop()()
+
+    monkeypatch.setattr(LocalStore, "later", lambda self, chore: chores.append(chore))
+    monkeypatch.setattr("racecar_rl.workers.logbook.flush_uploads", catch_up)
+    train(tmp_path, *TINY, "--algorithm", "mpc", "--max-episodes", 6, "--snapshots", "all")
+    catch_up()
+    assert kept(tmp_path) == [1, 2, 3, 4, 5, 6]
 
 
 def check_transport(run, model_workers):

@@ -1,7 +1,7 @@
 """Drives for a trainer elsewhere. The two share only the run's files, so either can restart at any time."""
 
-import select
-import sys
+import math
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -18,6 +18,7 @@ from racecar_rl.store.access import open_store, use_storage
 from racecar_rl.store.rollouts import Episode, Rollouts
 from racecar_rl.store.run import FINISHED, READY, SETTINGS, Run
 from racecar_rl.workers.console import log, short
+from racecar_rl.workers.gcg.asking import confirmed
 from racecar_rl.workers.gcg.cars import Cars, Fault, SimulatedCars
 from racecar_rl.workers.gcg.exploring import Explorer
 from racecar_rl.workers.gcg.rsync import copying
@@ -59,7 +60,8 @@ class Driver:
         self.delivered = Rollouts(job.run.store).steps()
         random = np.random.default_rng([job.settings.seed, 1, self.delivered])
         self._explorer, self.checkpoint = Explorer(None, job.metadata.actions, random), 0
-        self._updates = 0
+        self._updates, self._unanswered_since = 0, math.inf
+        """When it first delivered steps that the trainer has not yet answered with a checkpoint."""
 
     def drive(self, car: Cars) -> None:
         """Until the run's steps are driven, or its trainer has finished."""
@@ -89,19 +91,26 @@ class Driver:
             self.drive(SimulatedCars(env))
 
     def _is_enough(self, steps: int) -> bool:
-        return steps >= (self._job.settings.steps or np.inf)
+        return steps >= (self._job.settings.steps or math.inf)
+
+    def _expects_checkpoints(self) -> bool:
+        settings = self._job.settings
+        return self.delivered >= settings.warm_up_steps and updates_by(self.delivered, settings) > 0
 
     def _goes_on(self) -> bool:
         """Takes up the newest checkpoint. After the warm-up, it waits for the first."""
-        settings, run = self._job.settings, self._job.run
+        timeout, run = self._job.settings.worker_timeout, self._job.run
         if self._is_enough(self.delivered):
             return False
-        is_due = self.delivered >= settings.warm_up_steps and updates_by(self.delivered, settings) > 0
-        what = f"the trainer's first checkpoint in {run.store.location}"
+        what = f"the trainer's next checkpoint in {run.store.location}"
         wait_for(
-            what, lambda: self.refresh() or not is_due or run.has(FINISHED), settings.worker_timeout, 1.0
+            what, lambda: self.refresh() or not self._expects_checkpoints() or run.has(FINISHED), timeout, 1.0
         )
-        return not run.has(FINISHED)
+        if run.has(FINISHED):
+            return False
+        if time.monotonic() - self._unanswered_since > timeout:
+            raise RacecarError(f"Gave up after {timeout:g} s of waiting for {what}.")
+        return True
 
     def refresh(self) -> bool:
         """Load the newest whole checkpoint, and say whether there is one to drive with."""
@@ -117,7 +126,7 @@ class Driver:
                 continue
             if updates := int(state.get("updates", 0)):
                 self._explorer.policy, self.checkpoint = Gcg.of(model, pooled=True), number
-                self._updates = updates
+                self._updates, self._unanswered_since = updates, math.inf
             break
         return self._explorer.policy is not None
 
@@ -143,23 +152,12 @@ class Driver:
             return
         question = f"Keep these {len(episodes)} episodes of {steps} steps? [yes/No] "
         try:
-            if not self._ask or _confirmed(question, self._job.settings.worker_timeout):
+            if not self._ask or confirmed(question, self._job.settings.worker_timeout):
                 self._unsaved.save()
                 self.delivered += steps
+                if self._expects_checkpoints():
+                    self._unanswered_since = min(self._unanswered_since, time.monotonic())
         finally:
             self._unsaved.discard()
         model = f"checkpoint {self.checkpoint}, after {self._updates:,} updates"
         log.info(f"{self.delivered:,} steps delivered. Model: {model if self._updates else 'none yet'}.")
-
-
-def _confirmed(question: str, timeout: float) -> bool:
-    print(question, end="", file=sys.stderr, flush=True)
-    if not select.select([sys.stdin], [], [], timeout)[0] or not (answer := _line()):
-        raise RacecarError("Nobody answered whether to keep the rollouts, so they are discarded.")
-    return answer.strip().lower() in (b"y", b"yes")
-
-
-def _line() -> bytes:
-    """Unbuffered, or `select` would miss an answer that was typed ahead."""
-    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
-        return terminal.readline()

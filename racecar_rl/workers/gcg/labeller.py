@@ -1,5 +1,6 @@
 """A user's file of cues. `CUES` declares them, and `label(episode)` gives their readings."""
 
+import copy
 import re
 import runpy
 from pathlib import Path
@@ -39,14 +40,10 @@ class Labeller:
     def __call__(self, episode: Episode) -> Episode:
         if not self._label:
             return episode
-        given = {
-            "frames": episode.frames,
-            "controls": episode.controls,
-            "infos": episode.rows,
-            **episode.cues,
-        }
+        given = {"frames": episode.frames, "controls": episode.controls, "infos": episode.infos or None}
+        given = {name: x for name, x in (given | episode.cues).items() if x is not None}
         try:
-            labels = self._label({name: x.copy() for name, x in given.items() if x is not None})
+            labels = self._label(copy.deepcopy(given))
             labels = {name: np.asarray(x, np.float32) for name, x in labels.items()}
         except (Exception, SystemExit) as error:
             raise InputError(
