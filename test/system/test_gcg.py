@@ -197,6 +197,14 @@ def test_a_driver_gives_up_on_a_trainer_that_has_died_and_keeps_what_it_drove(ru
     assert Rollouts(job.run.store).steps() == driver.delivered > 2400
 
 
+def test_a_run_cannot_overwrite_its_rollouts_under_another_name(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    (tmp_path / "latest").symlink_to(copy)
+    with pytest.raises(InputError, match="holds the rollouts to learn from"):
+        train(copy, *BRIEF, "--overwrite", "--rollouts", tmp_path / "latest")
+    assert episodes_in(copy)
+
+
 def test_the_encoder_can_be_taken_alone(run, tmp_path):
     options = (*BRIEF, "--steps", 20, "--from", run, "--preset", "double-q")
     with pytest.raises(InputError, match="--parent-part encoder"):

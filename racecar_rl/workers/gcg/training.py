@@ -1,5 +1,7 @@
 """A GCG run from start to end."""
 
+from pathlib import Path
+
 from racecar_rl.errors import InputError
 from racecar_rl.policy.kinds import checked_policy
 from racecar_rl.settings.training import TrainingSettings
@@ -21,7 +23,7 @@ from racecar_rl.workers.timing import profiled
 
 def check_inputs(settings: TrainingSettings) -> None:
     labeller = Labeller(settings.cues)
-    if settings.out in settings.rollouts:
+    if settings.out and Path(settings.out).resolve() in (Path(name).resolve() for name in settings.rollouts):
         raise InputError(f"{settings.out} holds the rollouts to learn from. Choose another --out.")
     for store in map(open_store, settings.rollouts):
         if not (episodes := next(Rollouts(store).news(), None)):
