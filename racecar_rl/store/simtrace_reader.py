@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from racecar_rl.store.simtrace import HEADER
 
 MAX_FILE_SIZE = 128 * MEGABYTE
 MAX_VALUE = 1e9
+_MAX_TIME = 1e11
+"""Old simulators wrote Unix time."""
 
 TRACE = np.dtype(
     [
@@ -23,10 +25,13 @@ TRACE = np.dtype(
         *((name, "f8") for name in ("x", "y", "yaw", "steer", "throttle", "reward", "progress", "track_len")),
         ("all_wheels_on_track", "?"),
         ("episode_status", "i1"),
+        ("tstamp", "f8"),
     ]
 )
-"""The columns that are read, in DeepRacer's units."""
+"""The columns that are read, in DeepRacer's units. A `tstamp` that is missing or is no number reads as 0."""
 
+_COLUMNS: tuple[str, ...] = TRACE.names or ()
+_REQUIRED = _COLUMNS[:-1]
 _USUAL_ORDER = HEADER.strip().lower().split(",")
 _FEWEST_COLUMNS = _USUAL_ORDER.index("episode_status") + 1
 _ALIASES = {"steering_angle": "steer", "speed": "throttle", "on_track": "all_wheels_on_track"}
@@ -47,6 +52,36 @@ def read_simtrace(path: Path) -> np.ndarray:
 
 
 def parse_simtrace(text: str, source: str) -> np.ndarray:
+    try:
+        rows = _as_written(text)
+    except (ValueError, KeyError):
+        rows = _line_by_line(text, source)
+    return rows[np.append(True, rows[1:] != rows[:-1])]  # some logs hold every line twice
+
+
+def _as_written(text: str) -> np.ndarray:
+    """A file just as a simulator wrote it, read several times faster. Raises an error for any other."""
+    header, *lines = text.rstrip("\n").split("\n")
+    if not lines or header.lower().split(",")[:_FEWEST_COLUMNS] != _USUAL_ORDER[:_FEWEST_COLUMNS]:
+        raise ValueError
+    words: dict[str, Mapping[str, Any]] = {"all_wheels_on_track": _TRUTH, "episode_status": _STATUSES}
+    kinds = [(name, "O" if name in words else "f8") for name in _COLUMNS]
+    cells = np.loadtxt(lines, kinds, None, ",", usecols=[*map(_USUAL_ORDER.index, _COLUMNS)], ndmin=1)
+    rows = np.empty(len(cells), TRACE)
+    for name in _COLUMNS:
+        if name in words:
+            meanings = {word: words[name][word.lower()] for word in set(cells[name])}
+            rows[name] = [meanings[word] for word in cells[name]]
+            continue
+        if not np.abs(cells[name]).max() <= (_MAX_TIME if name == "tstamp" else MAX_VALUE):
+            raise ValueError
+        rows[name] = cells[name]
+        if (rows[name] != cells[name]).any():  # not a whole number
+            raise ValueError
+    return rows
+
+
+def _line_by_line(text: str, source: str) -> np.ndarray:
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if _has_content(line)]
     if "SIM_TRACE_LOG:" in text:
         lines = [(n, match[1]) for n, line in lines if (match := _LOG_LINE.search(line))]
@@ -56,7 +91,7 @@ def parse_simtrace(text: str, source: str) -> np.ndarray:
         raise InputError(f"{source} is not valid CSV: {error}.") from None
     if len(rows) == 0:
         raise InputError(f"{source} has a header, but no steps.")
-    return rows[np.append(True, rows[1:] != rows[:-1])]  # some logs hold every line twice
+    return rows
 
 
 def _has_content(line: str) -> bool:
@@ -67,7 +102,8 @@ def _has_content(line: str) -> bool:
 def _rows(lines: Lines, source: str) -> Iterator[tuple[Any, ...]]:
     delimiter = max(_DELIMITERS, key=lambda each: sum(len(_cells(line, each)) for _, line in lines[-20:]))
     names, body = _split_header(lines, delimiter, source)
-    fields = [(name, names.index(name), _reader(name)) for name in TRACE.names or ()]
+    fields = [(name, names.index(name), _reader(name)) for name in _COLUMNS if name in names]
+    absent = (0.0,) * (len(_COLUMNS) - len(fields))
     for number, line in body:
         cells, row = _cells(line, delimiter), []
         for name, column, read in fields:
@@ -80,7 +116,7 @@ def _rows(lines: Lines, source: str) -> Iterator[tuple[Any, ...]]:
                 cause = f"{cell!r:.40} is {error}" if cell else "the value is missing."
                 raise InputError(f"{source}, line {number}, column {name}: {cause}") from None
         else:
-            yield tuple(row)
+            yield (*row, *absent)
 
 
 def _split_header(lines: Lines, delimiter: str, source: str) -> tuple[list[str], Lines]:
@@ -89,7 +125,7 @@ def _split_header(lines: Lines, delimiter: str, source: str) -> tuple[list[str],
         cells = _cells(line, delimiter)
         names = _names(cells)
         if len(set(names) & set(_USUAL_ORDER)) >= 4:
-            for name in TRACE.names or ():
+            for name in _REQUIRED:
                 if names.count(name) != 1:
                     problem = "more than one" if name in names else "no"
                     raise InputError(f"{source}, line {number}: there is {problem} column called {name}.")
@@ -129,7 +165,14 @@ def _plain(cell: str, delimiter: str) -> str:
 def _reader(name: str) -> Callable[[str], Any]:
     if name == "episode_status":
         return _status
-    return {"b": _truth, "i": _whole, "f": _number}[TRACE[name].kind]
+    return _time if name == "tstamp" else {"b": _truth, "i": _whole, "f": _number}[TRACE[name].kind]
+
+
+def _time(cell: str) -> float:
+    try:
+        return value if abs(value := float(cell)) <= _MAX_TIME else 0.0
+    except ValueError:
+        return 0.0
 
 
 def _number(cell: str) -> float:
