@@ -1,0 +1,1 @@
+"""The report: what a run's traces show, as one HTML file."""

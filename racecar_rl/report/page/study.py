@@ -1,0 +1,115 @@
+"""Reads one run, and decides what its page shows. Nothing in the run is executed or changed."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from racecar_rl.errors import InputError
+from racecar_rl.race.line_actions import car_of
+from racecar_rl.report.curves import curves_of_episodes, read_curves
+from racecar_rl.report.page import sections
+from racecar_rl.report.page.actions import action_use
+from racecar_rl.report.page.driving import Driving
+from racecar_rl.report.page.line_cache import cached_line
+from racecar_rl.report.page.matching import Stint, stints_of
+from racecar_rl.report.page.outline import Study, attempt
+from racecar_rl.report.page.traces import read_traces
+from racecar_rl.report.run_settings import read_settings
+from racecar_rl.settings.formats import parse_json
+from racecar_rl.settings.metadata import DEFAULT_METADATA, ModelMetadata, parse_metadata
+from racecar_rl.settings.text import decode
+from racecar_rl.store.archive import METADATA_FILE
+from racecar_rl.store.deepracer import world_name
+from racecar_rl.store.inputs import stored_tracks
+from racecar_rl.store.interface import Store
+from racecar_rl.store.run import METADATA, Run
+from racecar_rl.track.load import load_track
+from racecar_rl.track.track import Track
+
+_LISTED = 3
+
+
+def study_run(name: str, store: Store, asked: Sequence[Track]) -> Study:
+    """`asked` are the tracks that the user named."""
+    study, metadata = Study(name, store.location), None
+    with attempt(study.messages, "The learning curves are missing"):
+        study.curves = read_curves(store)
+    with attempt(study.messages, "The settings are missing"):
+        study.settings = read_settings(store)
+    with attempt(study.messages, "The action space and the car are not known"):
+        metadata = _metadata(store)
+    with attempt(study.messages, "The driving cannot be shown"):
+        driving = _driving(study, store)
+        _add_sections(study, store, driving, _stints(study, store, driving, asked), metadata)
+    return study
+
+
+def _add_sections(
+    study: Study, store: Store, driving: Driving, stints: list[Stint], metadata: ModelMetadata | None
+) -> None:
+    lead, use = stints[0], action_use(driving.latest(), metadata.actions if metadata else None)
+    car = car_of(ModelMetadata(use.space, version=(metadata or DEFAULT_METADATA).version))
+    with ThreadPoolExecutor() as threads:  # the lines are found while the rest is made
+        searches = [
+            threads.submit(cached_line, circuit.track, car) if circuit and part.fastest_lap() else None
+            for part, circuit, _ in stints
+        ]
+        maps = [sections.maps_section(study, stint) for stint in stints]
+        actions = sections.actions_section(study, driving, use, lead.driving.episodes["track_len"][0])
+        attention = sections.attention_section(store, lead.circuit)
+        for stint, search, where in zip(stints, searches, maps, strict=True):
+            study.sections += [where, sections.lap_section(study, stint, car, search)]
+    study.sections += [actions, attention]
+
+    study.track = lead.circuit.name if lead.circuit else None
+    if lap := lead.driving.fastest_lap():
+        study.fastest_lap_seconds = round(float(lap.episodes["seconds"][0]), 3)
+    if (search := searches[0]) and not search.exception():
+        study.line_seconds = round(search.result().seconds, 3)
+
+
+def _metadata(store: Store) -> ModelMetadata | None:
+    for key in (METADATA, METADATA_FILE):
+        if (data := store.get(key)) is not None:
+            where = store.where(key)
+            return parse_metadata(parse_json(decode(data, where), where), where)
+    return None
+
+
+def _driving(study: Study, store: Store) -> Driving:
+    driving, files, unread, damage = read_traces(store)
+    study.messages += damage[:_LISTED]
+    if len(damage) > _LISTED:
+        study.messages.append(f"In all, {len(damage):,} trace files are damaged.")
+    if not driving.driven.any():
+        raise InputError(f"the run has no simtrace {'that can be read' if files else 'yet'}.")
+    if unread:
+        study.left_out.append(
+            f"Maps, laps and findings are from {files - unread:,} of its {files:,} trace files: "
+            "the newest, and an even spread of the rest."
+        )
+    elif not study.curves.by_measure and len(episodes := (training := driving.training()).episodes):
+        seconds, progress = (
+            episodes["seconds"],
+            np.maximum.reduceat(training.rows["progress"], training.starts),
+        )
+        study.curves = curves_of_episodes(seconds.cumsum(), seconds, episodes["reward"], progress)
+    return driving
+
+
+def _stints(study: Study, store: Store, driving: Driving, asked: Sequence[Track]) -> list[Stint]:
+    own = []
+    with attempt(study.messages, "The run's own track cannot be used"):
+        own = stored_tracks(Run(store)) or [load_track(name) for name in [world_name(store)] if name]
+    stints = stints_of(driving, asked, own)
+    if asked and stints[0].source != "asked":
+        names = " or ".join(f"{track.name} ({track.length:.2f} m)" for track in asked[:_LISTED])
+        study.messages.append(f"`--track` is not used, since the run's traces do not lie on {names}.")
+    total = len(driving.episodes)
+    if (hidden := total - sum(len(stint.driving.episodes) for stint in stints)) > 0.01 * total:
+        study.left_out.append(
+            f"{hidden:,} of {total:,} traced episodes were on another track or went the other way, "
+            "and have no map. `--track` chooses a track."
+        )
+    return stints
