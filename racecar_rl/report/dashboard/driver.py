@@ -34,18 +34,10 @@ class Driver:
         self._busy: tuple[threading.Thread, BuiltinSimulator] | None = None
 
     def newest(self, folder: Folder, shown: str) -> bytes | None:
-        """The newest lap, unless that is the version `shown`. A page with none waits a little for one."""
+        """The newest lap so far, unless that is the version `shown`. Waits a little for one that is due."""
         version = _version(folder)
-        with self._lock:
-            is_idle = not (self._busy and self._busy[0].is_alive())
-            if is_idle and self._laps.get(folder, Driven("", b"")).version != version:
-                simulator = BuiltinSimulator()
-                simulator.unpause()
-                thread = threading.Thread(target=self._drive, args=(folder, version, simulator), daemon=True)
-                thread.start()
-                self._busy = thread, simulator
-        if self._busy and self._laps.get(folder, Driven("", b"")).version != version:
-            self._busy[0].join(WAIT_SECONDS)
+        if thread := self._awaited(folder, version):
+            thread.join(WAIT_SECONDS)
         lap = self._laps.get(folder)
         return lap.answer if lap and lap.version != shown else None
 
@@ -56,21 +48,36 @@ class Driver:
             simulator.pause()
             thread.join(WAIT_SECONDS)
 
+    def _awaited(self, folder: Folder, version: str) -> threading.Thread | None:
+        """None if that version has been driven. Otherwise the drive under way, which may be a new one."""
+        with self._lock:
+            thread = self._busy[0] if self._busy and self._busy[0].is_alive() else None
+            if (lap := self._laps.get(folder)) and lap.version == version:
+                return None
+            if thread is None:
+                simulator = BuiltinSimulator()
+                simulator.unpause()
+                thread = threading.Thread(target=self._drive, args=(folder, version, simulator), daemon=True)
+                thread.start()
+                self._busy = thread, simulator
+            return thread
+
     def _drive(self, folder: Folder, version: str, simulator: BuiltinSimulator) -> None:
         if sys.platform == "linux":  # where each thread has a priority of its own
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), NICENESS)
-        try:
-            with threadpool_limits(1):  # NumPy's own threads keep their priority
-                lap = drive_lap(run, simulator) if (run := Run(folder)).checkpoints() else None
-            answer = json.dumps(
-                {"version": version, **(lap or {"message": "No checkpoint yet."})}, allow_nan=False
-            )
-        except Exception as error:  # whatever a damaged run does, the page must hear of it
-            message = str(error) if isinstance(error, RacecarError) else f"It cannot be driven: {error!r}."
-            answer = json.dumps({"version": version, "message": message})
-        with self._lock:
-            others = [item for item in self._laps.items() if item[0] != folder]
-            self._laps = dict([*others[1 - KEPT_LAPS :], (folder, Driven(version, answer.encode()))])
+        answer = Driven(version, _answer(Run(folder), version, simulator).encode())
+        others = [item for item in self._laps.items() if item[0] != folder]
+        self._laps = dict([*others[1 - KEPT_LAPS :], (folder, answer)])
+
+
+def _answer(run: Run, version: str, simulator: BuiltinSimulator) -> str:
+    try:
+        with threadpool_limits(1):  # NumPy's own threads keep their priority
+            lap = drive_lap(run, simulator) if run.checkpoints() else {"message": "No checkpoint yet."}
+        return json.dumps({"version": version, **lap}, allow_nan=False)
+    except Exception as error:  # whatever a damaged run does, the page must hear of it
+        message = str(error) if isinstance(error, RacecarError) else f"It cannot be driven: {error!r}."
+        return json.dumps({"version": version, "message": message})
 
 
 def _version(folder: Folder) -> str:

@@ -73,6 +73,8 @@ def _leaderboard(folder: Folder) -> Result:
         times = (row[f"{figure}_seconds"] for figure in ("total", "best_lap", "penalty"))
         laps = f"{row['completed']} of {row['trials']}"
         rows.append([row["position"], name, laps, *(_time(float(t) if t else None) for t in times)])
+    if not rows:
+        raise InputError(f"{folder.where(LEADERBOARD)} is damaged: it lists no car.")
     columns = ("#", "Car", "Laps", "Total", "Best lap", "Penalties")
     return Result("Leaderboard", folder.stamp(LEADERBOARD)[0], _winners(rows), columns, rows)
 
