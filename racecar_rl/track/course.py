@@ -1,8 +1,9 @@
 """Tracks packed for kernels, and the geometry that kernels ask of them.
 
 A course is a track in one direction: course 2 k is track k as written, and 2 k + 1 its reverse.
-Every search stays near a known segment, so its cost does not grow with the track, and a car's
-position never leaps to another stretch that passes close by.
+Every search stays near a known segment, so a car's position never leaps to another stretch that passes close
+by. Where waypoints are dense, it takes a chord in place of many segments, unless that could change its
+answer. So its cost grows little with either a track's length or its detail.
 """
 
 import functools
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.kernels import Record, clip, device, record
+from racecar_rl.track.segments import between, chords_of, crosses, is_near, project
 from racecar_rl.track.track import REPEAT_TOLERANCE, Track
 
 WAYPOINT = record(
@@ -27,6 +29,8 @@ WAYPOINT = record(
     outer_lane_x="f8",
     outer_lane_y="f8",
     arc="f8",
+    leap="f8",  # the segments that a chord from here spans
+    slack="f8",  # how far the lines stray from their chords
 )
 COURSE = record(first="i8", segments="i8", length="f8", is_loop="?", inner_is_left="?")
 
@@ -62,7 +66,10 @@ def _packed(tracks: tuple[Track, ...]) -> Courses:
         for first, course in zip(firsts, courses, strict=False)
     ]
     waypoints = np.concatenate(
-        [np.column_stack([c.rows, (c.abreast + np.tile(c.centre, 2)) / 2, c.arc]) for c in courses]
+        [
+            np.column_stack([c.rows, (c.abreast + np.tile(c.centre, 2)) / 2, c.arc, chords_of(c)])
+            for c in courses
+        ]
     )
     return Courses(np.array(table, COURSE), np.ascontiguousarray(waypoints).view(WAYPOINT).ravel())
 
@@ -130,68 +137,62 @@ def window(course: Record, waypoints: np.ndarray, arc: float) -> tuple[int, int]
 
 
 @device
-def _project(x: float, y: float, ax: float, ay: float, bx: float, by: float) -> tuple[float, float]:
-    """The fraction of the way from a to b that is nearest to (x, y), and the squared distance to it."""
-    dx, dy = bx - ax, by - ay
-    t = clip(((x - ax) * dx + (y - ay) * dy) / max(dx * dx + dy * dy, 1e-300), 0.0, 1.0)
-    return t, (ax + t * dx - x) ** 2 + (ay + t * dy - y) ** 2
-
-
-@device
 def locate(course: Record, waypoints: np.ndarray, near: float, x: float, y: float) -> tuple[float, float]:
     """The arc of the centre-line point nearest to (x, y), within reach of `near`, and the distance to it."""
-    segment, count = window(course, waypoints, near)
-    best, arc = math.inf, near
-    for _ in range(count):
-        a, b = waypoints[course.first + segment], waypoints[course.first + segment + 1]
-        t, squared = _project(x, y, a.x, a.y, b.x, b.y)
-        if squared < best:
-            best, arc = squared, b.arc if t == 1.0 else a.arc + t * (b.arc - a.arc)
-        segment = segment + 1 if segment + 1 < course.segments else 0
-    return arc, math.sqrt(best)
+    index, t, distance = _nearest(course, waypoints, CENTRE, near, x, y)
+    a, b = waypoints[index], waypoints[index + 1]
+    return b.arc if t == 1.0 else a.arc + t * (b.arc - a.arc), distance
 
 
 @device
 def nearest_borders(course: Record, waypoints: np.ndarray, arc: float) -> tuple[float, float, float, float]:
     """Inner x, y and outer x, y: the border points nearest to the centre-line point at `arc`."""
     x, y = lane_point(course, waypoints, arc, CENTRE)
-    segment, count = window(course, waypoints, arc)
-    best_inner = best_outer = math.inf
-    inner_x = inner_y = outer_x = outer_y = 0.0
-    for _ in range(count):
-        a, b = waypoints[course.first + segment], waypoints[course.first + segment + 1]
-        t, squared = _project(x, y, a.inner_x, a.inner_y, b.inner_x, b.inner_y)
-        if squared < best_inner:
-            best_inner = squared
-            inner_x, inner_y = (
-                a.inner_x + t * (b.inner_x - a.inner_x),
-                a.inner_y + t * (b.inner_y - a.inner_y),
-            )
-        t, squared = _project(x, y, a.outer_x, a.outer_y, b.outer_x, b.outer_y)
-        if squared < best_outer:
-            best_outer = squared
-            outer_x, outer_y = (
-                a.outer_x + t * (b.outer_x - a.outer_x),
-                a.outer_y + t * (b.outer_y - a.outer_y),
-            )
-        segment = segment + 1 if segment + 1 < course.segments else 0
+    index, t, _ = _nearest(course, waypoints, INNER, arc, x, y)
+    inner_x, inner_y = between(waypoints[index], waypoints[index + 1], INNER, t)
+    index, t, _ = _nearest(course, waypoints, OUTER, arc, x, y)
+    outer_x, outer_y = between(waypoints[index], waypoints[index + 1], OUTER, t)
     return inner_x, inner_y, outer_x, outer_y
-
-
-@device
-def _crosses(x: float, y: float, ax: float, ay: float, bx: float, by: float) -> bool:
-    """Whether the ray from (x, y) towards +x crosses the edge from a to b."""
-    return (ay > y) != (by > y) and x < ax + (y - ay) / (by - ay) * (bx - ax)
 
 
 @device
 def on_road(course: Record, waypoints: np.ndarray, segment: int, count: int, x: float, y: float) -> bool:
     """Whether (x, y) is on the stretch of road that `window` returned."""
     b = waypoints[course.first + segment]
-    inside = _crosses(x, y, b.inner_x, b.inner_y, b.outer_x, b.outer_y)
-    for _ in range(count):
-        a, b = waypoints[course.first + segment], waypoints[course.first + segment + 1]
-        inside ^= _crosses(x, y, a.inner_x, a.inner_y, b.inner_x, b.inner_y)
-        inside ^= _crosses(x, y, a.outer_x, a.outer_y, b.outer_x, b.outer_y)
-        segment = segment + 1 if segment + 1 < course.segments else 0
-    return inside ^ _crosses(x, y, b.inner_x, b.inner_y, b.outer_x, b.outer_y)
+    inside = crosses(x, y, b.inner_x, b.inner_y, b.outer_x, b.outer_y)
+    while count > 0:
+        a, leap = b, int(b.leap) if b.leap <= count else 1
+        b = waypoints[course.first + segment + leap]
+        if leap > 1 and (
+            is_near(x, y, a.inner_x, a.inner_y, b.inner_x, b.inner_y, a.slack)
+            or is_near(x, y, a.outer_x, a.outer_y, b.outer_x, b.outer_y, a.slack)
+        ):
+            b, leap = waypoints[course.first + segment + 1], 1
+        inside ^= crosses(x, y, a.inner_x, a.inner_y, b.inner_x, b.inner_y)
+        inside ^= crosses(x, y, a.outer_x, a.outer_y, b.outer_x, b.outer_y)
+        segment, count = segment + leap, count - leap
+        if segment == course.segments and count > 0:
+            segment, b = 0, waypoints[course.first]
+    return inside ^ crosses(x, y, b.inner_x, b.inner_y, b.outer_x, b.outer_y)
+
+
+@device
+def _nearest(
+    course: Record, waypoints: np.ndarray, line: float, near: float, x: float, y: float
+) -> tuple[int, float, float]:
+    """A line's nearest segment to (x, y), as an index of `waypoints`; the fraction along; the distance."""
+    segment, count = window(course, waypoints, near)
+    found = course.first + segment_at(course, waypoints, wrap(course, near))
+    fraction, bound = project(waypoints[found], waypoints[found + 1], line, x, y)
+    best, bound = math.inf, math.sqrt(bound)
+    while count > 0:
+        index = course.first + segment
+        a, leap = waypoints[index], int(waypoints[index].leap)
+        if not (
+            1 < leap <= count and project(a, waypoints[index + leap], line, x, y)[1] > (bound + a.slack) ** 2
+        ):
+            leap, (t, squared) = 1, project(a, waypoints[index + 1], line, x, y)
+            if squared < best:
+                found, fraction, best, bound = index, t, squared, min(bound, math.sqrt(squared))
+        segment, count = segment + leap if segment + leap < course.segments else 0, count - leap
+    return found, fraction, math.sqrt(best)

@@ -80,6 +80,29 @@ def test_nearest_borders_are_the_nearest(drawn, fraction):
         assert point.distance(centre) == approx(nearest_points(border, centre)[0].distance(centre))
 
 
+@pytest.mark.parametrize("loop", [False, True])
+def test_chords_change_no_answer_on_a_dense_and_ragged_track(loop):
+    random, ring = np.random.default_rng(0), 1.5 * np.exp(1j * np.linspace(0, 6.26, 400))
+    rows = from_centre(np.column_stack([ring.real, ring.imag]), 0.6, loop).rows
+    rows[1:-1] += random.normal(0, 0.02, rows[1:-1].shape) * (0.2, 0.2, 1, 1, 1, 1)
+    track, (course, waypoints) = packed(with_repeats(Track("ragged", rows), [0, 50, 50]))
+    plain = waypoints.copy()
+    plain.leap = 1
+    assert np.median(waypoints.leap) > 5
+    for arc in [0, track.length, *random.uniform(0, track.length, 25)]:
+        points = track.points_at([arc]).reshape(3, 2)
+        x, y = points[random.integers(3)] + random.normal(0, 0.02, 2)
+        with_chords, without = (
+            (
+                geometry.locate(course, each, arc - 0.2, x, y),
+                geometry.nearest_borders(course, each, arc),
+                geometry.on_road(course, each, *geometry.window(course, each, arc), x, y),
+            )
+            for each in (waypoints, plain)
+        )
+        assert with_chords == without
+
+
 @seeded
 @given(courses(), fractions, st.integers(-1, 1))
 def test_a_lane_runs_midway_between_the_centre_line_and_a_border(drawn, fraction, laps):
