@@ -113,5 +113,11 @@ def ceil(value: float) -> int:
 
 
 @device
+def unsigned(index: int) -> int:
+    """An index that needs no test for counting from the end, so that a loop over it can be vectorised."""
+    return np.uint64(index)  # type: ignore[return-value]
+
+
+@device
 def clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)

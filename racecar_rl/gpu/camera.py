@@ -6,27 +6,28 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from racecar_rl.gpu.arrays import Array
+from racecar_rl.gpu.arrays import Array, uploaded
 from racecar_rl.gpu.launch import launch
 from racecar_rl.gpu.runtime import DEVICE
 from racecar_rl.kernels import Record, device
+from racecar_rl.sim.blocks import draw_blocks
 from racecar_rl.sim.builtin import Motion
-from racecar_rl.sim.conditions import NOMINAL
-from racecar_rl.sim.developing import add_noise, blur_line, develop_row
-from racecar_rl.sim.drawing import draw_block_row, draw_row, draw_varied_row, outline
+from racecar_rl.sim.developing import add_noise, blur_of, blurred, pool_row
+from racecar_rl.sim.drawing import draw_field
 from racecar_rl.sim.interface import SENSOR_SHAPES, Mode, Scene, Sensor
-from racecar_rl.sim.lens import Eye, eye_of, lenses_of, seen_from
-from racecar_rl.sim.palette import GRAINS, mix_code, palette_of
+from racecar_rl.sim.lens import eye_of
+from racecar_rl.sim.optics import Optics, optics_of
+from racecar_rl.sim.palette import mix_code
 from racecar_rl.sim.scenery import Scenery
+from racecar_rl.sim.varied import NOTES, draw_varied_field
 
 
-class _Optics(NamedTuple):
-    lenses: Any
-    palettes: Any
-    codes: Any
-    """[row of samples, column, thread]: so neighbouring threads write to neighbouring memory."""
+class _Scratch(NamedTuple):
+    """Each is [row, column, thread]: so neighbouring threads write to neighbouring memory."""
+
+    samples: Any
     depths: Any
-    """[column, thread]."""
+    notes: Any
 
 
 class GpuCamera:
@@ -35,23 +36,22 @@ class GpuCamera:
     def __init__(self, sensor: Sensor, model: Record, scene: Scene, scenery: Scenery, motion: Motion) -> None:
         self._scenery, self._motion, self._varied = scenery, motion, scene.randomise
         self.readings = torch.zeros((scene.worlds, *SENSOR_SHAPES[sensor]), dtype=torch.uint8, device=DEVICE)
-        lenses, rows = lenses_of(sensor, model), SENSOR_SHAPES[sensor][0]
-        self._stereo, self._rows = len(lenses) == 2, scene.worlds * len(lenses) * rows
-        samples = int(lenses["rows"][0]) // rows, int(lenses["columns"][0]), self._rows
-        self._optics = _Optics(
-            Array.of(lenses),
-            Array.zeros((scene.worlds, GRAINS * 256, 1), np.uint8)
-            if scene.randomise
-            else Array.of(palette_of(NOMINAL, 1, self._stereo)[None]),
-            Array.zeros(samples, np.uint16),
-            Array.zeros(samples[1:], np.float32),
+        optics, (rows, _, sides) = optics_of(sensor, model, scene), SENSOR_SHAPES[sensor]
+        self._optics, self._stereo, self._rows = uploaded(optics), sides == 2, scene.worlds * sides * rows
+        shape = int(optics.lenses["rows"][0]) // rows, int(optics.lenses["columns"][0]), self._rows
+        self._scratch = _Scratch(
+            torch.zeros(shape, dtype=torch.uint8, device=DEVICE),
+            torch.full(shape, math.inf, dtype=torch.float32, device=DEVICE),
+            torch.zeros((NOTES, *shape[1:]) if self._varied else (1, 1, 1), dtype=torch.int32, device=DEVICE),
         )
 
     def sense(self, commands: Array) -> None:
         images, conditions, optics = self.readings, self._motion.conditions, self._optics
         if self._varied:
             launch(_mix, len(images) * 256, commands, conditions, self._stereo, optics.palettes)
-        launch(_photograph, self._rows, optics, self._scenery, self._motion, self._varied, images)
+        launch(
+            _photograph, self._rows, optics, self._scenery, self._motion, self._varied, self._scratch, images
+        )
         if self._varied:
             launch(_spoil_column, images[:, 0].numel(), conditions, images)
             launch(_spoil_row, self._rows, conditions, images)
@@ -72,52 +72,53 @@ def _line(i: int, lines: int, sides: int) -> tuple[int, int, int]:
 
 @device
 def _photograph(
-    i: int, optics: _Optics, scenery: Scenery, motion: Motion, varied: bool, images: np.ndarray
+    i: int,
+    optics: Optics,
+    scenery: Scenery,
+    motion: Motion,
+    varied: bool,
+    scratch: _Scratch,
+    images: np.ndarray,
 ) -> None:
     world, side, row = _line(i, images.shape[1], images.shape[3])
     lens, conditions, bodies = optics.lenses[side], motion.conditions[world], motion.bodies[world]
     eye, field = eye_of(lens, bodies[0], conditions), scenery.fields[motion.tracks[world]]
-    codes = optics.codes[:, :, i]
-    for k in range(len(codes)):
-        sampled = row * len(codes) + k
-        if varied:
-            draw_varied_row(lens, eye, field, scenery.texels, conditions, sampled, codes[k])
-        else:
-            draw_row(lens, eye, field, scenery.texels, sampled, codes[k])
-        if len(bodies) > 1:
-            _draw_blocks(lens, eye, scenery.blocks, bodies, sampled, codes[k], optics.depths[:, i])
-    develop_row(lens, codes, optics.palettes[world if varied else 0], 0, images[world, row : row + 1], side)
-
-
-@device
-def _draw_blocks(
-    lens: Record,
-    eye: Eye,
-    blocks: np.ndarray,
-    bodies: np.ndarray,
-    row: int,
-    codes: np.ndarray,
-    depths: np.ndarray,
-) -> None:
-    for column in range(len(depths)):
-        depths[column] = math.inf
-    for i in range(len(blocks)):
-        if blocks[i].body != 0:
-            local = seen_from(bodies[blocks[i].body], eye)
-            first_row, end_row, first, end = outline(lens, local, blocks[i])
-            if first_row <= row < end_row:
-                draw_block_row(lens, local, blocks[i], row, first, end, codes, depths)
+    samples, palette = scratch.samples[:, :, i], optics.palettes[world if varied else 0, 0]
+    top, pixels = row * len(samples), images[world, row, :, side]
+    if varied:
+        notes = scratch.notes[:, :, i]
+        draw_varied_field(lens, eye, field, optics.texels, conditions, palette, top, notes, samples)
+    else:
+        draw_field(lens, eye, field, optics, palette, top, samples)
+    draw_blocks(lens, eye, scenery.blocks, 0, bodies, palette, top, scratch.depths[:, :, i], samples)
+    if lens.pooled:
+        pool_row(samples[0], samples[1], pixels)
+    else:
+        for column in range(len(pixels)):
+            pixels[column] = samples[0, column]
 
 
 @device
 def _spoil_column(i: int, conditions: np.ndarray, images: np.ndarray) -> None:
     world, side, column = _line(i, images.shape[2], images.shape[3])
-    blur_line(conditions[world], images.shape[2], images[world, :, column, side])
+    _blur_line(conditions[world], images.shape[2], images[world, :, column, side])
 
 
 @device
 def _spoil_row(i: int, conditions: np.ndarray, images: np.ndarray) -> None:
     _, rows, columns, sides = images.shape
     world, side, row = _line(i, rows, sides)
-    blur_line(conditions[world], columns, images[world, row, :, side])
-    add_noise(conditions[world], columns, side * rows + row, images[world, row, :, side])
+    _blur_line(conditions[world], columns, images[world, row, :, side])
+    add_noise(conditions[world], side * rows + row, images[world, row, :, side])
+
+
+@device
+def _blur_line(conditions: Record, width: int, pixels: np.ndarray) -> None:
+    """One channel of a row or column, in place, so that its thread waits for no other."""
+    passes, spread = blur_of(conditions, width)
+    for _ in range(passes):
+        before = here = pixels[0]
+        for i in range(len(pixels)):
+            after = pixels[min(i + 1, len(pixels) - 1)]
+            pixels[i] = blurred(spread, before, here, after)
+            before, here = here, after

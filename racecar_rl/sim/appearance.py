@@ -4,8 +4,11 @@ Cameras draw one-byte codes, and a palette turns codes into grey or colour. On t
 distance to the nearest painted edge, so that interpolating between texels keeps edges sharp and smooth.
 """
 
+from typing import Any
+
 import numpy as np
 
+from racecar_rl.kernels import device
 from racecar_rl.sim.interface import Shape
 
 LINE_WIDTH = 0.076
@@ -63,7 +66,12 @@ PAINT_CODES = {name: FIRST_PAINT_CODE + len(SHADES) * index for index, name in e
 assert FIRST_PAINT_CODE + len(SHADES) * len(PAINTS) == 256
 
 
+@device
+def grey_of(red: Any, green: Any, blue: Any, stereo: bool) -> Any:
+    """DeepRacer's grey, once it is truncated: in effect, that rounds it for a pair of cameras."""
+    return (0.299 * red + 0.5 if stereo else 0.2989 * red) + 0.587 * green + 0.114 * blue
+
+
 def to_grey(rgb: np.ndarray, stereo: bool = False) -> np.ndarray:
-    """RGB on the last axis, as DeepRacer's grey: truncated for one camera, and rounded for a pair."""
-    grey = (rgb @ (0.299, 0.587, 0.114)).round() if stereo else rgb @ (0.2989, 0.587, 0.114)
-    return grey.astype(np.uint8)
+    """Bytes, from RGB on the last axis."""
+    return grey_of(rgb[..., 0], rgb[..., 1], rgb[..., 2], stereo).astype(np.uint8)

@@ -121,21 +121,29 @@ class _Worlds:
     def step(self, commands: np.ndarray, objects: np.ndarray) -> Reading:
         check_step(self._scene, commands, objects)  # kernels check no bounds
         commands, objects = np.ascontiguousarray(commands), np.ascontiguousarray(objects)
-        scene, motion = self._scene, self._motion
-        _move_all(motion, self._fields, scene.randomise, scene.seed, commands, objects)
+        scene, motion, state = self._scene, self._motion, np.empty(commands.shape, CAR_STATE)
+        _move_all(motion, self._fields, scene.randomise, scene.seed, commands, objects, state)
         observations = [
             {name: sensor.sense(commands, motion.tracks, motion.bodies) for name, sensor in sensors.items()}
             for sensors in self._sensors
         ]
-        return Reading(motion.cars.view(np.float64).copy().view(CAR_STATE), observations)
+        return Reading(state, observations)
 
 
 @kernel
 def _move_all(
-    motion: Motion, fields: np.ndarray, varied: bool, seed: int, commands: np.ndarray, objects: np.ndarray
+    motion: Motion,
+    fields: np.ndarray,
+    varied: bool,
+    seed: int,
+    commands: np.ndarray,
+    objects: np.ndarray,
+    state: np.ndarray,
 ) -> None:
     for world in range(len(commands)):
         move_world(world, motion, fields, varied, seed, commands, objects)
+        for car in range(state.shape[1]):
+            state[world, car] = motion.cars[world, car]
 
 
 @device

@@ -1,17 +1,32 @@
 """One car's camera, or its pair, in every world."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from racecar_rl.kernels import Record, device, kernel
-from racecar_rl.sim.conditions import NOMINAL
-from racecar_rl.sim.developing import add_noise, blur_line, develop_row
-from racecar_rl.sim.drawing import draw_block_row, draw_row, draw_varied_row, outline
+from racecar_rl.kernels import Record, device, kernel, unsigned
+from racecar_rl.parallel.threads import share_out, threads_for
+from racecar_rl.sim.blocks import draw_blocks
+from racecar_rl.sim.developing import pool_row, spoil
+from racecar_rl.sim.drawing import draw_field
 from racecar_rl.sim.interface import SENSOR_SHAPES, Mode, Scene, Sensor
-from racecar_rl.sim.lens import Eye, eye_of, lenses_of, seen_from
-from racecar_rl.sim.palette import GRAINS, mix_palette, palette_of
+from racecar_rl.sim.lens import eye_of
+from racecar_rl.sim.optics import Optics, optics_of
+from racecar_rl.sim.palette import UNMIXED, mix_palettes
 from racecar_rl.sim.scenery import Scenery
+from racecar_rl.sim.varied import NOTES, draw_varied_field
+
+_BYTES_PER_THREAD = 400_000
+"""About 20 whole grey frames. With fewer, waking a thread costs much of what it saves."""
+
+
+class _Scratch(NamedTuple):
+    """One thread's, for one channel of one image."""
+
+    samples: np.ndarray
+    depths: np.ndarray
+    plane: np.ndarray
 
 
 class Camera:
@@ -19,104 +34,80 @@ class Camera:
         self, sensor: Sensor, car: int, model: Record, scene: Scene, scenery: Scenery, conditions: np.ndarray
     ) -> None:
         """`conditions` are each world's, and may change between steps."""
-        self._car, self._scenery, self._conditions = car, scenery, conditions
-        self._shape, self._lenses, self._varied = (
-            SENSOR_SHAPES[sensor],
-            lenses_of(sensor, model),
-            scene.randomise,
-        )
-        self._stereo, channels = len(self._lenses) == 2, self._shape[2] // len(self._lenses)
-        if scene.randomise:
-            self._palettes = np.zeros((scene.worlds, GRAINS * 256, channels), np.uint8)
-        else:
-            self._palettes = palette_of(NOMINAL, channels, self._stereo)[None]
-        self._mixed_for = np.full(scene.worlds, -2)  # each palette's episode
-        samples = self._lenses["rows"][0], self._lenses["columns"][0]
-        self._scratch = np.empty(samples, np.uint16), np.empty(samples, np.float32)
+        self._car, self._scenery, self._conditions, self._varied = car, scenery, conditions, scene.randomise
+        self._optics, self._shape = optics_of(sensor, model, scene), (scene.worlds, *SENSOR_SHAPES[sensor])
+        self._mixed_for = np.full(scene.worlds, UNMIXED)
+        rows, columns, pooled = self._optics.lenses[["rows", "columns", "pooled"]][0].item()
+        # Training draws pooled images, and its learner needs the other cores.
+        threads = 1 if pooled else threads_for(min(math.prod(self._shape) // _BYTES_PER_THREAD, scene.worlds))
+        self._scratches = [
+            _Scratch(
+                np.empty((rows, columns), np.uint8),
+                np.full((rows, columns), math.inf, np.float32),
+                np.empty(self._shape[1:3], np.uint8),
+            )
+            for _ in range(threads)
+        ]
+        self._notes = [np.empty((NOTES, columns), np.int32) if self._varied else None for _ in range(threads)]
 
     def sense(self, commands: np.ndarray, tracks: np.ndarray, bodies: np.ndarray) -> np.ndarray:
-        images = np.zeros((len(bodies), *self._shape), np.uint8)
+        images, optics, threads = np.empty(self._shape, np.uint8), self._optics, len(self._scratches)
         if self._varied:
-            _mix_palettes(self._conditions, self._stereo, self._mixed_for, self._palettes)
-        optics = self._lenses, self._palettes, self._conditions, self._varied
-        _photograph(*optics, *self._scenery, self._car, commands, tracks, bodies, *self._scratch, images)
-        if self._varied:
-            _spoil(self._conditions, self._car, commands, images)
+            mix_palettes(self._conditions, len(optics.lenses) == 2, self._mixed_for, optics.palettes)
+        scene = optics, self._scenery, self._conditions, self._car, commands, tracks, bodies
+        flat = images.reshape(*self._shape[:2], -1)
+        share_out(
+            lambda k: _photograph(k, threads, *scene, self._scratches[k], self._notes[k], flat), threads
+        )
         return images
 
 
 @kernel
-def _mix_palettes(conditions: np.ndarray, stereo: bool, mixed_for: np.ndarray, palettes: np.ndarray) -> None:
-    for world in range(len(conditions)):
-        if mixed_for[world] != conditions[world].episode:
-            mixed_for[world] = conditions[world].episode
-            mix_palette(conditions[world], stereo, palettes[world])
-
-
-@kernel
 def _photograph(
-    lenses: np.ndarray,
-    palettes: np.ndarray,
+    first: int,
+    every: int,
+    optics: Optics,
+    scenery: Scenery,
     conditions: np.ndarray,
-    varied: bool,
-    fields: np.ndarray,
-    texels: np.ndarray,
-    blocks: np.ndarray,
     car: int,
     commands: np.ndarray,
     tracks: np.ndarray,
     bodies: np.ndarray,
-    codes: np.ndarray,
-    depths: np.ndarray,
+    scratch: _Scratch,
+    notes: np.ndarray | None,
     images: np.ndarray,
 ) -> None:
-    for world in range(len(bodies)):
+    """Fill [world, row, column and channel]. Without `notes`, nothing is randomised, or compiled for it."""
+    (samples, depths, plane), colours = scratch, optics.palettes.shape[1]
+    rows, channels = images.shape[1], len(optics.lenses) * colours
+    for world in range(first, len(images), every):
         if commands[world, car].mode == Mode.OFF.value:
+            images[world] = 0
             continue
-        field, palette = fields[tracks[world]], palettes[world if varied else 0]
-        for side in range(len(lenses)):
-            lens = lenses[side]
-            eye = eye_of(lens, bodies[world, car], conditions[world])
-            for row in range(lens.rows):
-                if varied:
-                    draw_varied_row(lens, eye, field, texels, conditions[world], row, codes[row])
-                else:
-                    draw_row(lens, eye, field, texels, row, codes[row])
-            if bodies.shape[1] > 1:
-                _draw_blocks(lens, eye, blocks, car, bodies[world], codes, depths)
-            for row in range(images.shape[1]):
-                develop_row(lens, codes, palette, row, images[world], side * palette.shape[1])
+        field, own = scenery.fields[tracks[world]], conditions[world]
+        palettes, pixels = (
+            optics.palettes[world % len(optics.palettes)],
+            images[world] if channels == 1 else plane,
+        )
+        for channel in range(channels):
+            lens, palette = optics.lenses[channel // colours], palettes[channel % colours]
+            eye, drawn = eye_of(lens, bodies[world, car], own), samples if lens.pooled else pixels
+            if notes is None:
+                draw_field(lens, eye, field, optics, palette, 0, drawn)
+            else:
+                draw_varied_field(lens, eye, field, optics.texels, own, palette, 0, notes, drawn)
+            draw_blocks(lens, eye, scenery.blocks, car, bodies[world], palette, 0, depths, drawn)
+            if lens.pooled:
+                for row in range(rows):
+                    pool_row(samples[2 * row], samples[2 * row + 1], pixels[row])
+            if notes is not None:
+                spoil(own, (car * channels + channel) * rows, samples, pixels)
+            if channels > 1:
+                _interleave(pixels, channel, channels, images[world])
 
 
 @device
-def _draw_blocks(
-    lens: Record,
-    eye: Eye,
-    blocks: np.ndarray,
-    car: int,
-    bodies: np.ndarray,
-    codes: np.ndarray,
-    depths: np.ndarray,
-) -> None:
-    depths[:] = math.inf
-    for i in range(len(blocks)):
-        if blocks[i].body != car:
-            local = seen_from(bodies[blocks[i].body], eye)
-            first_row, end_row, first, end = outline(lens, local, blocks[i])
-            for row in range(first_row, end_row):
-                draw_block_row(lens, local, blocks[i], row, first, end, codes[row], depths[row])
-
-
-@kernel
-def _spoil(conditions: np.ndarray, car: int, commands: np.ndarray, images: np.ndarray) -> None:
-    worlds, rows, columns, channels = images.shape
-    for world in range(worlds):
-        if commands[world, car].mode == Mode.OFF.value:
-            continue
-        for channel in range(channels):
-            for column in range(columns):
-                blur_line(conditions[world], columns, images[world, :, column, channel])
-            for row in range(rows):
-                pixels = images[world, row, :, channel]
-                blur_line(conditions[world], columns, pixels)
-                add_noise(conditions[world], columns, (car * channels + channel) * rows + row, pixels)
+def _interleave(pixels: np.ndarray, channel: int, channels: int, image: np.ndarray) -> None:
+    for row in range(pixels.shape[0]):
+        for column in range(pixels.shape[1]):
+            image[row, unsigned(column * channels + channel)] = pixels[row, column]

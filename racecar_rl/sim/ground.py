@@ -21,19 +21,26 @@ from racecar_rl.track.track import Track
 TEXELS_PER_METRE = 100
 
 
+def texture_shape(track: Track) -> tuple[int, int]:
+    x0, y0, x1, y1 = track.field
+    return math.ceil((y1 - y0) * TEXELS_PER_METRE) + 2, math.ceil((x1 - x0) * TEXELS_PER_METRE) + 2
+
+
+def dashes_of(track: Track) -> np.ndarray:
+    """[dash, 4]: x and y of each centre dash's start, then of its end."""
+    count = max(round(track.length / DASH_PERIOD), 1)
+    starts = np.arange(count) * track.length / count
+    return np.hstack([track.points_at(arcs)[:, :2] for arcs in (starts, starts + DASH_LENGTH)])
+
+
 @functools.lru_cache(maxsize=64)
 def ground_texture(track: Track) -> np.ndarray:
     """Bytes [row, column]. Texel (0, 0) is centred on the field's lowest corner; rows run along +y."""
-    x0, y0, x1, y1 = track.field
-    shape = (math.ceil((y1 - y0) * TEXELS_PER_METRE) + 2, math.ceil((x1 - x0) * TEXELS_PER_METRE) + 2)
+    (x0, y0), shape = track.field[:2], texture_shape(track)
     inner, outer = track.inner - (x0, y0), track.outer - (x0, y0)
     borders = np.concatenate([np.hstack([line[:-1], line[1:]]) for line in (inner, outer)])
     ends = np.hstack([inner[[0, -1]], outer[[0, -1]]])
-
-    dash_count = max(round(track.length / DASH_PERIOD), 1)
-    starts = np.arange(dash_count) * track.length / dash_count
-    dashes = np.hstack([track.points_at(arcs)[:, :2] - (x0, y0) for arcs in (starts, starts + DASH_LENGTH)])
-
+    dashes = dashes_of(track) - (x0, y0, x0, y0)
     crossings, codes = np.zeros(shape, np.uint8), np.full(shape, 255, np.uint8)
     _paint(borders if track.is_loop else np.concatenate([borders, ends]), dashes, crossings, codes)
     codes.flags.writeable = False

@@ -11,6 +11,8 @@ from racecar_rl.sim.interface import CROP_ROWS, SENSOR_SHAPES, Sensor
 
 FIELD_OF_VIEW = 1.13
 STEREO_BASELINE = 0.06
+NEAR = 0.02
+"""The depth of the nearest thing that a lens can see."""
 
 LENS = record(
     x="f8",  # where it is on the car

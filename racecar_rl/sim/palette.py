@@ -3,42 +3,50 @@
 import numpy as np
 
 from racecar_rl.kernels import Record, clip, device, kernel
-from racecar_rl.sim.appearance import BORDER_CODE, CODE_STEP, DASH_CODE, FIRST_PAINT_CODE, SHADES, SKY_CODE
-from racecar_rl.sim.conditions import DASH, FIRST_BACKDROP, FIRST_PAINT, GRASS, LINE, ROAD
+from racecar_rl.sim.appearance import (
+    BORDER_CODE,
+    CODE_STEP,
+    DASH_CODE,
+    FIRST_PAINT_CODE,
+    SHADES,
+    SKY_CODE,
+    grey_of,
+)
+from racecar_rl.sim.conditions import DASH, FIRST_BACKDROP, FIRST_PAINT, GRASS, LINE, NOMINAL, ROAD
 
 GRAINS = 4
 """A palette has 256 codes for each level of grain. The first level is plain."""
+UNMIXED = -2
+"""The number of no episode, not even the nominal one."""
 _EDGE = 3.0
 """How many codes one surface takes to fade into the next."""
 
 
-def palette_of(conditions: np.ndarray, channels: int, rounded: bool) -> np.ndarray:
-    palette = np.zeros((256, channels), np.uint8)
-    _mix_one(conditions, rounded, palette)
-    return palette
-
-
 @kernel
-def _mix_one(conditions: np.ndarray, rounded: bool, palette: np.ndarray) -> None:
-    mix_palette(conditions[0], rounded, palette)
+def mix_palettes(conditions: np.ndarray, stereo: bool, mixed_for: np.ndarray, palettes: np.ndarray) -> None:
+    """Fill bytes [world, 1 or 3, code], in each world whose episode is not the one it was `mixed_for`."""
+    for world in range(len(palettes)):
+        if mixed_for[world] != conditions[world].episode:
+            mixed_for[world] = conditions[world].episode
+            for code in range(256):
+                mix_code(conditions[world], stereo, code, palettes[world])
+
+
+def nominal_palette(channels: int, stereo: bool = False) -> np.ndarray:
+    """Bytes [1, channel, code]."""
+    palettes = np.zeros((1, channels, 256), np.uint8)
+    mix_palettes(NOMINAL, stereo, np.full(1, UNMIXED), palettes)
+    return palettes
 
 
 @device
-def mix_palette(conditions: Record, rounded: bool, palette: np.ndarray) -> None:
-    """Fill bytes [code, 1 or 3]. DeepRacer's grey is truncated for one camera, and rounded for a pair."""
-    for code in range(256):
-        mix_code(conditions, rounded, code, palette)
-
-
-@device
-def mix_code(conditions: Record, rounded: bool, code: int, palette: np.ndarray) -> None:
+def mix_code(conditions: Record, stereo: bool, code: int, palette: np.ndarray) -> None:
     red, green, blue = _lit(conditions, code, 0), _lit(conditions, code, 1), _lit(conditions, code, 2)
-    grey = 0.587 * green + 0.114 * blue + (0.299 * red + 0.5 if rounded else 0.2989 * red)
-    for level in range(len(palette) // 256):
-        gain = 1.0 + conditions.grain * (0.0, -1.0, 1.0, -0.4)[level]
-        for channel in range(palette.shape[1]):
-            value = grey if palette.shape[1] == 1 else (red, green, blue)[channel]
-            palette[256 * level + code, channel] = int(min(value * gain, 255.0))
+    for channel in range(len(palette)):
+        value = grey_of(red, green, blue, stereo) if len(palette) == 1 else (red, green, blue)[channel]
+        for level in range(palette.shape[1] // 256):
+            gain = 1.0 + conditions.grain * (0.0, -1.0, 1.0, -0.4)[level]
+            palette[channel, 256 * level + code] = int(min(value * gain, 255.0))
 
 
 @device

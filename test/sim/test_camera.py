@@ -6,7 +6,12 @@ import pytest
 from PIL import Image
 from pytest import approx
 
-from racecar_rl.sim.interface import CarSpec, Sensor, Shape
+from racecar_rl.parallel import threads
+from racecar_rl.sim import camera, optics
+from racecar_rl.sim.car import car_model
+from racecar_rl.sim.conditions import NOMINAL
+from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene, Sensor, Shape
+from racecar_rl.sim.scenery import pack_scenery
 from racecar_rl.track.load import load_track
 from support.contract import ROAD
 from support.data import shared_data
@@ -160,3 +165,65 @@ def test_no_view_from_a_wall_or_corner_reads_outside_the_ground(stage_with, vers
     assert all(np.array_equal(views[0][sensor], views[1][sensor]) for sensor in car.sensors)
     outwards = ((y == 99) & (np.abs(yaw - math.pi / 2) < 0.5))[:, 0]
     assert set(np.unique(views[0][Sensor.STEREO][outwards])) <= {2, 14, 20, 24, 134}, "walls and grass"
+
+
+def scattered(stage_with, track, worlds, sensors, **scene):
+    """What cars see from all over a field, with a box somewhere ahead of each."""
+    stage = stage_with(
+        tracks=(track,), worlds=worlds, cars=(CarSpec(5, sensors),), objects=(Shape.BOX,), **scene
+    )
+    limits = (*track.field[:2], -math.pi), (*track.field[2:], math.pi)
+    x, y, yaw = np.random.default_rng(1).uniform(*limits, (worlds, 3)).T[..., None]
+    stage.objects["x"], stage.objects["y"] = x + np.cos(yaw), y + np.sin(yaw)
+    return stage, lambda: stage.place(x, y, yaw).observations[0]
+
+
+def test_filling_plain_runs_changes_no_pixel(stage_with, monkeypatch):
+    track = load_track("harbour")
+    filled = scattered(stage_with, track, 300, (Sensor.CAMERA,))[1]()
+    assert (optics._clearances((track,)) > 8).mean() > 0.5
+    monkeypatch.setattr(optics, "_clearances", lambda tracks: np.zeros_like(optics._texels(tracks)))
+    interpolated = scattered(stage_with, track, 300, (Sensor.CAMERA,))[1]()
+    assert np.array_equal(filled[Sensor.CAMERA], interpolated[Sensor.CAMERA])
+
+
+def test_walls_filled_in_spans_are_those_that_each_ray_meets(stage_with):
+    track = load_track("oval")
+    spans = scattered(stage_with, track, 100, (Sensor.CAMERA,))[1]()[Sensor.CAMERA]
+    stage, place = scattered(stage_with, track, 100, (Sensor.CAMERA,), randomise=True)
+    place()
+    saved = stage.simulator.save(stage.name)
+    saved["conditions"][:] = NOMINAL
+    stage.simulator.restore(stage.name, saved)
+    rays = stage.step(Mode.HOLD).observations[0][Sensor.CAMERA]
+    assert (spans != rays)[:, :30].mean() < 1e-4
+
+
+@pytest.mark.parametrize("randomise", [False, True])
+def test_any_number_of_threads_draws_the_same_and_pooled_images_take_one(stage_with, monkeypatch, randomise):
+    views, used = [], []
+    monkeypatch.setattr(
+        camera, "share_out", lambda work, count: (used.append(count), threads.share_out(work, count))
+    )
+    monkeypatch.setattr(camera, "_BYTES_PER_THREAD", 1000)
+    for cores in (1, 3):
+        monkeypatch.setattr(threads, "usable_cores", lambda cores=cores: cores)
+        views.append(
+            scattered(stage_with, ROAD, 50, (Sensor.STEREO, Sensor.POOLED_CAMERA), randomise=randomise)[1]()
+        )
+    assert used == [1, 1, 3, 1]
+    assert all(np.array_equal(views[0][sensor], views[1][sensor]) for sensor in views[0])
+
+
+@pytest.mark.parametrize("randomise", [False, True])
+def test_a_lost_car_sees_no_ground(stage_with, randomise):
+    """A step refuses such poses, but a damaged save or a diverged policy on a GPU could bring one."""
+    wild = (math.nan, math.inf, -math.inf, 1e300, -1e9)
+    poses = [(x, 0, 0) for x in wild] + [(5, y, 0) for y in wild] + [(5, 0, yaw) for yaw in wild[:3]]
+    bodies = np.array([[pose, (5.5, 0, 0)] for pose in poses], POSE)
+    scene = Scene((ROAD,), len(poses), objects=(Shape.BOX,), randomise=randomise)
+    conditions, commands = NOMINAL.repeat(len(poses)), np.zeros((len(poses), 1), COMMAND)
+    for sensor in (Sensor.CAMERA, Sensor.POOLED_CAMERA):
+        eye = camera.Camera(sensor, 0, car_model(5), scene, pack_scenery(scene), conditions)
+        images = eye.sense(commands, np.zeros(len(poses), np.int64), bodies)
+        assert not np.isin(images, (52, 133, 214)).any(), "road, grass and line"

@@ -5,7 +5,8 @@ import functools
 import numpy as np
 import shapely
 
-from racecar_rl.sim.appearance import DASH_LENGTH, DASH_PERIOD, DASH_WIDTH, LINE_WIDTH, WALL_HEIGHT
+from racecar_rl.sim.appearance import DASH_WIDTH, LINE_WIDTH, WALL_HEIGHT
+from racecar_rl.sim.ground import dashes_of
 from racecar_rl.track.outline import paved_area
 from racecar_rl.track.track import Track
 
@@ -38,8 +39,7 @@ def _triangles(area: shapely.Geometry) -> np.ndarray:
 
 def _dashes(track: Track) -> np.ndarray:
     """[dash, 4, 3]"""
-    starts = np.linspace(0, track.length, max(round(track.length / DASH_PERIOD), 1), endpoint=False)
-    a, b = (track.points_at(arcs)[:, :2] for arcs in (starts, starts + DASH_LENGTH))
+    a, b = np.hsplit(dashes_of(track), 2)
     left = (b - a)[:, ::-1] * (-1, 1) * DASH_WIDTH / 2 / np.hypot(*(b - a).T).clip(1e-9)[:, None]
     corners = np.stack([a - left, b - left, b + left, a + left], axis=1)
     return np.pad(corners, ((0, 0), (0, 0), (0, 1)), constant_values=DASH_HEIGHT)

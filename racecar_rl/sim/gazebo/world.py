@@ -3,7 +3,6 @@
 import functools
 import json
 import math
-from dataclasses import replace
 from string import Template
 
 import numpy as np
@@ -35,7 +34,7 @@ class World:
         self.surfaces: dict[str, str] = {}
         """For each name of a visual, which of conditions.SURFACES it is."""
         self._materials = materials(NOMINAL)
-        blocks = pack_scenery(replace(scene, tracks=scene.tracks[:1])).blocks
+        blocks = pack_scenery(scene).blocks
         shells = [self._shell(blocks[blocks["body"] == body]) for body in np.unique(blocks["body"])]
         models = [_car(number, car, shells[number]) for number, car in enumerate(scene.cars)]
         for number, shell in enumerate(shells[len(scene.cars) :]):

@@ -1,0 +1,45 @@
+"""All that a camera's kernels read, apart from the scenery and the poses."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from racecar_rl.kernels import Record
+from racecar_rl.sim.ground import ground_texture
+from racecar_rl.sim.interface import SENSOR_SHAPES, Scene, Sensor
+from racecar_rl.sim.lens import lenses_of
+from racecar_rl.sim.palette import GRAINS, nominal_palette
+from racecar_rl.sim.texels import clearances_of
+from racecar_rl.track.track import Track
+
+
+class Optics(NamedTuple):
+    lenses: np.ndarray
+    palettes: np.ndarray
+    """Bytes [world, colour, code]. Worlds that are not randomised share one."""
+    texels: np.ndarray
+    """The ground texture of each track, end to end."""
+    clearances: np.ndarray
+    """Of each texel. Only whole frames under nominal conditions read them."""
+
+
+def optics_of(sensor: Sensor, model: Record, scene: Scene) -> Optics:
+    lenses, texels, unread = lenses_of(sensor, model), _texels(scene.tracks), np.zeros(1, np.uint8)
+    colours = SENSOR_SHAPES[sensor][2] // len(lenses)
+    if scene.randomise:
+        return Optics(lenses, np.zeros((scene.worlds, colours, GRAINS * 256), np.uint8), texels, unread)
+    clearances = unread if lenses["pooled"][0] else _clearances(scene.tracks)
+    return Optics(lenses, nominal_palette(colours, stereo=len(lenses) == 2), texels, clearances)
+
+
+# Both are kept for the next scene, since a run loads one for each evaluation, and a track takes megabytes.
+@functools.lru_cache(maxsize=1)
+def _texels(tracks: tuple[Track, ...]) -> np.ndarray:
+    return np.concatenate([ground_texture(track).ravel() for track in tracks])
+
+
+@functools.lru_cache(maxsize=1)
+def _clearances(tracks: tuple[Track, ...]) -> np.ndarray:
+    (palette,) = nominal_palette(3)
+    return np.concatenate([clearances_of(ground_texture(track), palette).ravel() for track in tracks])
