@@ -11,11 +11,11 @@ from racecar_rl.gpu.launch import launch
 from racecar_rl.gpu.runtime import DEVICE
 from racecar_rl.kernels import Record, device
 from racecar_rl.sim.blocks import draw_blocks
-from racecar_rl.sim.builtin import Motion
 from racecar_rl.sim.developing import add_noise, blur_of, blurred, pool_row
 from racecar_rl.sim.drawing import draw_field
 from racecar_rl.sim.interface import SENSOR_SHAPES, Mode, Scene, Sensor
 from racecar_rl.sim.lens import eye_of
+from racecar_rl.sim.motion import Motion
 from racecar_rl.sim.optics import Optics, optics_of
 from racecar_rl.sim.palette import mix_code
 from racecar_rl.sim.scenery import Scenery
@@ -37,7 +37,11 @@ class GpuCamera:
         self._scenery, self._motion, self._varied = scenery, motion, scene.randomise
         self.readings = torch.zeros((scene.worlds, *SENSOR_SHAPES[sensor]), dtype=torch.uint8, device=DEVICE)
         optics, (rows, _, sides) = optics_of(sensor, model, scene), SENSOR_SHAPES[sensor]
-        self._optics, self._stereo, self._rows = uploaded(optics), sides == 2, scene.worlds * sides * rows
+        self._optics, self._stereo, self._rows = (
+            uploaded(optics),
+            sensor.is_stereo,
+            scene.worlds * sides * rows,
+        )
         shape = int(optics.lenses["rows"][0]) // rows, int(optics.lenses["columns"][0]), self._rows
         self._scratch = _Scratch(
             torch.zeros(shape, dtype=torch.uint8, device=DEVICE),

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from racecar_rl.race.pose import Pose
 from racecar_rl.sim.appearance import BOX_SIZES
-from racecar_rl.sim.car import LENGTH, WIDTH
+from racecar_rl.sim.car import HEIGHT, LENGTH, WIDTH
 from racecar_rl.sim.interface import STEP_HZ, Shape
 
-CAR_SIZE = (LENGTH, WIDTH, 0.19)
+CAR_SIZE = (LENGTH, WIDTH, HEIGHT)
 
 
 class Velocity(NamedTuple):

@@ -37,9 +37,9 @@ class Camera:
         self._car, self._scenery, self._conditions, self._varied = car, scenery, conditions, scene.randomise
         self._optics, self._shape = optics_of(sensor, model, scene), (scene.worlds, *SENSOR_SHAPES[sensor])
         self._mixed_for = np.full(scene.worlds, UNMIXED)
-        rows, columns, pooled = self._optics.lenses[["rows", "columns", "pooled"]][0].item()
-        # Training draws pooled images, and its learner needs the other cores.
-        threads = 1 if pooled else threads_for(min(math.prod(self._shape) // _BYTES_PER_THREAD, scene.worlds))
+        rows, columns = self._optics.lenses[["rows", "columns"]][0].item()
+        shares = min(math.prod(self._shape) // _BYTES_PER_THREAD, scene.worlds)
+        threads = 1 if sensor.is_pooled else threads_for(shares)  # training's learner needs the other cores
         self._scratches = [
             _Scratch(
                 np.empty((rows, columns), np.uint8),

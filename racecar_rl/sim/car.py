@@ -10,7 +10,7 @@ from racecar_rl.sim.interface import STEP_HZ
 # The body frame has x forward and y left, with its origin on the ground midway between the axles.
 NOSE = 0.14
 """DeepRacer reports the position of a point this far ahead of the origin."""
-LENGTH, WIDTH = 0.32352, 0.1961
+LENGTH, WIDTH, HEIGHT = 0.32352, 0.1961, 0.19
 WHEELS = ((-0.081663, 0.08105), (-0.081663, -0.08105), (0.082311, 0.079601), (0.082311, -0.079601))
 WHEEL_RADIUS = 0.035
 MAX_STEERING = math.radians(30)

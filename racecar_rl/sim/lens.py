@@ -46,14 +46,13 @@ class Eye(NamedTuple):
 
 def lenses_of(sensor: Sensor, model: Record) -> np.ndarray:
     """LENS [1 or 2], the left one first."""
-    stereo = sensor in (Sensor.STEREO, Sensor.POOLED_STEREO, Sensor.COLOUR_STEREO)
-    pooled = sensor in (Sensor.POOLED_CAMERA, Sensor.POOLED_STEREO)
+    pooled = sensor.is_pooled
     rows, columns = (side * (2 if pooled else 1) for side in SENSOR_SHAPES[sensor][:2])
     half_width = math.tan(FIELD_OF_VIEW / 2)
     spacing = 2 * half_width / columns
     top = half_width * (-3 / 4 + (CROP_ROWS / 80 if pooled else 0))
     grid = (rows, columns, -half_width + spacing / 2, top + spacing / 2, spacing, pooled)
-    sides = (STEREO_BASELINE / 2, -STEREO_BASELINE / 2) if stereo else (0.0,)
+    sides = (STEREO_BASELINE / 2, -STEREO_BASELINE / 2) if sensor.is_stereo else (0.0,)
     x, z, pitch = model["camera_x"], model["camera_z"], model["camera_pitch"]
     return np.array([(x, y, z, pitch, *grid) for y in sides], LENS)
 

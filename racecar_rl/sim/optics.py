@@ -29,8 +29,8 @@ def optics_of(sensor: Sensor, model: Record, scene: Scene) -> Optics:
     colours = SENSOR_SHAPES[sensor][2] // len(lenses)
     if scene.randomise:
         return Optics(lenses, np.zeros((scene.worlds, colours, GRAINS * 256), np.uint8), texels, unread)
-    clearances = unread if lenses["pooled"][0] else _clearances(scene.tracks)
-    return Optics(lenses, nominal_palette(colours, stereo=len(lenses) == 2), texels, clearances)
+    clearances = unread if sensor.is_pooled else _clearances(scene.tracks)
+    return Optics(lenses, nominal_palette(colours, sensor.is_stereo), texels, clearances)
 
 
 # Both are kept for the next scene, since a run loads one for each evaluation, and a track takes megabytes.

@@ -6,7 +6,7 @@ import numpy as np
 
 from racecar_rl.kernels import record
 from racecar_rl.sim.appearance import BOX_SIZES, PAINT_CODES
-from racecar_rl.sim.car import LENGTH, WIDTH
+from racecar_rl.sim.car import HEIGHT, LENGTH, WIDTH
 from racecar_rl.sim.ground import texture_shape
 from racecar_rl.sim.interface import Scene, Shape
 
@@ -40,7 +40,7 @@ def _car(colour: str) -> list[tuple[float, ...]]:
         (tyre, -0.118, -0.046, WIDTH / 2, 0.0, 0.072),
         (tyre, 0.046, 0.118, WIDTH / 2, 0.0, 0.072),
         (paint, -LENGTH / 2, LENGTH / 2, 0.085, 0.035, 0.115),
-        (paint, -0.11, 0.05, 0.065, 0.115, 0.19),
+        (paint, -0.11, 0.05, 0.065, 0.115, HEIGHT),
     ]
 
 

@@ -14,8 +14,6 @@ from racecar_rl.sim.lens import FIELD_OF_VIEW, NEAR, STEREO_BASELINE
 FAR = 500.0
 """Metres. Tracks that are not in use wait further away than this."""
 _COLOUR = (Sensor.COLOUR, Sensor.COLOUR_STEREO)
-_POOLED = (Sensor.POOLED_CAMERA, Sensor.POOLED_STEREO)
-_STEREO = (Sensor.STEREO, Sensor.POOLED_STEREO, Sensor.COLOUR_STEREO)
 
 
 class Device(NamedTuple):
@@ -37,7 +35,7 @@ def devices(car: int, version: int, sensor: Sensor) -> list[Device]:
     values = {"x": model["camera_x"], "z": model["camera_z"], "pitch": model["camera_pitch"]}
     values |= {"field_of_view": FIELD_OF_VIEW, "width": width, "height": height, "near": NEAR, "far": FAR}
     sides = (
-        {"left": STEREO_BASELINE / 2, "right": -STEREO_BASELINE / 2} if sensor in _STEREO else {"centre": 0.0}
+        {"left": STEREO_BASELINE / 2, "right": -STEREO_BASELINE / 2} if sensor.is_stereo else {"centre": 0.0}
     )
     return [Device(f"car_{car}_{side}_{width}", "camera", values | {"y": y}) for side, y in sides.items()]
 
@@ -47,8 +45,8 @@ def develop(sensor: Sensor, frames: list[bytes]) -> np.ndarray:
     eyes = [np.frombuffer(frame, np.uint8).reshape(*_frame_size(sensor), 3) for frame in frames]
     if sensor in _COLOUR:
         return np.concatenate(eyes, axis=2)
-    grey = np.stack([to_grey(rgb, sensor in _STEREO) for rgb in eyes], axis=2)
-    if sensor not in _POOLED:
+    grey = np.stack([to_grey(rgb, sensor.is_stereo) for rgb in eyes], axis=2)
+    if not sensor.is_pooled:
         return grey
     rows, columns, channels = SENSOR_SHAPES[sensor]
     blocks = grey[CROP_ROWS:].reshape(rows, POOL, columns, POOL, channels)

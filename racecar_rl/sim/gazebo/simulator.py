@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from racecar_rl.errors import RacecarError
-from racecar_rl.sim.builtin import WALL_CLEARANCE
 from racecar_rl.sim.car import MAX_SPEED, MAX_STEERING
+from racecar_rl.sim.checks import check_scene, check_step
 from racecar_rl.sim.conditions import NOMINAL, conditions_of
 from racecar_rl.sim.gazebo.installation import find_gazebo
 from racecar_rl.sim.gazebo.paint import materials
@@ -23,10 +23,9 @@ from racecar_rl.sim.interface import (
     Sensor,
     Simulator,
     SimulatorPaused,
-    check_scene,
-    check_step,
 )
 from racecar_rl.sim.lidar import is_due
+from racecar_rl.sim.motion import WALL_CLEARANCE
 
 
 class GazeboSimulator(Simulator):
