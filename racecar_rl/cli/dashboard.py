@@ -21,7 +21,7 @@ from racecar_rl.workers.console import interrupted, short
 )
 @json_option
 def command(folder: str | None, port: int, as_json: bool) -> None:
-    """Watch and compare the runs in a folder, by default ./runs, in a browser."""
+    """Watch and compare runs in a browser. FOLDER is ./runs unless given."""
     from racecar_rl.store.lookup import RUNS
 
     if folder and "://" in folder:

@@ -7,7 +7,18 @@ import click
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.workers.console import run_and_exit
 
-COMMANDS = ("train", "evaluate", "dashboard", "launch", "check", "replay", "export", "rollouts", "tracks")
+COMMANDS = (
+    "train",
+    "evaluate",
+    "dashboard",
+    "report",
+    "launch",
+    "check",
+    "replay",
+    "export",
+    "rollouts",
+    "tracks",
+)
 
 
 class _Commands(click.Group):

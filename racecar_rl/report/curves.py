@@ -66,7 +66,10 @@ def read_curves(store: Store) -> Curves:
         return _from_table(table, store.where(TABLE))
     keys = [*filter(_METRICS.fullmatch, store.list("metrics"))] or ["TrainingMetrics.json"]
     episodes = sorted(
-        episode for key in keys if (data := store.get(key)) for episode in _episodes(data, store.where(key))
+        episode
+        for key in keys
+        if (data := store.get(key)) is not None
+        for episode in _episodes(data, store.where(key))
     )
     return curves_of_episodes(*np.array(episodes).T) if episodes else Curves()
 
@@ -97,6 +100,8 @@ def _from_table(data: bytes, source: str) -> Curves:
     if "lap_time" in values:  # a resumed run starts its record afresh
         values["lap_time"] = np.fmin.accumulate(values["lap_time"])
     curves = _curves(columns["steps"], columns["seconds"], values, MAX_POINTS)
+    if rows and not curves.by_measure:
+        raise InputError(f"{source} is damaged or half-written: none of its rows can be read.")
     return replace(curves, annealing=columns["annealing"][-1]) if whole and "annealing" in columns else curves
 
 

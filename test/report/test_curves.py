@@ -64,8 +64,8 @@ def test_a_run_that_has_logged_nothing_has_no_curves(tmp_path, files):
 
 @pytest.mark.parametrize(
     ("key", "text"),
-    [(TABLE, text) for text in ("", "secon", "steps,seconds\n\0\0\0")]
-    + [("TrainingMetrics.json", text) for text in ('{"metrics": [{"rew', "[]", '{"metrics": [1]}')],
+    [(TABLE, text) for text in ("", "secon", "steps,seconds\n\0\0\0", HEADER + "1,2")]
+    + [("TrainingMetrics.json", text) for text in ("", '{"metrics": [{"rew', "[]", '{"metrics": [1]}')],
 )
 def test_a_file_that_cannot_be_read_is_named(tmp_path, key, text):
     with pytest.raises(InputError, match=key):

@@ -59,13 +59,17 @@ def _read(folder: Folder, cars: tuple[Folder, ...], stamps: tuple[tuple[float, i
         except InputError as error:
             results.append(Result("Unreadable", max(stamps)[0], str(error)))
         except _DAMAGE:
-            results.append(Result("Unreadable", max(stamps)[0], f"{key} is damaged or half-written."))
+            results.append(
+                Result("Unreadable", max(stamps)[0], f"{folder.where(key)} is damaged or half-written.")
+            )
     return results
 
 
 def _leaderboard(folder: Folder) -> Result:
     rows = []
     for row in csv.DictReader(io.StringIO(_text(folder, LEADERBOARD))):
+        if not any(row.values()):
+            continue
         name = re.sub(r"^'(?=\s*[=+@-])", "", row["name"])  # the apostrophe is for spreadsheets
         if row["error"]:
             rows.append(["", name, row["error"]])

@@ -86,6 +86,8 @@ def _read(folder: Folder, stamps: tuple[tuple[float, int], ...]) -> RunRecord:
         settings = read_settings(folder)
     except InputError as error:
         problems.append(str(error))
+    except RecursionError:
+        problems.append(f"{folder.where(SETTINGS)} is damaged: it is nested too deeply.")
     try:
         curves = read_curves(folder)
     except InputError as error:
