@@ -1,4 +1,4 @@
-"""Measures the built-in simulator's figures in docs/simulator.md.
+"""Measures the built-in simulator's camera rate, and how a race's step scales.
 
     ./run tracks download reinvent_base
     ./run shell python benchmarks/simulator.py camera scaling

@@ -24,9 +24,16 @@ def draw_field(
     """Fill the rows of samples from `top` down."""
     texture, clearances = optics.texels[field.first_texel :], optics.clearances[field.first_texel :]
     (rows, columns), width = samples.shape, field.columns
+    ray, across = rays_of(lens, eye, top + rows - 1)
+    step = Vector(across.x, across.y, 0.0)  # level, whatever the eye
+    last_row = first, end = columns_over_field(field, eye.at, ray, step, 0.0, columns)
+    all_ground = False
     for row in range(rows):
-        (ray, step), shades = rays_of(lens, eye, top + row), samples[row]
-        first, end = columns_over_field(field, eye.at, ray, step, 0.0 if ray.z < 0 else WALL_HEIGHT, columns)
+        ray, shades = rays_of(lens, eye, top + row)[0], samples[row]
+        if not all_ground:  # the field is convex, so rows between two that see only ground do too
+            height = 0.0 if ray.z < 0 else WALL_HEIGHT
+            first, end = columns_over_field(field, eye.at, ray, step, height, columns)
+            all_ground = ray.z < 0 and (first, end) == last_row == (0, columns)
         if first > 0:
             _draw_walls(field, eye.at, ray, step, palette, 0, first, shades)
         if end < columns:
