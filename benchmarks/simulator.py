@@ -39,11 +39,14 @@ class Scaling(NamedTuple):
 def camera_rate(
     track: Track,
     seconds: float = 2.0,
-    cars: int = CARS,
+    cars: int = 512,
     sensor: Sensor = Sensor.CAMERA,
     randomise: bool = False,
 ) -> float:
-    """Steps a second of the simulator alone, by the wall clock, with cars that drive all round a track."""
+    """Steps a second of the simulator alone, by the wall clock, with cars that drive all round a track.
+
+    Choosing their steering is not timed.
+    """
     (simulator := BuiltinSimulator()).unpause()
     simulator.load("camera", Scene((track,), cars, (CarSpec(sensors=(sensor,)),), randomise=randomise))
     commands, objects = np.zeros((cars, 1), COMMAND), np.zeros((cars, 0), POSE)

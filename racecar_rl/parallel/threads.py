@@ -13,10 +13,16 @@ def threads_for(shares: int) -> int:
     return min(shares, usable_cores()) if shares > 1 else 1
 
 
-def share_out(work: Callable[[int], None], threads: int) -> None:
-    """Call `work` with each number below `threads`, all at once. The caller's own thread takes 0."""
-    others = [_helpers(os.getpid()).submit(work, k) for k in range(1, threads)]
-    work(0)
+def share_out(work: Callable[[int, int], None], parts: int, threads: int) -> None:
+    """Call `work(thread, part)` for each part. The caller is thread 0, and a faster core takes more parts."""
+    waiting = iter(range(parts))
+
+    def take(thread: int) -> None:
+        for part in waiting:
+            work(thread, part)
+
+    others = [_helpers(os.getpid()).submit(take, thread) for thread in range(1, threads)]
+    take(0)
     for other in others:
         other.result()
 

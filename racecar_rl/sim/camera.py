@@ -17,8 +17,8 @@ from racecar_rl.sim.palette import UNMIXED, mix_palettes
 from racecar_rl.sim.scenery import Scenery
 from racecar_rl.sim.varied import NOTES, draw_varied_field
 
-_BYTES_PER_THREAD = 400_000
-"""About 20 whole grey frames. With fewer, waking a thread costs much of what it saves."""
+_BYTES_PER_SHARE = 400_000
+"""About 20 whole grey frames. With fewer, handing them to a thread costs much of what it saves."""
 
 
 class _Scratch(NamedTuple):
@@ -38,8 +38,9 @@ class Camera:
         self._optics, self._shape = optics_of(sensor, model, scene), (scene.worlds, *SENSOR_SHAPES[sensor])
         self._mixed_for = np.full(scene.worlds, UNMIXED)
         rows, columns = self._optics.lenses[["rows", "columns"]][0].item()
-        shares = min(math.prod(self._shape) // _BYTES_PER_THREAD, scene.worlds)
+        shares = min(math.prod(self._shape) // _BYTES_PER_SHARE, scene.worlds)
         threads = 1 if sensor.is_pooled else threads_for(shares)  # training's learner needs the other cores
+        self._parts = 1 if threads == 1 else shares // threads * threads
         self._scratches = [
             _Scratch(
                 np.empty((rows, columns), np.uint8),
@@ -51,14 +52,16 @@ class Camera:
         self._notes = [np.empty((NOTES, columns), np.int32) if self._varied else None for _ in range(threads)]
 
     def sense(self, commands: np.ndarray, tracks: np.ndarray, bodies: np.ndarray) -> np.ndarray:
-        images, optics, threads = np.empty(self._shape, np.uint8), self._optics, len(self._scratches)
+        images, optics = np.empty(self._shape, np.uint8), self._optics
         if self._varied:
             mix_palettes(self._conditions, len(optics.lenses) == 2, self._mixed_for, optics.palettes)
         scene = optics, self._scenery, self._conditions, self._car, commands, tracks, bodies
         flat = images.reshape(*self._shape[:2], -1)
-        share_out(
-            lambda k: _photograph(k, threads, *scene, self._scratches[k], self._notes[k], flat), threads
-        )
+
+        def draw(thread: int, part: int) -> None:
+            _photograph(part, self._parts, *scene, self._scratches[thread], self._notes[thread], flat)
+
+        share_out(draw, self._parts, len(self._scratches))
         return images
 
 

@@ -202,10 +202,8 @@ def test_walls_filled_in_spans_are_those_that_each_ray_meets(stage_with):
 @pytest.mark.parametrize("randomise", [False, True])
 def test_any_number_of_threads_draws_the_same_and_pooled_images_take_one(stage_with, monkeypatch, randomise):
     views, used = [], []
-    monkeypatch.setattr(
-        camera, "share_out", lambda work, count: (used.append(count), threads.share_out(work, count))
-    )
-    monkeypatch.setattr(camera, "_BYTES_PER_THREAD", 1000)
+    monkeypatch.setattr(camera, "share_out", lambda *job: (used.append(job[-1]), threads.share_out(*job)))
+    monkeypatch.setattr(camera, "_BYTES_PER_SHARE", 1000)
     for cores in (1, 3):
         monkeypatch.setattr(threads, "usable_cores", lambda cores=cores: cores)
         views.append(
