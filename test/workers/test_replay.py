@@ -124,6 +124,14 @@ def test_a_trace_reads_the_same_however_it_was_saved(text, trace, tmp_path, form
     assert np.array_equal(read_simtrace(path), trace)
 
 
+def test_a_trace_needs_no_times(text, trace):
+    assert trace["tstamp"][:2].tolist() == [0.067, 0.133]
+    timeless = trace.copy()
+    timeless["tstamp"] = 0
+    assert np.array_equal(parse_simtrace(text.replace("tstamp", "other"), "trace.csv"), timeless)
+    assert parse_simtrace(text.replace(",0.067,", ",#N/A,"), "trace.csv")[0] == timeless[0]
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -140,6 +148,7 @@ def test_a_trace_reads_the_same_however_it_was_saved(text, trace, tmp_path, form
             lambda text: text.replace("\n0,3.0,", '\n0,"3,000",'),
             "line 4, column steps: '3,000' is not a plain",
         ),
+        (lambda text: text.replace("\n0,3.0,", "\n0,3.5,"), "line 4, column steps: '3.5' is not a whole"),
         (lambda text: text.replace("prepare", "prepar"), "line 2, .*Did you mean prepare"),
         (lambda text: text[: len(HEADER) + 20], r"line 2, column \w+: the value is missing"),
     ],
