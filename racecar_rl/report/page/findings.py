@@ -94,7 +94,7 @@ def got_worse(training: Driving) -> Finding | None:
     if best - last < 0.3 * size:
         return None
     pooled = (best + last) / (2 * size)
-    if _beyond((best - last) / math.sqrt(2 * size * pooled * (1 - pooled))) > CHANCE * size / len(laps):
+    if _beyond((best - last) / math.sqrt(2 * size * pooled * (1 - pooled))) > CHANCE / len(laps):
         return None
     return Finding(
         "got_worse",

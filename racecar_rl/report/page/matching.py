@@ -31,9 +31,12 @@ class Stint(NamedTuple):
     """Whether its track was named by the user, is the run's own, or is merely an installed one that fits."""
 
     @property
+    def track_length(self) -> float:
+        return float(self.driving.episodes["track_len"][0])
+
+    @property
     def name(self) -> str:
-        length = self.driving.episodes["track_len"][0]
-        return self.circuit.name if self.circuit else f"an unknown track of {length:.2f} m"
+        return self.circuit.name if self.circuit else f"an unknown track of {self.track_length:.2f} m"
 
 
 def stints_of(driving: Driving, asked: Sequence[Track], own: Sequence[Track]) -> list[Stint]:

@@ -71,19 +71,20 @@ def lap_section(study: Study, stint: Stint, car: Car, search: Future[Line] | Non
     return section
 
 
-def actions_section(study: Study, driving: Driving, use: ActionUse, track_length: float) -> Section:
-    """Actions are counted on every track. Laps are compared on one, in both its directions."""
+def actions_section(study: Study, driving: Driving, use: ActionUse, lead: Stint) -> Section:
+    """Actions are counted on every track. Laps are compared on the `lead`'s, in both its directions."""
     section, training = Section("Actions and reward"), driving.training()
     with attempt(section.messages, "The actions and the reward cannot be shown"):
         caption = f"As a share of the latest {len(use.controls):,} steps."
         if not use.declared:
             caption += " No model_metadata.json lists these actions, so any that are never used are missing."
         section.panels.append(Panel("The use of each action", charts.action_chart(use), caption))
-        alike = training.only(training.episodes["track_len"] == track_length)
+        alike = training.only(training.episodes["track_len"] == lead.track_length)
         if alike.episodes["lap"].sum() >= findings.FEWEST:
             caption = "Each point is a lap of training. Where they rise to the right, slower laps earn more."
             section.panels.append(Panel("What a lap earns", charts.pay_chart(alike), caption))
-        study.note(findings.slow_laps_pay(alike), findings.failing_pays(alike), findings.got_worse(training))
+        study.note(findings.slow_laps_pay(alike), findings.failing_pays(alike))
+        study.note(findings.got_worse(lead.driving.training()))
         study.note(findings.unused_actions(use), findings.unused_speeds(use))
         study.note(findings.flat_out(driving.latest(), use))
     return section

@@ -56,7 +56,7 @@ def _add_sections(
             for part, circuit, _ in stints
         ]
         maps = [sections.maps_section(study, stint) for stint in stints]
-        actions = sections.actions_section(study, driving, use, lead.driving.episodes["track_len"][0])
+        actions = sections.actions_section(study, driving, use, lead)
         attention = sections.attention_section(store, lead.circuit)
         for stint, search, where in zip(stints, searches, maps, strict=True):
             study.sections += [where, sections.lap_section(study, stint, car, search)]

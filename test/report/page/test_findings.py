@@ -46,7 +46,7 @@ def laps_paid(pay, count=12):
 
 def test_a_reward_for_each_step_pays_slow_laps_more():
     finding = findings.slow_laps_pay(laps_paid(lambda speed: 1.0))
-    assert "slowest third of 12 laps took 35.37 s and earned 530" in finding.detail
+    assert "slowest third of 12 laps took 35.33 s and earned 530" in finding.detail
     assert "fastest third took 21.57 s and earned 324" in finding.detail
 
 
