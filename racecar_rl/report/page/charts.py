@@ -25,8 +25,11 @@ def speed_chart(lap: Driving, circuit: Circuit, comparison: Comparison) -> Figur
         trace("Minimum-time line", comparison.line_arcs, comparison.line.speeds, COLOURS[1]),
         trace("Fastest lap", comparison.lap_arcs, lap.speeds(), COLOURS[0]),
     ]
-    apexes = [sector.apex % circuit.track.length for sector in circuit.sectors]
-    xaxis = _titled(circuit.sector_word, tickvals=apexes, ticktext=[*range(1, len(apexes) + 1)], tickangle=0)
+    apexes = np.array([sector.apex for sector in circuit.sectors])
+    has_room = np.diff(apexes, prepend=-np.inf) > circuit.track.length / 25
+    numbers = [str(number) if room else "" for number, room in enumerate(has_room, 1)]
+    ticks = {"tickvals": rounded(apexes % circuit.track.length), "ticktext": numbers, "tickangle": 0}
+    xaxis = _titled(circuit.sector_word, **ticks)
     return {
         "data": traces,
         "layout": layout(xaxis=xaxis, yaxis={"ticksuffix": " m/s", "rangemode": "tozero"}),

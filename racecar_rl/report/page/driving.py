@@ -125,5 +125,7 @@ def _divided(rows: np.ndarray, raced: bool) -> Driving:
     episodes["failed"] = np.logical_or.reduceat(np.isin(rows["episode_status"], INCIDENTS), starts)
     is_round = (rows["progress"][starts] < 5) & (rows["progress"][ends] >= 100)
     is_far = np.add.reduceat(driving.moves()[0], starts) >= _SHORTEST_LAP * episodes["track_len"]
-    episodes["lap"] = is_round & is_far & ~episodes["failed"]
+    # On an open road, episodes that start in different places finish after different distances.
+    is_back = np.hypot(*(driving.points[ends] - driving.points[starts]).T) < 1 + episodes["track_len"] / 10
+    episodes["lap"] = is_round & is_far & is_back & ~episodes["failed"]
     return driving

@@ -16,7 +16,6 @@ from racecar_rl.sim.interface import STEP_HZ
 _ROAD, _FAINT = "rgba(128, 138, 155, 0.16)", "rgba(128, 138, 155, 0.45)"
 _FINEST_CELL, _MOST_CELLS = 0.1, 120
 _MOST_POINTS = 1500
-_MARGIN = 0.55
 _INCIDENT_COLOURS = dict(zip(INCIDENTS, (COLOURS[3], RED, COLOURS[4], COLOURS[5]), strict=True))
 
 
@@ -85,7 +84,8 @@ def _heat(driving: Driving, values: np.ndarray, unit: str) -> dict[str, Any]:
 
 def _map(traces: list[dict[str, Any]], driving: Driving, circuit: Circuit | None) -> Figure:
     points = circuit.track.rows.reshape(-1, 2) if circuit else driving.points
-    (left, bottom), (right, top) = points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
+    margin = 1.7 * _gap(points)
+    (left, bottom), (right, top) = points.min(axis=0) - margin, points.max(axis=0) + margin
     hidden = {"visible": False, "constrain": "domain"}
     look = layout(
         xaxis=hidden | {"range": [left, right]},
@@ -96,6 +96,11 @@ def _map(traces: list[dict[str, Any]], driving: Driving, circuit: Circuit | None
         **(_road(circuit) if circuit else {}),
     )
     return {"data": traces, "layout": look}
+
+
+def _gap(points: np.ndarray) -> float:
+    """Between the road and a label, in metres. Text keeps its size however large the track is."""
+    return max(0.3, float(np.ptp(points, axis=0).max()) / 35)
 
 
 def _road(circuit: Circuit) -> dict[str, Any]:
@@ -114,7 +119,7 @@ def _road(circuit: Circuit) -> dict[str, Any]:
 
     def beside(arc: float, on_the_left: bool) -> list[float]:
         centre = track.points_at(np.array([arc % track.length]))[0, :2]
-        across = (track.width / 2 + max(0.3, np.ptp(track.centre[:, 0]) / 35)) * (1 if on_the_left else -1)
+        across = (track.width / 2 + _gap(track.centre)) * (1 if on_the_left else -1)
         heading = circuit.locate(centre)[2]
         return [centre[0] - across * math.sin(heading), centre[1] + across * math.cos(heading)]
 

@@ -46,6 +46,8 @@ def lap_section(study: Study, stint: Stint, car: Car, search: Future[Line] | Non
     section, circuit = Section(f"The fastest lap on {stint.name}", featured=True), stint.circuit
     if (lap := stint.driving.fastest_lap()) is None:
         section.text = "No traced episode went the whole way round without an incident."
+        if circuit and not circuit.track.is_loop:
+            section.text = "The track is not a loop, so it has no laps to compare."
         return section
     (episode,) = lap.episodes
     origin = "a race" if episode["raced"] else f"episode {lap.rows['episode'][0]}"

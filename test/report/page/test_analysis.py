@@ -53,6 +53,12 @@ def test_only_a_whole_clean_lap_can_be_the_fastest():
     assert all_of_them.fastest_lap().episodes["seconds"] == pytest.approx(20, abs=0.14)
 
 
+def test_an_open_road_has_no_laps():
+    rows = drive(straight(), until=9)
+    rows["progress"][-1], rows["episode_status"][-1] = 100, Status.LAP_COMPLETE
+    assert driving([rows]).fastest_lap() is None
+
+
 def test_a_lap_is_timed_by_its_clock_unless_that_is_unusable():
     slow, timeless = drive(SQUARE), drive(SQUARE)
     slow["tstamp"], timeless["tstamp"] = 1.6e9 + 1.5 * slow["tstamp"], 0
