@@ -12,7 +12,7 @@ from racecar_rl.report.page.lap import Comparison
 from racecar_rl.report.page.marks import GREY, RED, colour_bar, rounded, scatter
 from racecar_rl.settings.actions import DiscreteActions
 
-_MOST_LABELS, _MOST_LAPS = 40, 1000
+_MOST_TICKS, _MOST_LABELS, _MOST_LAPS = 9, 40, 1000
 _BINS = (21, 12)
 
 
@@ -62,6 +62,8 @@ def action_chart(use: ActionUse) -> Figure:
     else:
         traces, across, up = [_density(use)], 0, 0
     xaxis = _titled("left ← steering → right", ticksuffix="°", range=[left + across, right - across])
+    if len(angles := np.unique(traces[0]["x"])) <= _MOST_TICKS:
+        xaxis["tickvals"] = angles.tolist()
     yaxis = {"ticksuffix": " m/s", "range": [slow - up, fast + up]}
     return {"data": traces, "layout": layout(xaxis=xaxis, yaxis=yaxis, showlegend=False)}
 
