@@ -28,6 +28,7 @@ _WAITING = (Status.PREPARE, Status.PAUSE)
 _SPEED_WINDOW = 5
 """Steps. DeepRacer's poses and times jitter."""
 _LEAP = 0.5
+"""Metres, which no car covers in its first step."""
 _SHORTEST_LAP = 0.7
 """Of the centre line. Progress has been known to leap, in DeepRacer's older simulators."""
 
