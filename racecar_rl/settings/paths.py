@@ -27,6 +27,14 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
+def lies_in(location: str, folder: str) -> bool:
+    """Whether it is that folder or under it, however either is spelled. Either may be an s3:// address."""
+    inner, outer = (
+        name if "://" in name else os.path.realpath(absolute(name)) for name in (location, folder)
+    )
+    return Path(inner).is_relative_to(outer)
+
+
 def _params(path: Path) -> Path:
     return absolute(path / "run.env" if os.path.isdir(absolute(path)) else path)  # noqa: PTH112
 

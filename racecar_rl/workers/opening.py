@@ -17,6 +17,7 @@ from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import DEFAULT, FALLBACK
 from racecar_rl.settings.families import family_of
 from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.paths import lies_in
 from racecar_rl.settings.resolve import Resolved, idle_notes, resolve_training
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.team import plan_workers
@@ -27,7 +28,15 @@ from racecar_rl.sim.choose import check_simulator
 from racecar_rl.store.access import flush_uploads, open_output, use_storage
 from racecar_rl.store.inputs import REWARD, store_inputs, store_settings
 from racecar_rl.store.local import LocalStore
-from racecar_rl.store.lookup import RUNS, FoundModel, find_model, local_copy, new_run_folder, run_folder
+from racecar_rl.store.lookup import (
+    PRETRAINED,
+    RUNS,
+    FoundModel,
+    find_model,
+    local_copy,
+    new_run_folder,
+    run_folder,
+)
 from racecar_rl.store.run import SETTINGS, Run
 from racecar_rl.track.load import load_track
 from racecar_rl.workers.console import command_line, log, short
@@ -187,7 +196,7 @@ def _make_room(run: Run, settings: TrainingSettings, parent: FoundModel | None) 
         return
     if not run.has(SETTINGS):
         raise InputError(f"{store.location} is not empty, and is not a run. Choose another --out.")
-    if parent and parent.run and parent.run.store.location == store.location:
+    if parent and parent.source != PRETRAINED and lies_in(parent.source, store.location):
         raise InputError(f"{store.location} is the parent's own folder. Choose another --out.")
     if (run.checkpoints() or store.list("metrics")) and not settings.overwrite:
         raise InputError(

@@ -1,6 +1,8 @@
 """Whole training runs in one process."""
 
+import itertools
 import json
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -122,6 +124,20 @@ def test_a_run_is_never_overwritten_unasked(tmp_path):
     assert (run / "notes.txt").read_text() == "mine"
     with pytest.raises(InputError, match="not empty"):
         train(tmp_path, *BRIEF, "--overwrite")
+
+
+def test_a_run_never_overwrites_its_parent_however_that_is_named(trained_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = shutil.copytree(trained_run, tmp_path / "runs/a")
+    Path("latest").symlink_to(run)
+    Path("linked.ckpt").symlink_to(checkpoint := min(run.glob("model/*.ckpt")))
+    (aside := run / "model/set-aside/1").mkdir(parents=True)
+    parents = ("a", "runs/a/", "latest", checkpoint, "linked.ckpt", shutil.copy(checkpoint, aside))
+    before = sorted(run.rglob("*"))
+    for parent, out in itertools.product(parents, ("runs/a", "latest")):
+        with pytest.raises(InputError, match="the parent's own folder"):
+            train(out, *BRIEF, "--from", parent, "--overwrite")
+    assert sorted(run.rglob("*")) == before
 
 
 def test_a_users_reward_is_what_the_run_records(tmp_path):
