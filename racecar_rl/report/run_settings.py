@@ -11,7 +11,7 @@ from racecar_rl.settings.formats import parse_json, parse_yaml
 from racecar_rl.settings.text import decode
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
-from racecar_rl.store.inputs import REWARD
+from racecar_rl.store.inputs import REWARD, stored_record
 from racecar_rl.store.interface import Store
 from racecar_rl.store.run import METADATA, SETTINGS, Run
 
@@ -22,7 +22,7 @@ _DEEPRACER_FILES = ("training_params.yaml", "ip/hyperparameters.json", "hyperpar
 
 def read_settings(store: Store) -> dict[str, str]:
     """By option name, or by DeepRacer's keys for a run of its own. Raises InputError if they are damaged."""
-    if (record := Run(store).get_json(SETTINGS)) is None:
+    if (record := stored_record(Run(store))) is None:
         values = {name: value for key in _DEEPRACER_FILES for name, value in _file(store, key).items()}
     elif not isinstance(record, dict) or not isinstance(values := record.get("settings", 0), dict):
         raise InputError(f"{store.where(SETTINGS)} is damaged: it holds no settings.")

@@ -46,7 +46,7 @@ def store_inputs(
 
 def store_settings(run: Run, settings: TrainingSettings, record: dict[str, Any] | None = None) -> None:
     values = settings.model_dump(mode="json", by_alias=True)
-    run.put_json(SETTINGS, (record or _record(run)) | {"settings": values})
+    run.put_json(SETTINGS, (record or stored_record(run)) | {"settings": values})
     run.store.put("training_params.yaml", yaml.safe_dump(params_yaml(settings)).encode())
     run.put_json("ip/hyperparameters.json", hyperparameters_json(settings))
 
@@ -67,7 +67,7 @@ def stored_metadata(run: Run) -> ModelMetadata:
 
 def stored_tracks(run: Run) -> list[Track]:
     """Empty for a folder that holds only checkpoints."""
-    record = _record(run) or {"tracks": []}
+    record = stored_record(run) or {"tracks": []}
     if not isinstance(record, dict) or not isinstance(record.get("tracks"), list):
         raise InputError(f"{run.store.where(SETTINGS)} is damaged: it lists no tracks.")
     tracks = []
@@ -79,7 +79,8 @@ def stored_tracks(run: Run) -> list[Track]:
     return tracks
 
 
-def _record(run: Run) -> Any:
+def stored_record(run: Run) -> Any:
+    """All of settings.json, checked for its version alone. None if there is no such file."""
     record = run.get_json(SETTINGS)
     if isinstance(record, dict) and (version := record.get("format_version")) not in (None, FORMAT_VERSION):
         raise InputError(f"{run.store.where(SETTINGS)} has format version {version}. Upgrade racecar_rl.")
@@ -89,7 +90,7 @@ def _record(run: Run) -> Any:
 @contextmanager
 def _reading(run: Run) -> Iterator[Any]:
     try:
-        yield _record(run)
+        yield stored_record(run)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"{run.store.where(SETTINGS)} is damaged, or was written by a later version."

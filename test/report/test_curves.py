@@ -89,6 +89,12 @@ def test_real_deepracer_runs_have_curves_and_settings(path):
     assert "m/s" in read_settings(store)["action_space"]
 
 
+def test_settings_of_a_later_format_are_not_guessed_at(tmp_path):
+    store = stored(tmp_path, {"settings.json": {"format_version": 2, "settings": {"lr": 0.1}}})
+    with pytest.raises(InputError, match=r"format version 2\. Upgrade"):
+        read_settings(store)
+
+
 def test_runs_differ_in_their_options_and_their_reward_files_but_not_their_folders(tmp_path):
     def settings(name, reward, **values):
         record = {"settings": {"out": name, "reward": "/r.py", "track": ["oval"], **values}}
