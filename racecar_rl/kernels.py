@@ -8,7 +8,6 @@ each call a thread instead.
 import functools
 import hashlib
 import math
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +17,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from numba.extending import register_jitable
+
+from racecar_rl.cache import cache_folder
 
 Record: TypeAlias = Any
 """One element of a structured array. Kernels read and write its fields as attributes."""
@@ -56,9 +57,8 @@ def cache_for(function: Callable[..., Any]) -> Iterator[None]:
     digest = hashlib.sha256()
     for module in sorted(_reachable(function.__module__)):
         digest.update(_source(module).encode())
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(users_folder or cache / "racecar_rl") / digest.hexdigest()[:16])
+    numba.config.CACHE_DIR = str(Path(users_folder or cache_folder()) / digest.hexdigest()[:16])
     try:
         yield
     finally:

@@ -14,7 +14,7 @@ from racecar_rl.policy.architecture import Architecture, Branch
 from racecar_rl.sim.interface import CROP_ROWS, POOL
 
 OUTPUT = "policy"
-OPSET, IR_VERSION = 17, 8
+_OPSET, _IR_VERSION = 17, 8
 _FRONT, _POOLED = "front/", "/pooled"
 
 
@@ -28,7 +28,11 @@ def build_graph(architecture: Architecture, weights: Mapping[str, np.ndarray]) -
     outputs = [_tensor(OUTPUT, (architecture.outputs,))]
     proto = helper.make_graph(graph.nodes, "racecar_rl", graph.inputs, outputs, graph.constants)
     proto.value_info.extend(graph.pooled)
-    model = helper.make_model(proto, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
+    return serialised(proto)
+
+
+def serialised(graph: onnx.GraphProto) -> bytes:
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
     return model.SerializeToString()
 
 

@@ -18,7 +18,6 @@ from racecar_rl.settings.option import Options
 from racecar_rl.settings.params import Job, read_params
 from racecar_rl.settings.paths import with_absolute_paths
 from racecar_rl.settings.simulation import SimulationSettings
-from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import parse_value
 
@@ -80,10 +79,6 @@ def resolve_simulation(flags: Mapping[str, object]) -> SimulationSettings:
 def resolve_flags(flags: Mapping[str, object], job: type[Group]) -> Group:
     """For a job that reads no file of options."""
     return job.model_validate(_flag_values(flags, job))
-
-
-def resolve_storage(flags: Mapping[str, object]) -> StorageOptions:
-    return StorageOptions.model_validate(_flag_values(flags, StorageOptions))
 
 
 def _flag_values(flags: Mapping[str, object], job: type[Options]) -> dict[str, Any]:

@@ -50,9 +50,7 @@ def encode(checkpoint: Checkpoint) -> bytes:
 
 
 def decode(data: bytes, source: str) -> Checkpoint:
-    with reading(source, "checkpoint"), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-            raise InputError(f"it unpacks to more than {MAX_BYTES:,} bytes.")
+    with reading(source, "checkpoint"), open_zip(data) as archive:
         model = Model(parse_manifest(archive.read("manifest.json")), archive.read("policy.onnx"))
         state = {
             name.removeprefix("state/").removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
@@ -60,6 +58,14 @@ def decode(data: bytes, source: str) -> Checkpoint:
             if name.startswith("state/") and name.endswith(".npy")
         }
     return Checkpoint(model, state)
+
+
+def open_zip(data: bytes) -> zipfile.ZipFile:
+    """For use while `reading`."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+        raise InputError(f"it unpacks to more than {MAX_BYTES:,} bytes.")
+    return archive
 
 
 @contextmanager

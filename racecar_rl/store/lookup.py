@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from racecar_rl.cache import cache_folder
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.paths import absolute
 from racecar_rl.settings.storage import S3
@@ -106,8 +107,7 @@ def local_copy(address: str) -> Path | None:
     store, name = open_beside(address)
     if (data := store.get(name)) is None:
         return None
-    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    cache = LocalStore(home / "racecar_rl/s3" / store.location.removeprefix(S3))
+    cache = LocalStore(cache_folder() / "s3" / store.location.removeprefix(S3))
     cache.put(name, data)
     return cache.folder / name
 

@@ -5,7 +5,6 @@ import io
 import itertools
 import logging
 import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
@@ -15,7 +14,7 @@ from racecar_rl.errors import InputError
 from racecar_rl.policy.gcg.network import FRAME
 from racecar_rl.race.state import RACER
 from racecar_rl.sim.saved import Saved, nest, part
-from racecar_rl.store.checkpoint import MAX_BYTES, reading
+from racecar_rl.store.checkpoint import open_zip, reading
 from racecar_rl.store.interface import Store
 
 FORMAT_VERSION = 1
@@ -108,9 +107,7 @@ def encode(episodes: Sequence[Episode]) -> bytes:
 
 
 def decode(data: bytes, source: str) -> list[Episode]:
-    with reading(source, "rollout file"), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-            raise InputError(f"it unpacks to more than {MAX_BYTES:,} bytes.")
+    with reading(source, "rollout file"), open_zip(data) as archive:
         arrays = {
             n.removesuffix(".npy"): np.lib.format.read_array(archive.open(n)) for n in archive.namelist()
         }

@@ -19,7 +19,7 @@ from racecar_rl.store.training_log import TrainingLog
 from racecar_rl.video.frame import VIEWS, Film
 from racecar_rl.workers.channel import Update
 from racecar_rl.workers.filming import TITLES, frames_of
-from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.job import UNSEEN, TrainingJob
 from racecar_rl.workers.recorder import Clip, Recording
 from racecar_rl.workers.results import LapSummary, TrainingResult
 from racecar_rl.workers.trials import Trial, play
@@ -33,8 +33,6 @@ SERIAL_SHARE, SERIAL_PLAY_OFF_TRIALS = 0.25, 10
 trials within this share of the steps, except under an episode quota."""
 SECONDS_PER_FRAME = 0.25
 """Training time that must pass for each frame filmed, which keeps rendering to a small share of it."""
-_UNSEEN = 1 << 48
-"""Added to the seed, it gives layouts that no worker trains among."""
 
 
 class Assessor:
@@ -105,7 +103,7 @@ class Assessor:
 
     def _drive(self, model: Model, count: int, reward: Reward, round_: int = 0) -> list[Lap]:
         """From starts spread round the lap. Each further round has other starts and layouts."""
-        rules = replace(self._job.rules, seed=self._job.rules.seed + (round_ + 1) * _UNSEEN)
+        rules = replace(self._job.rules, seed=self._job.rules.seed + (round_ + 1) * UNSEEN)
         if self._job.settings.change_start:
             rules = replace(
                 rules, start_advance=1 / count, start_offset=rules.start_offset + round_ * 0.0381966

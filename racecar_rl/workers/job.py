@@ -16,6 +16,9 @@ from racecar_rl.store.run import Run
 from racecar_rl.store.training_log import WorkerFiles
 from racecar_rl.track.track import Track
 
+UNSEEN = 1 << 48
+"""Added to the seed, it gives layouts that no worker trains among."""
+
 
 @dataclass(frozen=True)
 class TrainingJob:

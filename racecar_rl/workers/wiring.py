@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from racecar_rl.learn.ppo import Ppo
+from racecar_rl.parallel.choose import open_transport
 from racecar_rl.parallel.pool import Pool
-from racecar_rl.parallel.processes import Processes
-from racecar_rl.parallel.transport import Transport
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.workers.job import TrainingJob
@@ -23,7 +22,7 @@ def train(job: TrainingJob) -> TrainingResult:
     on_pool = settings.workers > 1 or settings.ray or settings.sync == "async"
     with (
         _gpu_learner(settings) as on_gpu,
-        Pool(_transport(settings))
+        Pool(open_transport(settings.workers, settings.ray))
         if on_pool
         else nullcontext() as pool,  # first, since a cluster may be absent
         Recorder() as recorder,
@@ -48,11 +47,3 @@ def _gpu_learner(settings: TrainingSettings) -> Iterator[type[Ppo] | None]:
 
     with using_gpu():
         yield GpuPpo
-
-
-def _transport(settings: TrainingSettings) -> Transport:
-    if not settings.ray:
-        return Processes(settings.workers)
-    from racecar_rl.parallel.ray_actors import RayActors
-
-    return RayActors(settings.workers, settings.ray)

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from threadpoolctl import ThreadpoolController
 
 from racecar_rl.policy.gcg.design import Cue, Design
-from racecar_rl.policy.graph import IR_VERSION, OPSET
+from racecar_rl.policy.graph import serialised
 from racecar_rl.sim.interface import SENSOR_SHAPES, Sensor
 
 Array = Any
@@ -146,8 +146,7 @@ def graph_of(weights: Mapping[str, np.ndarray]) -> bytes:
     graph = helper.make_graph(
         [], "racecar_rl", [], [], [numpy_helper.from_array(x, n) for n, x in weights.items()]
     )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
-    return model.SerializeToString()
+    return serialised(graph)
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from racecar_rl.policy.graph import IR_VERSION, OPSET
+from racecar_rl.policy.graph import serialised
 from racecar_rl.policy.runner import open_session
 
 Activation = Literal["tanh", "silu"]
@@ -28,8 +28,7 @@ def perceptron_graph(weights: Mapping[str, np.ndarray], activation: Activation) 
     ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("x", x))
     constants = [numpy_helper.from_array(np.asarray(w, np.float32), name) for name, w in weights.items()]
     graph = helper.make_graph(nodes, "racecar_rl", next(ends), next(ends), constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
-    return model.SerializeToString()
+    return serialised(graph)
 
 
 class Perceptron:

@@ -4,12 +4,12 @@ import contextlib
 import dataclasses
 import hashlib
 import io
-import os
 import zipfile
 from pathlib import Path
 
 import numpy as np
 
+from racecar_rl.cache import cache_folder
 from racecar_rl.errors import RacecarError
 from racecar_rl.race import line as search
 from racecar_rl.race.line import Car, Line, minimum_time_line
@@ -26,7 +26,7 @@ def cached_line(track: Track, car: Car) -> Line:
         Path(search.__file__).read_bytes(),
     )
     name = f"{hashlib.sha256(b''.join(inputs)).hexdigest()[:32]}.npz"
-    cache = LocalStore(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "racecar_rl/lines")
+    cache = LocalStore(cache_folder() / "lines")
     with contextlib.suppress(RacecarError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
         return Line(**np.load(io.BytesIO(cache.get(name) or b"")))
     line = minimum_time_line(track, car)

@@ -12,7 +12,7 @@ from racecar_rl.ros import names
 from racecar_rl.ros.messages import clip_of
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.settings.evaluation import MAX_RACERS
-from racecar_rl.settings.resolve import resolve_storage
+from racecar_rl.settings.resolve import resolve_flags
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.values import parse_value
 from racecar_rl.store.access import use_storage
@@ -26,7 +26,7 @@ def main() -> None:
 
 
 def _work(node: RacecarNode) -> None:
-    use_storage(resolve_storage(node.flags(StorageOptions)))
+    use_storage(resolve_flags(node.flags(StorageOptions), StorageOptions))
     count = node.parameter("cars", 1, "How many cars to offer services for.")
     subscribed: set[str] = set()
 

@@ -5,7 +5,7 @@ from racecar_rl.ros import names
 from racecar_rl.ros.clients import RosRecorder, RosSimulator, RosTrainer
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.ros.presence import Presence
-from racecar_rl.settings.resolve import resolve_storage
+from racecar_rl.settings.resolve import resolve_flags
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.values import parse_value
 from racecar_rl.store.access import flush_uploads, open_output, use_storage
@@ -23,7 +23,7 @@ def main() -> None:
 
 
 def _work(node: RacecarNode) -> None:
-    use_storage(resolve_storage(node.flags(StorageOptions)))
+    use_storage(resolve_flags(node.flags(StorageOptions), StorageOptions))
     worker = parse_value(node.parameter("worker", 0, "This worker's index."), int, "worker")
     presence, trainer = Presence(node), RosTrainer(node, worker)
     simulator, recorder = RosSimulator(node, names.PAUSE, names.UNPAUSE), RosRecorder(node, car_names(1))

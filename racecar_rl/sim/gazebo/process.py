@@ -1,7 +1,6 @@
 """One Gazebo, running the bridge. Whatever goes wrong with it becomes an error that quotes its log."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -11,6 +10,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, NoReturn
 
+from racecar_rl.cache import cache_folder
 from racecar_rl.errors import RacecarError
 
 TIMEOUT = 120
@@ -87,9 +87,7 @@ def _variables(prefix: Path, folder: Path) -> dict[str, str]:
         "GZ_IP": "127.0.0.1",
         "GZ_PARTITION": folder.name,  # or two Gazebos would trigger each other's cameras
         "OGRE2_RESOURCE_PATH": str(prefix / "lib/OGRE-Next"),
-        "MESA_SHADER_CACHE_DIR": str(
-            Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "racecar_rl"
-        ),
+        "MESA_SHADER_CACHE_DIR": str(cache_folder()),
         "LP_NUM_THREADS": "0",  # frames are small, and other cores have other workers
         "OPENBLAS_NUM_THREADS": "1",
     }

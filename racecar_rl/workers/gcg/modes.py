@@ -15,12 +15,10 @@ from racecar_rl.store.rollouts import Episode, Purpose
 from racecar_rl.workers.gcg.cars import SimulatedCars
 from racecar_rl.workers.gcg.exploring import Explorer
 from racecar_rl.workers.gcg.trainer import Trainer
-from racecar_rl.workers.job import TrainingJob
+from racecar_rl.workers.job import UNSEEN, TrainingJob
 from racecar_rl.workers.waiting import wait_for
 
 POLL_SECONDS = 1.0
-UNSEEN = 1 << 48
-"""Added to the seed, it gives layouts that training never meets."""
 
 
 class Online(Trainer):

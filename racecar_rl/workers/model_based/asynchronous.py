@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.parallel.choose import open_transport
 from racecar_rl.parallel.pool import Pool
-from racecar_rl.parallel.processes import Processes
-from racecar_rl.parallel.transport import Transport, Worker, WorkerError
+from racecar_rl.parallel.transport import Worker, WorkerError
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import STEP_HZ, Simulator
 from racecar_rl.store.memory import MemoryStore
@@ -25,7 +25,7 @@ START_TIMEOUT = 600.0
 def run_at_once(job: TrainingJob, exchange: Exchange, simulator: Simulator) -> None:
     seats, record, settings = exchange.seats, exchange.record, job.settings
     driver = DataWorker(job.for_worker(0), record.origin, simulator)
-    with Pool(Beside(driver, _transport(job, len(seats) - 1)), START_TIMEOUT) as pool:
+    with Pool(Beside(driver, open_transport(len(seats) - 1, settings.ray)), START_TIMEOUT) as pool:
         try:
             portable = replace(job, run=Run(MemoryStore("", {})), parent=None, resumed=None)
             first = pool.run_each(_sit, [(portable, record.origin, seat) for seat in seats])[-1]
@@ -78,11 +78,3 @@ def _sit(worker: Worker, job: TrainingJob, origin: Origin, seat: Seat) -> Improv
 
 def _step(worker: Worker, *arguments: Any) -> Output:
     return worker.state["seated"].step(*arguments)
-
-
-def _transport(job: TrainingJob, size: int) -> Transport:
-    if not job.settings.ray:
-        return Processes(size)
-    from racecar_rl.parallel.ray_actors import RayActors
-
-    return RayActors(size, job.settings.ray)
