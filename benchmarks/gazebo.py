@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from learning import BASE, TWO_SPEEDS, racecar, train
+from command import BASE, TWO_SPEEDS, racecar, train
 
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import COMMAND, POSE, STEP_HZ, CarSpec, Mode, Reading, Scene, Sensor, Simulator
@@ -90,15 +90,20 @@ def looks(options: argparse.Namespace) -> None:
 
 
 def speed(options: argparse.Namespace) -> None:
-    track = load_track(BASE[1])
     for sensors in ((), (Sensor.CAMERA,), (Sensor.STEREO, Sensor.LIDAR), (Sensor.COLOUR,)):
-        with open_simulator("gazebo") as simulator:
-            start, step = time.monotonic(), stepper(simulator, track, CarSpec(sensors=sensors))
-            step(Mode.PLACE, x=3, y=1)
-            ready = time.monotonic()
-            step(Mode.DRIVE, 300, speed=1, steering=0.4)
-            rate = 300 / (time.monotonic() - ready)
-            print(f"{', '.join(sensors) or 'no sensors'}: {rate:.0f} steps/s, after {ready - start:.1f} s")
+        rate, start_up = step_rate(sensors)
+        print(f"{', '.join(sensors) or 'no sensors'}: {rate:.0f} steps/s, after {start_up:.1f} s")
+
+
+def step_rate(sensors: tuple[Sensor, ...]) -> tuple[float, float]:
+    """Gazebo's steps a second with one car, and the seconds that it took to start."""
+    track = load_track(BASE[1])
+    with open_simulator("gazebo") as simulator:
+        start, step = time.monotonic(), stepper(simulator, track, CarSpec(sensors=sensors))
+        step(Mode.PLACE, x=3, y=1)
+        ready = time.monotonic()
+        step(Mode.DRIVE, 300, speed=1, steering=0.4)
+        return 300 / (time.monotonic() - ready), ready - start
 
 
 def on_both(measure: Callable[[Simulator], np.ndarray]) -> list[np.ndarray]:

@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
-from learning import progress, report, train
+from command import progress, train
+from learning import report
 
 BOTS = ("--race-type", "HEAD_TO_BOT")
 RUNS = {

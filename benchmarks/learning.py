@@ -7,9 +7,7 @@ Run it on an otherwise idle machine.
 """
 
 import argparse
-import csv
 import json
-import resource
 import subprocess
 import tempfile
 import time
@@ -17,28 +15,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
+from command import BASE, HERE, TWO_SPEEDS, megabytes, progress, racecar, train
+
 CENTRE_LINE = HERE.parent / "examples/centre_line.py"
-BASE = ("--track", "reinvent_base")
-TWO_SPEEDS = ("--model-metadata", HERE / "two_speeds.json")
 SEEDS = (0, 1, 2)
-
-
-def racecar(*arguments: object) -> dict[str, Any]:
-    start = time.monotonic()
-    result = subprocess.run(["racecar", *map(str, arguments), "--json"], capture_output=True, text=True)
-    if result.returncode:
-        raise SystemExit(result.stderr)
-    return json.loads(result.stdout) | {"wall": time.monotonic() - start}
-
-
-def train(folder: Path, *arguments: object) -> dict[str, Any]:
-    return racecar("train", "--out", folder / "run", "--overwrite", "--no-final-video", *arguments)
-
-
-def progress(run: dict[str, Any]) -> list[dict[str, float]]:
-    with Path(run["run"], "metrics/progress.csv").open() as file:
-        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
 
 
 def report(label: str, run: dict[str, Any], *race: object) -> float:
@@ -63,17 +43,6 @@ def report(label: str, run: dict[str, Any], *race: object) -> float:
 def laps(folder: Path) -> None:
     for seed in SEEDS:
         report(f"20 s, seed {seed}", train(folder, *BASE, *TWO_SPEEDS, "--seconds", 20, "--seed", seed))
-    print(f"largest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024:.0f} MB")
-
-
-def ros(folder: Path) -> None:
-    for seed in SEEDS:
-        options = {"track": BASE[1], "model_metadata": TWO_SPEEDS[1], "seconds": 30, "seed": seed}
-        options |= {"out": folder / "run", "overwrite": True, "final_video": False}
-        run = racecar(
-            "launch", "training.launch.py", *(f"{name}:={value}" for name, value in options.items())
-        )
-        report(f"ROS 2, 30 s, seed {seed}", run)
 
 
 def objects(folder: Path) -> None:
@@ -153,8 +122,7 @@ def soak(folder: Path) -> None:
     memory = []
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
-            memory.append((time.time(), pages * resource.getpagesize() / 2**20))
+            memory.append((time.time(), megabytes(process.pid)))
             time.sleep(1)
     rows = progress({"run": folder / "long"})
     for minute in range(2, 21):
@@ -166,7 +134,7 @@ def soak(folder: Path) -> None:
 
 
 BENCHMARKS = {
-    each.__name__: each for each in (laps, ros, objects, continuous, cloud, slow_reward, video, workers, soak)
+    each.__name__: each for each in (laps, objects, continuous, cloud, slow_reward, video, workers, soak)
 }
 
 if __name__ == "__main__":

@@ -1,0 +1,132 @@
+"""Stable-Baselines3's PPO on our vector environment: the peer that speed.py trains beside us.
+
+It has the same pooled camera, actions and reward, and like ours a learning rate that falls to zero, normalised
+observations and rewards, and a fused Adam. Its critic sees the camera, where ours sees the car's state.
+
+The recipe is the best of about 30, judged by lap_test.py after 8, 3, 2 and then 1.5 s of one core, on seeds
+100 to 106. The search began from our own settings, changed one at a time, and then combined what helped:
+
+    cars 64 to 256, steps 8 to 32, batch 128 to 512, epochs 1 to 4, rate 1.5e-3 to 3e-3, discount 0.93 to 0.97,
+    lambda 0.8 to 0.97, entropy 0 or 0.01, clip 0.2 or 0.3, a shared first layer of 32 to 128 or separate
+    networks of 128 and 64, and pixels normalised by constants or by their running statistics.
+"""
+
+import functools
+import math
+import sys
+import time
+from typing import NamedTuple
+
+import gymnasium
+import torch
+from command import BASE, HERE, TWO_SPEEDS
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import VecNormalize
+from torch import nn
+
+from racecar_rl.parallel.cores import usable_cores
+from racecar_rl.policy.interface import Decision, Policy
+from racecar_rl.settings.metadata import read_metadata
+from racecar_rl.sim.interface import CROP_ROWS, POOL, Observation, Sensor
+
+sys.path.append(str(HERE.parent / "examples/gymnasium"))
+from train_sb3 import ENV, Sb3VecEnv
+
+
+class Recipe(NamedTuple):
+    cars: int = 128
+    steps: int = 16
+    batch: int = 256
+    epochs: int = 2
+    rate: float = 2e-3
+    discount: float = 0.94
+    gae_lambda: float = 0.95
+    entropy: float = 0.01
+    clip: float = 0.2
+    shared: int = 64
+    """The width of the layer that the actor and the critic have in common."""
+    separate: int = 64
+
+
+class Trunk(BaseFeaturesExtractor):
+    def __init__(self, space: gymnasium.spaces.Box, width: int) -> None:
+        super().__init__(space, width)
+        self.layers = nn.Sequential(nn.Flatten(), nn.Linear(math.prod(space.shape), width), nn.ReLU())
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.layers(images)
+
+
+class Deadline(BaseCallback):
+    """Its clock starts at the first step, so building the model and the races is free."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        self.seconds, self.remaining = seconds, 1.0
+
+    def _on_training_start(self) -> None:
+        self.start = time.monotonic()
+
+    def _on_step(self) -> bool:
+        self.remaining = 1 - (time.monotonic() - self.start) / self.seconds
+        return self.remaining > 0
+
+
+class Greedy(Policy):
+    """Pools whole frames, as our own models do."""
+
+    sensors = (Sensor.CAMERA,)
+
+    def __init__(self, model: PPO) -> None:
+        self.model, self._actions = model, read_metadata(TWO_SPEEDS[1]).actions
+
+    def act(self, observation: Observation) -> Decision:
+        frames = torch.from_numpy(observation[Sensor.CAMERA][:, None, CROP_ROWS:, :, 0]).float()
+        pooled = nn.functional.avg_pool2d(frames, POOL)[:, 0, :, :, None].numpy()
+        seen = self.model.get_vec_normalize_env().normalize_obs(pooled)
+        numbers, _ = self.model.predict(seen, deterministic=True)
+        return Decision(self._actions.controls(numbers), numbers)
+
+
+def train(seconds: float, seed: int, recipe: Recipe, threads: int) -> Greedy:
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    torch.distributions.Distribution.set_default_validate_args(False)
+    task = {"track": BASE[1], "model_metadata": TWO_SPEEDS[1], "observation": "pooled_camera"}
+    envs = Sb3VecEnv(gymnasium.make_vec(ENV, recipe.cars, **task))
+    deadline = Deadline(seconds)
+    model = PPO(
+        "MlpPolicy",
+        VecNormalize(envs, gamma=recipe.discount),
+        learning_rate=lambda _: recipe.rate * deadline.remaining,
+        n_steps=recipe.steps,
+        batch_size=recipe.batch,
+        n_epochs=recipe.epochs,
+        gamma=recipe.discount,
+        gae_lambda=recipe.gae_lambda,
+        ent_coef=recipe.entropy,
+        clip_range=recipe.clip,
+        policy_kwargs={
+            "features_extractor_class": Trunk,
+            "features_extractor_kwargs": {"width": recipe.shared},
+            "net_arch": [recipe.separate],
+            "activation_fn": nn.ReLU,
+            "normalize_images": False,
+            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+        },
+        seed=seed,
+        device="cpu",
+    )
+    model.learn(sys.maxsize, deadline)
+    envs.close()
+    return Greedy(model)
+
+
+@functools.cache
+def best_threads() -> int:
+    """Whichever number of PyTorch's threads makes the most steps on this machine."""
+    train(0.5, 0, Recipe(), 1)  # loads the kernels
+    counts = {min(count, usable_cores()) for count in (1, 2, 4)}
+    return max(counts, key=lambda threads: train(2, 0, Recipe(), threads).model.num_timesteps)
