@@ -1,14 +1,16 @@
 """Stable-Baselines3's PPO on our vector environment: the peer that speed.py trains beside us.
 
-It has the same pooled camera, actions and reward, and like ours a learning rate that falls to zero, normalised
-observations and rewards, and a fused Adam. Its critic sees the camera, where ours sees the car's state.
+It has the same pooled camera, actions and reward, a learning rate that falls to zero, normalised pixels and
+rewards, and a fused Adam. Its critic sees the camera, where ours sees the car's state.
 
-The recipe is the best of about 30, judged by lap_test.py after 8, 3, 2 and then 1.5 s of one core, on seeds
-100 to 106. The search began from our own settings, changed one at a time, and then combined what helped:
+The recipe was chosen among about 30, judged by lap_test.py after 8, 3, 2 and then 1.5 s of one core, on one
+to three of the seeds 100 to 106. The search began from 128 cars x 32 steps, 2 epochs and batches of 512,
+changed one setting at a time, and then combined what helped. It covered:
 
-    cars 64 to 256, steps 8 to 32, batch 128 to 512, epochs 1 to 4, rate 1.5e-3 to 3e-3, discount 0.93 to 0.97,
-    lambda 0.8 to 0.97, entropy 0 or 0.01, clip 0.2 or 0.3, a shared first layer of 32 to 128 or separate
-    networks of 128 and 64, and pixels normalised by constants or by their running statistics.
+    64 to 256 cars, 8 to 32 steps, batches of 128 to 512, 1 to 4 epochs, rates of 1.5e-3 to 3e-3,
+    discounts of 0.93 to 0.97, lambdas of 0.8 to 0.97, entropy 0 or 0.01, clipping at 0.2 or 0.3,
+    a shared first layer of 32 to 128 or separate networks of 128 and 64,
+    and pixels normalised by constants or by their running statistics.
 """
 
 import functools

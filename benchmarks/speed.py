@@ -10,6 +10,7 @@ A training rate is taken between a run's first row of progress and its last.
 
 import argparse
 import functools
+import itertools
 import os
 import re
 import subprocess
@@ -34,8 +35,8 @@ from racecar_rl.store.lookup import find_model
 from racecar_rl.track.load import load_track
 from racecar_rl.workers.summary import table
 
-LADDER = (1, 1.5, 2, 2.5, 3, 4, 6, 8)
-"""Seconds of training. The last is the cap."""
+LADDER, BELOW = (1, 1.5, 2, 2.5, 3, 4, 6, 8), (0.75, 0.5, 0.25)
+"""Seconds of training, up to a cap. The rungs below are for a learner that passes on the first."""
 SECONDS = 6
 """Of a run whose rate is measured."""
 TIMEOUT = 180
@@ -72,34 +73,33 @@ def laps(folder: Path, seed: int) -> Iterator[Figure]:
     """The shortest training on the ladder whose last policy passes lap_test.py.
 
     Each rung is a new run, whose learning rate falls to zero over that time. Start-up and the test are not
-    counted for either learner; our own traces, checkpoints and evaluations are.
+    counted for either learner; our own traces, checkpoints and evaluations are. Ours stops only between
+    updates, so it may overrun its rung by one. A seed that never passes counts as the cap.
     """
 
     def racecar_rl(seconds: float) -> Policy:
         run = ours(folder, seed, "--seconds", seconds)
         return policy_of(find_model(run["run"], "last").checkpoint.model)
 
-    learners: dict[str, Callable[[float], Policy]] = {
-        "racecar_rl": racecar_rl,
-        "Stable-Baselines3": lambda seconds: sb3.train(seconds, seed, sb3.Recipe(), sb3.best_threads()),
-    }
-    track, needed = load_track(BASE[1]), dict[str, float]()
-    for seconds in LADDER:
-        for name in [name for name in learners if name not in needed]:
-            result = lap_test.race(learners[name](seconds), track)
-            print(
-                f"  {name}, {seconds} s: {result.clean} laps, median {result.median_lap_seconds or 0:.2f} s"
-            )
-            if lap_test.passes(result):
-                needed[name] = seconds
-    for name in learners.keys() - needed.keys():
-        print(f"  {name} never passed, and counts as the cap of {LADDER[-1]} s")
-    print(f"  Stable-Baselines3 ran on {sb3.best_threads()} of PyTorch's threads")
-    us, peer = (needed.get(name, LADDER[-1]) for name in learners)
+    threads = sb3.best_threads()
+    us = shortest("racecar_rl", racecar_rl)
+    peer = shortest(f"Stable-Baselines3 ({threads=})", lambda s: sb3.train(s, seed, sb3.Recipe(), threads))
+    capped = (us, peer).count(None)
+    us, peer = us or LADDER[-1], peer or LADDER[-1]
     yield Figure("Training to 95 % of laps at 9.2 s (s)", us, at_most=5)
     yield Figure("The same for Stable-Baselines3 (s)", peer)
     yield Figure("Times sooner than Stable-Baselines3", peer / us, at_least=5)
-    yield Figure("Seeds at the cap, ours and theirs (0 to 2)", len(learners) - len(needed))
+    yield Figure(f"Learners that never passed, counted as {LADDER[-1]} s", capped)
+
+
+def shortest(name: str, learn: Callable[[float], Policy]) -> float | None:
+    def passes(seconds: float) -> bool:
+        result = lap_test.race(learn(seconds), load_track(BASE[1]))
+        print(f"  {name}, {seconds} s: {result.clean} laps, median {result.median_lap_seconds or 0:.2f} s")
+        return lap_test.passes(result)
+
+    seconds = next(filter(passes, LADDER), None)
+    return min((seconds, *itertools.takewhile(passes, BELOW))) if seconds == LADDER[0] else seconds
 
 
 def gazebo(folder: Path, seed: int) -> Iterator[Figure]:
@@ -190,6 +190,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default, all of {', '.join(MEASURES)}")
     parser.add_argument("--seeds", type=int, default=5, metavar="N")
     options = parser.parse_args()
+    if options.seeds < 1:
+        parser.error("--seeds must be at least 1")
     if unknown := set(options.names) - MEASURES.keys():
         parser.error(f"there is no measure called {min(unknown)}")
     sys.stdout.reconfigure(line_buffering=True)
