@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from racecar_rl.gpu.policy import infer
-from racecar_rl.gpu.runtime import DEVICE, SIMULATED, Replayed
+from racecar_rl.gpu.runtime import DEVICE, Replayed
 from racecar_rl.learn.ppo import Batch, Ppo
 from racecar_rl.policy.architecture import Architecture
 from racecar_rl.settings.learning import LearningOptions
@@ -19,6 +19,7 @@ class GpuPpo(Ppo):
     ) -> None:
         super().__init__(options, architecture, features, seed)
         self.to(DEVICE)
+        self._optimiser.reset()
         steps = options.cars * options.segment_steps
         self.window = max(self.window, UPDATES_PER_WINDOW * steps)
         self._size = min(options.batch_size, options.max_steps_per_iteration or steps, steps)
@@ -47,8 +48,4 @@ class GpuPpo(Ppo):
         """Testing the loss would mean waiting for it, so divergence is left to show in the weights."""
         loss, figures = self._loss(infer(self.actor, self._batch), self._batch, self._annealing)
         self._figures.copy_(figures)
-        capturing = not SIMULATED and torch.cuda.is_current_stream_capturing()
-        self._optimiser.param_groups[0].update(lr=self.options.lr * self._annealing, capturable=capturing)
-        self._optimiser.zero_grad()
-        loss.backward()
-        self._optimiser.step()
+        self._optimiser.step(self._optimiser.gradients(loss), self.options.lr * self._annealing)

@@ -9,13 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.learn.adam import Adam
 from racecar_rl.learn.replay import Replay
 from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.architecture import Architecture
 from racecar_rl.policy.graph import build_graph, weights_of
 from racecar_rl.policy.network import Perceptron, PolicyNetwork, initialised
 from racecar_rl.settings.learning import LearningOptions
-from racecar_rl.sim.saved import Saved, part
+from racecar_rl.sim.saved import Saved, nest, part
 
 
 class Critic(nn.Module):
@@ -34,6 +35,8 @@ class Learner(nn.Module, ABC):
     window: int
     """The steps over which the method can be expected to improve visibly."""
     replay: Replay | None = None
+    abandoned = False
+    """Another thread sets it to cut short an update whose result nobody will use."""
 
     def __init__(self, options: LearningOptions, architecture: Architecture, seed: int) -> None:
         super().__init__()
@@ -41,7 +44,7 @@ class Learner(nn.Module, ABC):
         if not any(branch.convolutions for branch in architecture.branches):
             torch.set_num_threads(1)  # the products are too small to share, and idle threads spin
         self.options, self._seed = options, seed
-        self._optimisers: list[torch.optim.Adam] = []
+        self._optimisers: list[Adam] = []
         self.actor = PolicyNetwork(architecture)
         self.log_deviation = nn.Parameter(torch.full((0 if architecture.discrete else 2,), -0.5))
 
@@ -52,12 +55,7 @@ class Learner(nn.Module, ABC):
         """
         random = np.random.default_rng([self._seed, number])
         torch.manual_seed(random.integers(2**63))
-        # Adam's moments for dead units decay into denormal numbers, which CPUs handle slowly.
-        torch.set_flush_denormal(True)
-        try:
-            return self._update(segment, annealing, random)
-        finally:
-            torch.set_flush_denormal(False)
+        return self._update(segment, annealing, random)
 
     @abstractmethod
     def _update(
@@ -76,19 +74,15 @@ class Learner(nn.Module, ABC):
     def save(self) -> Saved:
         """A copy of all that it knows, but for its replay and the actor, which is in the graph."""
         tensors = {name: value for name, value in self.state_dict().items() if not name.startswith("actor.")}
+        saved = {name: value.to("cpu", copy=True).numpy() for name, value in tensors.items()}
         for number, optimiser in enumerate(self._optimisers):
-            for index, moments in optimiser.state_dict()["state"].items():
-                tensors |= {f"adam_{number}/{index}/{name}": value for name, value in moments.items()}
-        return {name: value.to("cpu", copy=True).numpy() for name, value in tensors.items()}
+            saved |= nest(f"adam_{number}", optimiser.save())
+        return saved
 
     def restore(self, graph: bytes, saved: Saved) -> None:
         self._load(graph, saved, self.state_dict())
         for number, optimiser in enumerate(self._optimisers):
-            state: dict[int, dict[str, Tensor]] = {}
-            for key, value in part(f"adam_{number}", saved).items():
-                index, name = key.split("/")
-                state.setdefault(int(index), {})[name] = torch.tensor(value)
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+            optimiser.restore(part(f"adam_{number}", saved))
 
     def inherit(self, graph: bytes, saved: Saved) -> None:
         """Start from a parent's networks. Its optimisers and its rewards' scale belong to its own run."""
@@ -99,20 +93,11 @@ class Learner(nn.Module, ABC):
         fitting = {name: x for name, x in saved.items() if name in wanted and x.shape == wanted[name].shape}
         self.load_state_dict({name: torch.tensor(value) for name, value in fitting.items()}, strict=False)
 
-    def _adam(self, parameters: list[nn.Parameter]) -> torch.optim.Adam:
-        self._optimisers.append(torch.optim.Adam(parameters, self.options.lr, eps=1e-5, fused=True))
+    def _adam(self, parameters: list[nn.Parameter]) -> Adam:
+        self._optimisers.append(Adam(parameters, epsilon=1e-5))
         return self._optimisers[-1]
 
     def _value_loss(self, predicted: Tensor, target: Tensor) -> Tensor:
         if self.options.loss_type == "huber":
             return functional.huber_loss(predicted, target)
         return functional.mse_loss(predicted, target) / 2
-
-
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
-    if not loss.isfinite():
-        raise RacecarError("Training diverged: the loss is no longer finite. Try a lower --lr.")
-    optimiser.param_groups[0]["lr"] = rate
-    optimiser.zero_grad()
-    loss.backward(inputs=optimiser.param_groups[0]["params"])
-    optimiser.step()

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from racecar_rl.learn.learner import Critic, Learner, descend
+from racecar_rl.learn.learner import Critic, Learner
 from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.architecture import Architecture
 from racecar_rl.settings.learning import LearningOptions
@@ -70,7 +70,9 @@ class Ppo(Learner):
             for indices in order.tensor_split(max(round(len(order) / options.batch_size), 1)):
                 batch = {name: x.index_select(0, indices) for name, x in steps.items()}
                 loss, figures = self._loss(self.actor(batch), batch, annealing)
-                descend(self._optimiser, loss, options.lr * annealing)
+                self._optimiser.descend(loss, options.lr * annealing)
+                if self.abandoned:
+                    return figures
         return figures
 
     def _loss(self, outputs: Tensor, batch: Batch, annealing: float | Tensor) -> tuple[Tensor, Tensor]:

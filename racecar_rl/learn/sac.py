@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from racecar_rl.learn.learner import Critic, Learner, descend
+from racecar_rl.learn.learner import Critic, Learner
 from racecar_rl.learn.replay import Replay, transitions
 from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.architecture import Architecture
@@ -53,11 +53,11 @@ class Sac(Learner):
                 target = batch["rewards"] / typical_reward + options.discount_factor * future
             values = self.values(self.critics, batch["features"], batch["actions"].tanh())
             value_loss = self._value_loss(values, target.expand_as(values))
-            descend(self._critic_optimiser, value_loss, rate)
+            self._critic_optimiser.descend(value_loss, rate)
 
             actions, log_probabilities = self._sample(batch)
             value = self.values(self.critics, batch["features"], actions).amin(dim=0)
-            descend(self._actor_optimiser, (options.sac_alpha * log_probabilities - value).mean(), rate)
+            self._actor_optimiser.descend((options.sac_alpha * log_probabilities - value).mean(), rate)
             with torch.no_grad():
                 for slow, fast in zip(self.targets.parameters(), self.critics.parameters(), strict=True):
                     slow.lerp_(fast, TARGET_RATE)

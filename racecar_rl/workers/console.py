@@ -69,6 +69,15 @@ def command_line(*arguments: str) -> str:
     return shlex.join([os.environ.get("RACECAR_COMMAND", "racecar"), *arguments])
 
 
+def say_stopped(location: str, checkpoint: str) -> None:
+    log.info(
+        "Stopped. Checkpoint %s is kept.\nRace it: %s\nGo on:   %s",
+        checkpoint,
+        command_line("evaluate", short(location), "--checkpoint", "last"),
+        command_line("train", "--resume", "--out", short(location)),
+    )
+
+
 def short(location: str) -> str:
     """A path relative to the current folder, if it lies inside."""
     path = Path(location)

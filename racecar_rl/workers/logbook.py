@@ -17,7 +17,7 @@ from racecar_rl.store.run import FINISHED, KEPT, READY
 from racecar_rl.store.training_log import TrainingLog, WorkerFiles
 from racecar_rl.workers.assessment import Assessor
 from racecar_rl.workers.channel import Update
-from racecar_rl.workers.console import command_line, log, short
+from racecar_rl.workers.console import say_stopped
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.recorder import Recording
 from racecar_rl.workers.results import TrainingResult
@@ -81,13 +81,7 @@ class Logbook:
         except BaseException:
             save()
             if self.stored_as:
-                run = short(self._job.run.store.location)
-                log.info(
-                    "Stopped. Checkpoint %s is kept.\nRace it: %s\nGo on:   %s",
-                    self.stored_as,
-                    command_line("evaluate", run, "--checkpoint", "last"),
-                    command_line("train", "--resume", "--out", run),
-                )
+                say_stopped(self._job.run.store.location, self.stored_as)
             raise
 
     def conclude(self, simulator: Simulator, recorder: Recording, reward: str = "progress") -> TrainingResult:

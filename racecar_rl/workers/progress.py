@@ -7,6 +7,7 @@ import numpy as np
 
 from racecar_rl.learn.schedule import Schedule
 from racecar_rl.learn.segment import Segment
+from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.store.interface import Store
 from racecar_rl.store.progress_log import ProgressLog
 from racecar_rl.workers.console import log
@@ -31,6 +32,7 @@ class Progress:
         self._steps += segment.steps
         self._reward += float(segment.rewards.sum())
         self._progress += segment.progress.tolist()
+        self._episode_steps += float((segment.seconds * STEP_HZ - 1).sum())  # the first is spent preparing
         self._best_lap = float(segment.seconds[segment.progress >= 100].min(initial=self._best_lap))
         if self._schedule.seconds - self._since >= max(PERIOD, self._since / 100):
             self.flush()
@@ -40,6 +42,8 @@ class Progress:
             return
         schedule, spent = self._schedule, self.stopwatch.take()
         elapsed = max(schedule.seconds - self._since, 1e-9)
+        # Cars finish in waves, so a period's reward is no measure of the episodes that happen to end in it.
+        episode_steps = self._episode_steps / len(self._progress)
         row = {
             "seconds": schedule.seconds,
             "steps": schedule.steps,
@@ -48,8 +52,8 @@ class Progress:
             "mean_progress": float(np.mean(self._progress)),
             "laps_completed": 100 * float(np.mean(np.array(self._progress) >= 100)),
             "best_lap_seconds": self._best_lap if self._best_lap < math.inf else math.nan,
-            "episode_reward": self._reward / len(self._progress),
-            "episode_steps": self._steps / len(self._progress),
+            "episode_reward": self._reward / max(self._steps, 1) * episode_steps,
+            "episode_steps": episode_steps,
             "annealing": schedule.annealing,
             **self._figures,
             **{f"{activity}_share": spent.get(activity, 0.0) / elapsed for activity in ACTIVITIES},
@@ -65,4 +69,5 @@ class Progress:
 
     def _start_period(self) -> None:
         self._since, self._steps, self._reward = self._schedule.seconds, 0, 0.0
+        self._episode_steps = 0.0
         self._progress: list[float] = []

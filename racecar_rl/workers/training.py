@@ -1,24 +1,23 @@
 """The training worker: turns the rollout workers' deliveries into checkpoints."""
 
+import math
 import time
 
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.learn.ppo import Ppo
-from racecar_rl.learn.sac import Sac
 from racecar_rl.learn.schedule import Limits, Schedule
 from racecar_rl.learn.segment import merged
-from racecar_rl.policy.architecture import architecture
-from racecar_rl.policy.model import Manifest, Model
-from racecar_rl.race.features import FEATURES
+from racecar_rl.policy.model import Model
 from racecar_rl.sim.car import generation
-from racecar_rl.sim.saved import Saved, nest, part
+from racecar_rl.sim.saved import Saved, part
 from racecar_rl.store.checkpoint import Checkpoint
 from racecar_rl.store.experience import ExperienceFiles
 from racecar_rl.store.run import FINISHED, READY
 from racecar_rl.workers.channel import Delivery, ExperienceChannel, Update
-from racecar_rl.workers.console import command_line, log, short
+from racecar_rl.workers.console import log, say_stopped, short
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.progress import Progress
+from racecar_rl.workers.updates import Learned, Updater, driving_model, run_state
 
 CHECKPOINT_PERIOD = 3.0
 """Seconds between stored checkpoints. Under an episode quota every one is stored, as in DeepRacer."""
@@ -39,26 +38,25 @@ class Trainer:
             raise InputError(
                 "device cuda is for `racecar train`, where driving and learning share a process."
             )
-        method = on_gpu or (Sac if settings.algorithm == "sac" else Ppo)
-        self._learner = method(
-            settings, architecture(job.metadata, settings.network), FEATURES, settings.seed
-        )
+        self._updater = Updater(job, on_gpu)
+        self._replay, self._experience = self._updater.learner.replay, ExperienceFiles(job.run.store)
         limits = Limits(settings.seconds, settings.steps, settings.max_episodes)
-        self._schedule = Schedule(limits, settings.discount_factor, self._learner.window)
-        self._experience = ExperienceFiles(job.run.store)
-        self._number, self._worker_states = 0, dict[int, Saved]()
+        self._schedule = Schedule(limits, settings.discount_factor, self._updater.learner.window)
+        self._worker_states: dict[int, Saved] = {}
+        self._lagging: Model | None = None
         if job.resumed:
             self._resume(job.resumed)
-        elif job.parent:
-            self._learner.inherit(job.parent.model.graph, part("learner", job.parent.state))
         self._progress = Progress(job.run.store, self._schedule)
         self._pending: list[Delivery] = []
-        self._latest = self._checkpoint()
+        number = job.resumed.model.manifest.checkpoint if job.resumed else 0
+        model, state = self._updater.checkpoint(number, self._schedule.steps)
+        self._run_state = run_state(self._schedule, self._worker_states, self._lagging)
+        self._latest, self._stored_at = Checkpoint(model, {**state, **self._run_state}), -math.inf
         self._unevaluated: Update | None = None
         self._clock_zero: float | None = None
         self._period, self._has_evaluated = CHECKPOINT_PERIOD, False
         self.learning_seconds = 0.0
-        """How long the last update took."""
+        """How long the last update held the workers back."""
         self.finished = False
 
     def __enter__(self) -> "Trainer":
@@ -73,7 +71,10 @@ class Trainer:
             short(job.run.store.location),
         )
         job.run.store.delete(FINISHED)
-        self._publish(store=True)
+        if self._lagging and self._schedule.annealing:
+            self._newest = Update(self._lagging, "", False, self._schedule.seconds)
+        else:
+            self._publish(store=True)
         job.run.flag(READY)
         return self
 
@@ -88,12 +89,14 @@ class Trainer:
         return self._newest
 
     def accept(self, delivery: Delivery) -> None:
-        lag = self._number - delivery.segment.checkpoint
+        newest = self._newest.model.manifest.checkpoint
+        lag = newest - delivery.segment.checkpoint
         if lag and self._job.settings.sync == "sync":
-            raise RacecarError(f"Experience came from checkpoint {self._number - lag}, not {self._number}.")
+            raise RacecarError(f"Experience came from checkpoint {newest - lag}, not {newest}.")
         self._worker_states[delivery.worker] = delivery.state
         for activity, seconds in delivery.seconds.items():
-            self._progress.stopwatch.seconds[activity] += seconds
+            is_start_up = self._clock_zero is None
+            self._progress.stopwatch.seconds[activity] += 0.0 if is_start_up else seconds
         if self._job.settings.device == "cuda" and "evaluating" in delivery.seconds:
             self._allow_for_evaluation(delivery.seconds["evaluating"])
         if lag <= MAX_LAG and not self.finished:
@@ -108,32 +111,44 @@ class Trainer:
         return len(self._pending) >= self._job.settings.workers
 
     def learn(self) -> None:
-        start = time.monotonic()
+        """With overlap, the workers get the previous update while this one runs: a fixed lag of one."""
+        start, schedule, updater = time.monotonic(), self._schedule, self._updater
         if self._clock_zero is None:
-            self._clock_zero = start - self._schedule.seconds
-        segments = [each.segment for each in sorted(self._pending, key=lambda each: each.worker)]
-        with self._progress.stopwatch("learning"):
-            segment, self._pending = merged(segments), []
-            figures = self._learner.learn(segment, self._schedule.annealing, self._number)
-            figures["lag"] = self._number - sum(each.checkpoint for each in segments) / len(segments)
-            self._schedule.count(segment, time.monotonic() - self._clock_zero)
-            self._number += 1
-            self._latest = self._checkpoint()
-        self._progress.add(segment, figures)
-        due = self._schedule.seconds - self._stored_at >= self._period
+            self._clock_zero = start - schedule.seconds
+        segment = merged([each.segment for each in sorted(self._pending, key=lambda each: each.worker)])
+        self._pending, annealing = [], schedule.annealing
+        if learned := updater.collect():
+            self._adopt(learned)
+        latest = self._latest.model
+        schedule.count(segment, time.monotonic() - self._clock_zero)
+        if updater.overlaps and schedule.annealing:
+            updater.begin(segment, annealing, latest.manifest)
+            self._run_state = run_state(schedule, self._worker_states, latest)
+        else:
+            learned = updater.learn(segment, annealing, latest.manifest)
+            schedule.seconds = time.monotonic() - self._clock_zero
+            self._run_state = run_state(schedule, self._worker_states, latest if updater.overlaps else None)
+            self._adopt(learned)
+        due = self._has_learned and schedule.seconds - self._stored_at >= self._period
         self._publish(store=due or bool(self._job.settings.episodes_per_iteration))
         self.learning_seconds = time.monotonic() - start
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, KeyboardInterrupt | InputError) and self._number and not self.finished:
-            name, run = self._store(), short(self._job.run.store.location)
+        self._updater.close()
+        if isinstance(error, KeyboardInterrupt | InputError) and self._has_learned and not self.finished:
+            name = self._store()
             self._job.run.flag(FINISHED)
-            log.info(
-                "Stopped. Checkpoint %s is kept.\nRace it: %s\nGo on:   %s",
-                name,
-                command_line("evaluate", run, "--checkpoint", "last"),
-                command_line("train", "--resume", "--out", run),
-            )
+            say_stopped(self._job.run.store.location, name)
+
+    @property
+    def _has_learned(self) -> bool:
+        return self._latest.model.manifest.checkpoint > 0
+
+    def _adopt(self, learned: Learned) -> None:
+        model, state = learned.checkpoint
+        self._latest = Checkpoint(model, {**state, **self._run_state})
+        self._progress.stopwatch.seconds["learning"] += learned.seconds
+        self._progress.add(learned.segment, learned.figures)
 
     def _allow_for_evaluation(self, seconds: float) -> None:
         """A GPU run's first evaluation is start-up, since only then are the CPU's kernels compiled."""
@@ -144,34 +159,13 @@ class Trainer:
             self._progress.stopwatch.seconds["evaluating"] -= seconds
 
     def _resume(self, checkpoint: Checkpoint) -> None:
-        self._number = checkpoint.model.manifest.checkpoint
-        self._learner.restore(checkpoint.model.graph, part("learner", checkpoint.state))
         self._schedule.restore(part("schedule", checkpoint.state))
+        self._lagging = driving_model(checkpoint, self._job.run.store.location)
         for worker in range(self._job.settings.workers):
             self._worker_states[worker] = part(f"worker_{worker}", checkpoint.state)
-        if self._learner.replay is not None:
+        if self._replay is not None:
             for first, transitions in self._experience.read(self._schedule.steps):
-                self._learner.replay.add(transitions, first)
-
-    def _checkpoint(self) -> Checkpoint:
-        """A copy, so that Ctrl-C in the middle of the next update still has something whole to store."""
-        settings, steps = self._job.settings, self._schedule.steps
-        epsilon = 1 + (settings.e_greedy_value - 1) * min(steps / settings.epsilon_steps, 1)
-        manifest = Manifest(
-            metadata=self._job.metadata,
-            network=settings.network,
-            checkpoint=self._number,
-            steps=steps,
-            deviation=self._learner.deviation(),
-            epsilon=epsilon if settings.exploration_type == "e-greedy" else None,
-            obstacles=settings.obstacles,
-            bots=settings.bots,
-            reverse=settings.reverse,
-        )
-        state = nest("learner", self._learner.save()) | nest("schedule", self._schedule.save())
-        for worker, saved in self._worker_states.items():
-            state |= nest(f"worker_{worker}", saved)
-        return Checkpoint(Model(manifest, self._learner.graph()), state)
+                self._replay.add(transitions, first)
 
     def _publish(self, store: bool) -> None:
         finished = self._schedule.annealing == 0
@@ -188,7 +182,7 @@ class Trainer:
     def _store(self) -> str:
         self._stored_at = self._schedule.seconds
         with self._progress.stopwatch("saving"):
-            if (replay := self._learner.replay) is not None:
+            if (replay := self._replay) is not None:
                 self._experience.write(replay.between, self._latest.model.manifest.steps, replay.oldest)
             return self._job.run.save(self._latest)
 

@@ -67,7 +67,7 @@ def test_two_workers_learn_to_lap(tmp_path, sync):
     assert result["evaluation"]["mean_progress"] > 75  # an untrained policy reaches about 10
     assert frame_count(result["video"]) > 100
     lag = progress(tmp_path)["lag"]
-    assert lag.max() == 0 if sync == "sync" else 0 < lag.max() <= 4
+    assert lag.max() == 1 if sync == "sync" else 0 < lag.max() <= 4
 
 
 def test_tracks_can_be_dealt_out(tmp_path):

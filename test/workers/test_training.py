@@ -1,15 +1,20 @@
+import csv
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.learn.schedule import Limits, Schedule
 from racecar_rl.learn.segment import merged
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.store.lookup import find_model
+from racecar_rl.store.memory import MemoryStore
+from racecar_rl.store.progress_log import TABLE
 from racecar_rl.workers.assessment import Assessor
 from racecar_rl.workers.channel import Update
 from racecar_rl.workers.opening import open_for_training
+from racecar_rl.workers.progress import Progress
 from racecar_rl.workers.recorder import Recorder
 from racecar_rl.workers.rollout import RolloutWorker
 from racecar_rl.workers.training import MAX_LAG, Trainer
@@ -37,9 +42,42 @@ def test_a_synchronous_worker_waits_for_the_next_checkpoint(team):
     stale = deliver(trainer, workers, 1)
     assert stale.segment.valid.shape == (32, 2)
     trainer.learn()
-    assert (trainer.holds_back(0), trainer.update_for(0).model.manifest.checkpoint) == (False, 1)
+    assert not trainer.holds_back(0)
+    for k in range(2):
+        deliver(trainer, workers, k)
+    trainer.learn()
+    assert trainer.update_for(0).model.manifest.checkpoint == 1
     with pytest.raises(RacecarError, match="came from checkpoint 0, not 1"):
         trainer.accept(stale)
+
+
+@pytest.mark.parametrize(
+    ("flags", "drivers"),
+    [({}, [0, 0, 1, 2]), ({"profile": True}, [0, 0, 1, 2]), ({"episodes_per_iteration": 2}, [0, 1, 2, 3])],
+)
+def test_ppo_drives_one_update_behind_except_under_a_quota(tmp_path, flags, drivers):
+    with (
+        open_for_training({"out": str(tmp_path), "cars": 4} | flags) as job,
+        Trainer(job) as trainer,
+        Recorder() as recorder,
+        RolloutWorker(job.for_worker(0), BuiltinSimulator(), recorder, {}) as worker,
+    ):
+        for number in drivers:
+            assert deliver(trainer, [worker], 0).segment.checkpoint == number
+            trainer.learn()
+
+
+def test_the_progress_log_gives_an_episodes_reward_however_many_end_in_a_period():
+    def row_after(ended):
+        store, schedule = MemoryStore("run", {}), Schedule(Limits(), 0.9, 100)
+        progress = Progress(store, schedule)
+        laps = {"progress": np.full(ended, 100.0), "seconds": np.full(ended, 31 / 15)}
+        progress.add(replace(segment_of(np.full((20, 8), 2.0)), **laps), {})
+        progress.flush()
+        return next(csv.DictReader(store.get(TABLE).decode().splitlines()))
+
+    for row in map(row_after, (1, 8)):
+        assert (float(row["episode_reward"]), float(row["episode_steps"])) == pytest.approx((60, 30))
 
 
 @pytest.mark.parametrize("sync", ["async"])

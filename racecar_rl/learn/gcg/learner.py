@@ -40,7 +40,7 @@ class Learner:
         """Forget all that was learned."""
         for name, x in self.weights.items():
             x[...] = self._random.uniform(-1, 1, x.shape) * (3 / len(x)) ** 0.5 * name.endswith("weight")
-        self._optimiser.reset()
+        self._optimiser.adam.reset()
         self._target = {}
 
     def copy_target(self) -> None:
@@ -76,12 +76,12 @@ class Learner:
             return fit_of(self._network, batch, self._step_weights).figures
 
     def save(self) -> Saved:
-        return nest("optimiser", self._optimiser.save()) | nest("target", self._target)
+        return nest("optimiser", self._optimiser.adam.save()) | nest("target", self._target)
 
     def restore(self, weights: Saved, saved: Saved) -> None:
         for name, x in weights.items():
             self.weights[name][...] = x
-        self._optimiser.restore(part("optimiser", saved))
+        self._optimiser.adam.restore(part("optimiser", saved))
         self._target = part("target", saved)
 
     def _beyond(self, pool: Pool, windows: Windows) -> Labels:

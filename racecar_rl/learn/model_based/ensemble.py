@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from racecar_rl.learn.learner import descend
+from racecar_rl.learn.adam import Adam
 from racecar_rl.learn.model_based.buffer import Buffer, Transitions
 from racecar_rl.learn.model_based.layers import Layers
 from racecar_rl.policy.graph import weights_of
@@ -41,7 +41,7 @@ class Ensemble:
         self._settings, self._random = settings, random
         self._layers = Layers((inputs, *settings.model_layers, changes), "silu")
         self.weights = torch.stack([self._layers.initial(random, 0.3) for _ in range(settings.members)])
-        self._optimiser = torch.optim.Adam([self.weights.requires_grad_()], fused=True)
+        self._optimiser = Adam([self.weights.requires_grad_()])
         self.buffer = Buffer(settings.members, settings.buffer_size, random)
         self._uses = 0
 
@@ -65,7 +65,7 @@ class Ensemble:
         # A falling rate lets each arrival's epochs end on settled weights.
         rate = settings.lr * (1 - self.stop.epochs / settings.model_epochs)
         for batch in order.tensor_split(max(round(rows / settings.batch_size), 1)):
-            descend(self._optimiser, self._losses(*(x[:, batch] for x in self._training)).sum(), rate)
+            self._optimiser.descend(self._losses(*(x[:, batch] for x in self._training)).sum(), rate)
         with torch.no_grad():
             self.weights[stopped] = frozen
             training, validation = self._losses(*self._training), self._losses(*self._validation)

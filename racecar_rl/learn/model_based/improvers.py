@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from racecar_rl.learn.learner import descend
+from racecar_rl.learn.adam import Adam
 from racecar_rl.learn.model_based.rollouts import Actor, Batch, World, imagine
 from racecar_rl.learn.model_based.trpo import trpo_step
 from racecar_rl.settings.training import TrainingSettings
@@ -42,7 +42,7 @@ class MePpo(MeTrpo):
     def __init__(self, settings: TrainingSettings, actor: Actor, random: np.random.Generator) -> None:
         super().__init__(settings, actor, random)
         self._moving = self.weights.clone().requires_grad_()
-        self._optimiser = torch.optim.Adam([self._moving], fused=True)
+        self._optimiser = Adam([self._moving])
 
     def _improve(self, batch: Batch) -> dict[str, float]:
         self._moving.data, before = self.weights.clone(), self.measure(self.weights, batch)
@@ -51,7 +51,7 @@ class MePpo(MeTrpo):
             gains = torch.minimum(
                 ratios * batch.advantages, ratios.clamp(1 - CLIP, 1 + CLIP) * batch.advantages
             )
-            descend(self._optimiser, -batch.mean(gains), PPO_RATE)
+            self._optimiser.descend(-batch.mean(gains), PPO_RATE)
         self.weights = self._moving.detach().clone()
         names = ("objective_before", "kl_before", "objective_after", "kl_after")
         return dict(zip(names, map(float, (*before, *self.measure(self.weights, batch))), strict=True))

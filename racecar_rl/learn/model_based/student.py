@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from racecar_rl.learn.learner import descend
+from racecar_rl.learn.adam import Adam
 from racecar_rl.policy.architecture import Architecture
 from racecar_rl.policy.graph import build_graph
 from racecar_rl.policy.inputs import Inputs
@@ -17,7 +17,7 @@ class Student:
     def __init__(self, architecture: Architecture, seed: int) -> None:
         torch.manual_seed(seed)
         self._network = PolicyNetwork(architecture)
-        self._optimiser = torch.optim.Adam(self._network.parameters(), fused=True)
+        self._optimiser = Adam(self._network.parameters())
 
     def learn(self, inputs: Inputs, actions: np.ndarray, updates: int, annealing: float) -> float:
         """Returns the mean loss."""
@@ -27,7 +27,7 @@ class Student:
         for batch in torch.randint(len(wanted), (updates, BATCH)):
             given = self._network({name: x[batch] for name, x in seen.items()})
             loss = functional.mse_loss(given, wanted[batch])
-            descend(self._optimiser, loss, RATE * annealing)
+            self._optimiser.descend(loss, RATE * annealing)
             total += loss.item()
         return total / updates
 

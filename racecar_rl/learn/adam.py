@@ -1,0 +1,67 @@
+"""PyTorch's fused Adam, through its function: the class imports a compiler, which takes over a second."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from racecar_rl.errors import RacecarError
+from racecar_rl.sim.saved import Saved
+
+
+class Adam:
+    def __init__(self, parameters: Iterable[Tensor], epsilon: float = 1e-8) -> None:
+        self._parameters, self._epsilon = [x for x in parameters if x.numel()], epsilon
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every gradient, and start afresh on the device that the parameters are now on."""
+        self._means = [torch.zeros_like(x) for x in self._parameters]
+        self._squares = [torch.zeros_like(x) for x in self._parameters]
+        self._steps = [torch.zeros((), device=x.device) for x in self._parameters]
+
+    def descend(self, loss: Tensor, rate: float) -> None:
+        if not loss.isfinite():
+            raise RacecarError("Training diverged: the loss is no longer finite. Try a lower --lr.")
+        self.step(self.gradients(loss), rate)
+
+    def gradients(self, loss: Tensor) -> list[Tensor]:
+        # The fused step walks a gradient's memory beside its parameter's.
+        return [x.contiguous() for x in torch.autograd.grad(loss, self._parameters)]
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor], rate: float | Tensor) -> None:
+        # The moments of dead units decay into denormal numbers, which CPUs handle slowly.
+        torch.set_flush_denormal(True)
+        try:
+            adam(
+                params=self._parameters,
+                grads=list(gradients),
+                exp_avgs=self._means,
+                exp_avg_sqs=self._squares,
+                max_exp_avg_sqs=[],
+                state_steps=self._steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=rate,
+                weight_decay=0.0,
+                eps=self._epsilon,
+                maximize=False,
+            )
+        finally:
+            torch.set_flush_denormal(False)
+
+    def save(self) -> Saved:
+        return {name: x.to("cpu", copy=True).numpy() for name, x in self._state().items()}
+
+    def restore(self, saved: Saved) -> None:
+        for name, x in self._state().items():
+            if name in saved:
+                x.copy_(torch.tensor(saved[name]))
+
+    def _state(self) -> dict[str, Tensor]:
+        kinds = {"mean": self._means, "square": self._squares, "steps": self._steps}
+        return {f"{i}/{kind}": x for kind, tensors in kinds.items() for i, x in enumerate(tensors)}
