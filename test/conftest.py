@@ -33,6 +33,6 @@ def _train_until_reliable(tmp_path_factory):
         patch.setattr("racecar_rl.workers.training.CHECKPOINT_PERIOD", 0)
         for seed in (1, 2, 3, 4, 5, 6):  # after so few steps, some seeds' models are unreliable
             run = tmp_path_factory.mktemp("trained") / "champion"
-            if train(run, "--steps", 200_000, "--seed", seed)["evaluation"]["completed"] == 200:
+            if train(run, "--steps", 400_000, "--seed", seed)["evaluation"]["completed"] == 200:
                 return run
     pytest.fail("No seed gave a model that finishes all 200 laps of its play-off.")
