@@ -31,7 +31,7 @@ def _train_until_reliable(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # Otherwise the machine's speed would decide which checkpoints are stored, and so which is the best.
         patch.setattr("racecar_rl.workers.training.CHECKPOINT_PERIOD", 0)
-        for seed in (1, 2, 3, 4, 5, 6):  # after so few steps, some seeds' models are unreliable
+        for seed in range(3, 15):  # after so few steps, some seeds' models are unreliable
             run = tmp_path_factory.mktemp("trained") / "champion"
             if train(run, "--steps", 400_000, "--seed", seed)["evaluation"]["completed"] == 200:
                 return run

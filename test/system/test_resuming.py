@@ -146,7 +146,7 @@ def test_a_corrupt_newest_checkpoint_gives_way_to_the_one_before(tmp_path, caplo
     whole, newest = last(tmp_path), tmp_path / "model" / (tmp_path / "model/.coach_checkpoint").read_text()
     newest.write_bytes(cut := newest.read_bytes()[:-5000])
     (car,) = in_process("evaluate", tmp_path, "--checkpoint", "last", "--resets", 0)["cars"]
-    assert car["checkpoint"].startswith(f"{whole.manifest.checkpoint - 1}_")
+    assert car["checkpoint"].startswith(f"{numbers(tmp_path)[-2]}_")
     caplog.clear()
     train(tmp_path, "--resume")
     assert f"{newest} is damaged" in caplog.text
