@@ -129,6 +129,6 @@ def train(seconds: float, seed: int, recipe: Recipe, threads: int) -> Greedy:
 @functools.cache
 def best_threads() -> int:
     """Whichever number of PyTorch's threads makes the most steps on this machine."""
-    train(0.5, 0, Recipe(), 1)  # loads the kernels
+    train(2, 0, Recipe(), 1)  # loads the kernels, and warms PyTorch up
     counts = {min(count, usable_cores()) for count in (1, 2, 4)}
     return max(counts, key=lambda threads: train(2, 0, Recipe(), threads).model.num_timesteps)
