@@ -83,6 +83,14 @@ class _Problem:
         shapely.prepare(road)
 
     def line(self, points: np.ndarray, speeds: np.ndarray) -> Line:
+        return self._line(points, speeds, self._outside(points))
+
+    def _outside(self, points: np.ndarray) -> np.ndarray:
+        """Metres beyond the nearest border. It costs more than all the rest of a line."""
+        distances = shapely.distance(self._road.boundary, shapely.points(points))
+        return np.where(shapely.contains_xy(self._road, points), -distances, distances)
+
+    def _line(self, points: np.ndarray, speeds: np.ndarray, outside: np.ndarray) -> Line:
         model, car = self._model, self._car
         chords = (_next(points) - points) @ (1, 1j)
         durations = 2 * np.abs(chords) / (speeds + _next(speeds))
@@ -96,8 +104,6 @@ class _Problem:
         steering = _before_lag(np.roll(angles, 1), angles, around, model["steering_blend"])
         throttle = _before_lag(speeds, _next(speeds), durations, model["speed_blend"]) / model["gain"]
 
-        outside = shapely.distance(self._road.boundary, shapely.points(points))
-        outside[shapely.contains_xy(self._road, points)] *= -1
         grips = turns * between / model["grip"]
         excesses = (
             *(5 * (outside - OVERHANG), grips - 1, -grips - 1),
@@ -132,11 +138,13 @@ class _Problem:
         """Of the lap time, and of every excess, against the moves and then the changes of speed."""
         count, limits, nudge = *here.excesses.shape, 1e-6
         stations, by_time, entries = np.arange(count), np.zeros(2 * count), []
+        outside, moved = self._outside(here.points), self._outside(here.points + nudge * lefts)
         for is_speed in (0, 1):
             for phase in range(_STENCIL):
                 change = nudge * (stations % _STENCIL == phase)
                 points = here.points + (1 - is_speed) * change[:, None] * lefts
-                there = self.line(points, here.speeds + is_speed * change)
+                beyond = outside if is_speed else np.where(change, moved, outside)
+                there = self._line(points, here.speeds + is_speed * change, beyond)
                 nearest = stations + (phase - stations + _STENCIL // 2) % _STENCIL - _STENCIL // 2
                 columns = nearest % count + is_speed * count
                 np.add.at(by_time, columns, (there.durations - here.durations) / nudge)
