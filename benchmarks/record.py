@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
 
-from learning import HERE, racecar
+from command import HERE, racecar
 
 from racecar_rl.policy.kinds import policy_of
 from racecar_rl.race.env import RaceEnv

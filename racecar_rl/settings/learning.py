@@ -9,12 +9,12 @@ MAX_SEGMENT = 2**18
 """The most steps between updates, of all cars together. Their images must fit in memory."""
 MAX_GPU_CARS, MAX_GPU_SEGMENT = 65536, 2**22
 
-SAC_DEFAULTS = {"cars": 16, "segment_steps": 16, "batch_size": 256, "lr": 1e-3}
+SAC_DEFAULTS = {"cars": 16, "lr": 1e-3}
 """Where SAC's defaults differ from those declared below, which are PPO's."""
-DECLARED_DEFAULTS = {"cars": 32, "batch_size": 128, "lr": 3e-4}
+DECLARED_DEFAULTS = {"cars": 32, "segment_steps": 32, "batch_size": 128, "lr": 3e-4}
 """The same for DeepRacer's own networks, which are much wider than ours."""
-GPU_DEFAULTS = {"cars": 4096, "batch_size": 4096}
-GPU_DECLARED_DEFAULTS = {"cars": 2048, "batch_size": 2048}
+GPU_DEFAULTS = {"cars": 4096, "segment_steps": 32, "batch_size": 4096}
+GPU_DECLARED_DEFAULTS = {"cars": 2048, "segment_steps": 32, "batch_size": 2048}
 """The same on a GPU, which thousands of cars are needed to fill."""
 
 
@@ -40,7 +40,7 @@ class LearningOptions(Options):
     )
     device: Literal["cpu", "cuda"] = option("cpu", "Where to drive and learn: cuda is an NVIDIA GPU.")
     cars: int = option(128, "How many cars drive at once, each in a world of its own.", ge=1, le=MAX_GPU_CARS)
-    segment_steps: int = option(32, "How many steps each car drives between updates.", ge=1, le=4096)
+    segment_steps: int = option(16, "How many steps each car drives between updates.", ge=1, le=4096)
     episodes_per_iteration: int | None = option(
         None,
         "Update after this many whole episodes, one for each car, instead of after --segment-steps.",
@@ -59,7 +59,7 @@ class LearningOptions(Options):
         ge=2,
     )
     batch_size: int = option(
-        512, "Steps in one gradient update.", hyperparameter="batch_size", fallback=64, ge=2, le=65536
+        256, "Steps in one gradient update.", hyperparameter="batch_size", fallback=64, ge=2, le=65536
     )
     lr: float = option(
         1.5e-3, "Adam's learning rate at the start.", hyperparameter="lr", fallback=3e-4, gt=0, le=1

@@ -63,7 +63,7 @@ def test_a_run_has_deepracers_layout(trained_run):
         "training-simtrace/0-iteration.csv",
         "metrics/TrainingMetrics.json",
     }
-    assert 400_000 <= pd.read_csv(trained_run / "metrics/progress.csv")["steps"].iloc[-1] < 405_000
+    assert 200_000 <= pd.read_csv(trained_run / "metrics/progress.csv")["steps"].iloc[-1] < 205_000
 
 
 def test_one_seed_gives_one_model(tmp_path):

@@ -37,10 +37,10 @@ def deliver(trainer, workers, k, model=None):
 @pytest.mark.parametrize("sync", ["sync"])
 def test_a_synchronous_worker_waits_for_the_next_checkpoint(team):
     trainer, workers = team
-    assert deliver(trainer, workers, 0).segment.valid.shape == (32, 3)
+    assert deliver(trainer, workers, 0).segment.valid.shape == (16, 3)
     assert (trainer.holds_back(0), trainer.holds_back(1), trainer.can_learn) == (True, False, False)
     stale = deliver(trainer, workers, 1)
-    assert stale.segment.valid.shape == (32, 2)
+    assert stale.segment.valid.shape == (16, 2)
     trainer.learn()
     assert not trainer.holds_back(0)
     for k in range(2):
