@@ -32,6 +32,7 @@ from racecar_rl.parallel.cores import usable_cores
 from racecar_rl.policy.interface import Policy
 from racecar_rl.policy.kinds import policy_of
 from racecar_rl.store.lookup import find_model
+from racecar_rl.store.run import FINISHED
 from racecar_rl.track.load import load_track
 from racecar_rl.workers.summary import table
 
@@ -122,13 +123,13 @@ def ros(folder: Path, seed: int) -> Iterator[Figure]:
 
 
 def start(folder: Path, seed: int) -> Iterator[Figure]:
-    """The first row of a one-step run is written after its first update, so it bounds its first step."""
+    """A one-step run is marked as finished after its first update, which bounds its first step."""
     began = time.time()
     output_of("racecar", "--help")
     helped = time.time()
-    first = progress(ours(folder, seed, "--steps", 1))[0]
+    updated = Path(ours(folder, seed, "--steps", 1)["run"], FINISHED).stat().st_mtime
     yield Figure("racecar --help (s)", helped - began, at_most=0.5)
-    yield Figure("Command to the end of the first update (s)", first["wall_clock"] - helped, at_most=5)
+    yield Figure("Command to the end of the first update (s)", updated - helped, at_most=5)
 
 
 def scaling(folder: Path, seed: int) -> Iterator[Figure]:

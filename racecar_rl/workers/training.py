@@ -94,9 +94,9 @@ class Trainer:
         if lag and self._job.settings.sync == "sync":
             raise RacecarError(f"Experience came from checkpoint {newest - lag}, not {newest}.")
         self._worker_states[delivery.worker] = delivery.state
-        for activity, seconds in delivery.seconds.items():
-            is_start_up = self._clock_zero is None
-            self._progress.stopwatch.seconds[activity] += 0.0 if is_start_up else seconds
+        if self._clock_zero is not None:  # until then, the time is start-up
+            for activity, seconds in delivery.seconds.items():
+                self._progress.stopwatch.seconds[activity] += seconds
         if self._job.settings.device == "cuda" and "evaluating" in delivery.seconds:
             self._allow_for_evaluation(delivery.seconds["evaluating"])
         if lag <= MAX_LAG and not self.finished:
