@@ -18,7 +18,7 @@ from typing import Any
 from command import BASE, HERE, TWO_SPEEDS, megabytes, progress, racecar, train
 
 CENTRE_LINE = HERE.parent / "examples/centre_line.py"
-SEEDS = (0, 1, 2)
+SEEDS = [0, 1, 2]
 
 
 def report(label: str, run: dict[str, Any], *race: object) -> float:
@@ -101,10 +101,6 @@ def workers(folder: Path) -> None:
         run["steps"] / run["seconds"] for n in (1, 2) for run in [train(folder, *slow, "--workers", n)]
     )
     print(f"a 1 ms reward: {one:,.0f} steps/s with one worker, and {two / one:.2f} times that with two")
-    sync, lagging = (
-        train(folder, *BASE, "--seconds", 20, "--sync", mode)["steps"] for mode in ("sync", "async")
-    )
-    print(f"the built-in reward: --sync async makes {lagging / sync:.2f} times the steps")
 
 
 def soak(folder: Path) -> None:
@@ -142,10 +138,12 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("names", nargs="+", choices=BENCHMARKS)
-    names = parser.parse_args().names
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS, help="for laps and objects")
+    options = parser.parse_args()
+    SEEDS[:] = options.seeds
     with tempfile.TemporaryDirectory() as scratch:
         racecar(
             "train", "--out", f"{scratch}/warm-up", "--steps", 1, "--reward", CENTRE_LINE
         )  # compiles kernels
-        for name in names:
+        for name in options.names:
             BENCHMARKS[name](Path(scratch))

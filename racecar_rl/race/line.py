@@ -110,6 +110,7 @@ class _Problem:
             *(accelerations / model["acceleration"] - 1, -accelerations / model["braking"] - 1),
             *(car.steering[0] - steering, steering - car.steering[1]),
             *(car.speed[0] - throttle, throttle - car.speed[1]),
+            speeds / model["gain"] - car.speed[1],  # or a station could overshoot between two that do not
         )
         commands = np.column_stack([steering, throttle])
         return Line(points, speeds, durations, angles, commands, np.column_stack(excesses))

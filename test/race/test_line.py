@@ -30,6 +30,11 @@ def test_round_a_ring_it_hugs_the_inside_at_the_limit_of_grip_or_speed(top_speed
     assert line.seconds == approx(2 * math.pi * (2.5 - OVERHANG) / speed, rel=0.003)
 
 
+def test_after_a_slow_bend_it_does_not_overshoot_the_top_speed():
+    line = minimum_time_line(load_track("harbour"), Car(6, speed=(1.0, 2.5)))
+    assert line.speeds.min() < 1.9 and line.speeds.max() <= 2.5
+
+
 @pytest.mark.parametrize("version", [4, 5])
 def test_its_commands_drive_the_car_along_it(version):
     line, (model,) = (
