@@ -31,8 +31,9 @@ def _train_until_reliable(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # Otherwise the machine's speed would decide which checkpoints are stored, and so which is the best.
         patch.setattr("racecar_rl.workers.training.CHECKPOINT_PERIOD", 0)
-        for seed in range(1, 13):  # after so few steps, some seeds' models are unreliable
+        for seed in range(3, 15):  # after so few steps, some seeds' models are unreliable
             run = tmp_path_factory.mktemp("trained") / "champion"
-            if train(run, "--steps", 200_000, "--seed", seed)["evaluation"]["completed"] == 200:
+            options = "--steps", 200_000, "--discount-factor", 0.99  # which leaves more room at an apex
+            if train(run, *options, "--seed", seed)["evaluation"]["completed"] == 200:
                 return run
     pytest.fail("No seed gave a model that finishes all 200 laps of its play-off.")
