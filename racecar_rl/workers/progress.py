@@ -15,6 +15,8 @@ from racecar_rl.workers.timing import Stopwatch
 
 PERIOD = 2.0
 """Seconds between rows, or a hundredth of the time so far if that is longer."""
+FIRST_PERIOD = 0.25
+"""Most learning is over in seconds, so the first rows come sooner: each at twice the time of the last."""
 ACTIVITIES = ("driving", "reward", "tracing", "evaluating", "learning", "saving")
 
 
@@ -34,7 +36,8 @@ class Progress:
         self._progress += segment.progress.tolist()
         self._episode_steps += float((segment.seconds * STEP_HZ - 1).sum())  # the first is spent preparing
         self._best_lap = float(segment.seconds[segment.progress >= 100].min(initial=self._best_lap))
-        if self._schedule.seconds - self._since >= max(PERIOD, self._since / 100):
+        period = max(min(max(FIRST_PERIOD, self._since), PERIOD), self._since / 100)
+        if self._schedule.seconds - self._since >= period:
             self.flush()
 
     def flush(self) -> None:
@@ -60,7 +63,7 @@ class Progress:
             "wall_clock": time.time(),
         }
         log.info(
-            f"{row['seconds']:5.0f} s {row['steps']:>11,} steps {row['steps_per_second']:>7,.0f} steps/s   "
+            f"{row['seconds']:6.1f} s {row['steps']:>11,} steps {row['steps_per_second']:>7,.0f} steps/s   "
             f"progress {row['mean_progress']:3.0f} %   laps completed {row['laps_completed']:3.0f} %   "
             + (f"best lap {self._best_lap:.2f} s" if self._best_lap < math.inf else "no lap yet")
         )

@@ -67,6 +67,15 @@ def test_ppo_drives_one_update_behind_except_under_a_quota(tmp_path, flags, driv
             trainer.learn()
 
 
+def test_the_first_rows_of_the_progress_log_come_sooner():
+    store, schedule = MemoryStore("run", {}), Schedule(Limits(), 0.9, 100)
+    progress = Progress(store, schedule)
+    for schedule.seconds in np.arange(1, 70) / 8:
+        progress.add(replace(segment_of(np.ones((2, 2))), progress=np.ones(1), seconds=np.ones(1)), {})
+    rows = csv.DictReader(store.get(TABLE).decode().splitlines())
+    assert [float(row["seconds"]) for row in rows] == [0.25, 0.5, 1, 2, 4, 6, 8]
+
+
 def test_the_progress_log_gives_an_episodes_reward_however_many_end_in_a_period():
     def row_after(ended):
         store, schedule = MemoryStore("run", {}), Schedule(Limits(), 0.9, 100)
