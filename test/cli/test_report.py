@@ -10,7 +10,7 @@ from racecar_rl.errors import InputError
 from racecar_rl.policy.frozen.write import freeze
 from racecar_rl.report.page.study import study_run
 from racecar_rl.settings.metadata import DEFAULT_METADATA
-from racecar_rl.store.access import open_store
+from racecar_rl.store.access import flush_uploads, open_store
 from racecar_rl.store.local import LocalStore
 from racecar_rl.track.load import load_track
 from support.browser import PHONE, browser, fits_its_window, page  # noqa: F401
@@ -196,6 +196,7 @@ def test_a_run_on_s3_is_reported_there(tmp_path, server, line):
     run, store = crashes(tmp_path / "run"), open_store(f"s3://{server.new_bucket()}/run")
     for key in (local := LocalStore(run)).list():
         store.put(key, local.get(key))
+    flush_uploads()
     (summary,) = report(store.location, "--out", f"{store.location}/page.html")
     assert summary == report(run)[0] | {"run": store.location}
     assert "page.html" in server.files(store.location)

@@ -41,4 +41,6 @@ def test_evaluation_takes_fewer_steps_than_training(tmp_path, monkeypatch):
         BuiltinSimulator, "step", lambda self, name, *rest: scenes.append(name) or step(self, name, *rest)
     )
     train(tmp_path, "--cars", 2, "--steps", 3000)
+    while scenes[-1] == "evaluation":  # the final play-off's length depends on how far the car now gets
+        scenes.pop()
     assert 0 < scenes.count("evaluation") < 0.7 * scenes.count("training")
