@@ -2,8 +2,9 @@
 
 import importlib.metadata
 import io
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,10 @@ from racecar_rl.track.track import Track
 
 FORMAT_VERSION = 1
 REWARD = "reward_function.py"
+_OURS = re.compile(
+    r"(model|ip|tracks|metrics|mp4|replay|rollouts|profile|tensorboard|evaluation-\d{14}|(\d+/)?training-simtrace)/"
+    r"|reward_(output\.log|failure\.json)$"
+)
 
 
 def store_inputs(
@@ -49,6 +54,21 @@ def store_settings(run: Run, settings: TrainingSettings, record: dict[str, Any] 
     run.put_json(SETTINGS, (record or stored_record(run)) | {"settings": values})
     run.store.put("training_params.yaml", yaml.safe_dump(params_yaml(settings)).encode())
     run.put_json("ip/hyperparameters.json", hyperparameters_json(settings))
+
+
+def clear_run(run: Run) -> None:
+    """Delete what training and racing wrote, and leave the user's own files."""
+    if not (run.checkpoints() or _has_our_settings(run)):
+        raise InputError(f"{run.store.location} is not empty, and is not a run. Choose another --out.")
+    for key in filter(_OURS.match, run.store.list()):
+        run.store.delete(key)
+
+
+def _has_our_settings(run: Run) -> bool:
+    """Other programs write files of that name too."""
+    with suppress(InputError, TypeError):
+        return {"format_version", "settings"} <= set(run.get_json(SETTINGS))
+    return False
 
 
 def stored_plans(run: Run) -> list[WorkerPlan]:

@@ -20,10 +20,6 @@ SET_ASIDE = "model/set-aside"
 KEPT = 4
 """How many of the newest checkpoints stay, beside the best."""
 _NAME = re.compile(r"model/(\d+)_Step-\d+\.ckpt")
-_OURS = re.compile(
-    r"(model|ip|tracks|metrics|mp4|replay|rollouts|profile|tensorboard|evaluation-\d{14}|(\d+/)?training-simtrace)/"
-    r"|reward_(output\.log|failure\.json)$"
-)
 
 log = logging.getLogger(__name__)
 
@@ -103,19 +99,6 @@ class Run:
                 self.store.put(place, data)
                 self.store.delete(f"model/{name}")
                 log.warning("Note: %s is kept as %s.", name, self.store.where(place))
-
-    def clear(self) -> None:
-        """Delete what training and racing wrote, and leave the user's own files."""
-        if not (self.checkpoints() or self._has_our_settings()):
-            raise InputError(f"{self.store.location} is not empty, and is not a run. Choose another --out.")
-        for key in filter(_OURS.match, self.store.list()):
-            self.store.delete(key)
-
-    def _has_our_settings(self) -> bool:
-        """Other programs write files of that name too."""
-        with contextlib.suppress(InputError, TypeError):
-            return {"format_version", "settings"} <= set(self.get_json(SETTINGS))
-        return False
 
     def _prune(self) -> None:
         """The ranking may be on its way from another process, so what it has yet to judge stays."""

@@ -26,7 +26,7 @@ from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
 from racecar_rl.sim.choose import check_simulator
 from racecar_rl.store.access import flush_uploads, open_output, use_storage
-from racecar_rl.store.inputs import REWARD, store_inputs, store_settings
+from racecar_rl.store.inputs import REWARD, clear_run, store_inputs, store_settings
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import (
     PRETRAINED,
@@ -202,4 +202,4 @@ def _make_room(run: Run, settings: TrainingSettings, parent: FoundModel | None) 
         raise InputError(
             f"{store.location} already holds a run. Add --resume or --overwrite, or choose another --out."
         )
-    run.clear()
+    clear_run(run)

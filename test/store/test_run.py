@@ -15,7 +15,7 @@ from racecar_rl.store import experience
 from racecar_rl.store.access import open_store
 from racecar_rl.store.checkpoint import Checkpoint, decode, encode
 from racecar_rl.store.experience import ExperienceFiles
-from racecar_rl.store.inputs import stored_plans, stored_settings, stored_tracks
+from racecar_rl.store.inputs import clear_run, stored_plans, stored_settings, stored_tracks
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model, new_run_folder
 from racecar_rl.store.run import NEWEST, RANKING, SET_ASIDE, SETTINGS, Run
@@ -145,10 +145,10 @@ def test_another_programs_settings_do_not_make_a_folder_a_run(text, tmp_path):
     run.store.put("tracks/mine.npy", b"")
     run.store.put(SETTINGS, text)
     with pytest.raises(InputError, match="is not a run"):
-        run.clear()
+        clear_run(run)
     assert run.store.list() == [SETTINGS, "tracks/mine.npy"]
     run.put_json(SETTINGS, {"format_version": 1, "settings": {}})
-    run.clear()
+    clear_run(run)
     assert run.store.list() == [SETTINGS]
 
 
