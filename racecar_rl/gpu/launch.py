@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from racecar_rl.gpu.arrays import Array
-from racecar_rl.gpu.runtime import SIMULATED
-from racecar_rl.kernels import cache_for
+from racecar_rl.gpu.runtime import DEVICE, SIMULATED
+from racecar_rl.kernels import cache_for, device
 
 vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 refers to it, and NumPy 2.5 has dropped it
 
@@ -26,6 +26,19 @@ def launch(function: Callable[..., None], count: int, *arguments: object) -> Non
     """Queue `function(i, *arguments)` for each i below `count`, in order with PyTorch's own work."""
     stream = 0 if SIMULATED else cuda.external_stream(torch.cuda.current_stream().cuda_stream)
     _kernel(function)[-(-count // _BLOCK), _BLOCK, stream](count, tuple(map(_shared, arguments)))
+
+
+def try_kernel() -> None:
+    """Compile and run the smallest kernel, which needs every CUDA library that the others do."""
+    numbers = torch.zeros(2, dtype=torch.int64, device=DEVICE)
+    launch(_count, len(numbers), numbers)
+    if numbers.tolist() != [1, 2]:
+        raise RuntimeError("a trial kernel gave a wrong result")
+
+
+@device
+def _count(i: int, numbers: np.ndarray) -> None:
+    numbers[i] = i + 1
 
 
 @functools.cache

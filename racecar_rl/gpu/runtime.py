@@ -1,5 +1,6 @@
 """The GPU itself, or numba's simulator of one, under which tensors stay on the CPU."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -11,6 +12,8 @@ from racecar_rl.errors import InputError, RacecarError
 
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 DEVICE = torch.device("cpu" if SIMULATED else "cuda")
+EAGER = SIMULATED or os.environ.get("RACECAR_CUDA_GRAPHS") == "0"
+"""Without CUDA graphs, an error is raised where it happens."""
 
 
 def require_gpu() -> None:
@@ -19,9 +22,16 @@ def require_gpu() -> None:
     if not torch.cuda.is_available():
         cause = "PyTorch finds none" if torch.version.cuda else "this build of PyTorch cannot use one"
         raise InputError(f"--device cuda needs an NVIDIA GPU, and {cause}. --device cpu trains without one.")
+    install = f"pip install 'numba-cuda[cu{str(torch.version.cuda).partition('.')[0]}]'"
     if not find_spec("numba_cuda"):
-        package = f"numba-cuda[cu{str(torch.version.cuda).partition('.')[0]}]"
-        raise InputError(f"--device cuda needs numba-cuda: pip install '{package}'")
+        raise InputError(f"--device cuda needs numba-cuda: {install}")
+    try:
+        from racecar_rl.gpu.launch import try_kernel
+
+        try_kernel()
+    except Exception as error:  # each missing CUDA library raises a kind of its own
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"numba-cuda cannot run a kernel on this GPU ({cause}). Try: {install}") from error
 
 
 @contextmanager
@@ -45,7 +55,7 @@ class Replayed:
     def __init__(self, work: Callable[[], None], warm_ups: int) -> None:
         """The first calls must do all the compiling, tuning and lasting allocation."""
         self._work, self._warm_ups = work, warm_ups
-        self._stream = None if SIMULATED else torch.cuda.Stream()
+        self._stream = None if EAGER else torch.cuda.Stream()
         self._graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self) -> None:
