@@ -163,6 +163,7 @@ class ModelFree(Perceiving):
             truncated=rows["last"] & ~incident,
             progress=nothing,
             seconds=nothing,
+            returns=nothing,
         )
 
 

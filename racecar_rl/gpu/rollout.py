@@ -8,7 +8,7 @@ from racecar_rl.gpu.launch import launch
 from racecar_rl.gpu.policy import GpuPolicy
 from racecar_rl.gpu.race import GpuRace
 from racecar_rl.gpu.runtime import DEVICE, Replayed
-from racecar_rl.learn.segment import Segment
+from racecar_rl.learn.segment import Segment, sum_episodes
 from racecar_rl.policy.model import Model
 from racecar_rl.race.env import Steps
 from racecar_rl.race.features import FEATURES, describe_step
@@ -28,6 +28,7 @@ class Rollout:
         actions = torch.zeros(shape, dtype=torch.int64) if policy.discrete else torch.zeros(*shape, 2)
         self._actions, self._log_probabilities = actions.to(DEVICE), torch.zeros(shape, device=DEVICE)
         self._rewards = torch.zeros(shape, dtype=torch.float64, device=DEVICE)
+        self._earned = torch.zeros_like(self._rewards[0])
         # These three end with the state after the last step.
         self._rows = Array.zeros((steps + 1, *race.state.rows.shape), RACER)
         self._objects = Array.zeros((steps + 1, *race.state.objects.shape), OBJECT)
@@ -75,7 +76,8 @@ class Rollout:
             "truncated": ended & ~incident,
         }
         progress, steps = (rows.field(name)[ended].numpy(force=True) for name in ("progress", "steps"))
-        return Segment(checkpoint, progress=progress, seconds=steps / STEP_HZ, **tensors)
+        returns = sum_episodes(self._earned, self._rewards, ended).numpy(force=True)
+        return Segment(checkpoint, progress=progress, seconds=steps / STEP_HZ, returns=returns, **tensors)
 
     def _seen(self) -> dict[str, torch.Tensor]:
         return self._policy.prepare(self._race.observation)

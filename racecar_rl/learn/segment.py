@@ -1,7 +1,9 @@
 """Experience, as it travels from a rollout worker to a learner."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +37,8 @@ class Segment:
     """[episode]: the percentage reached by each episode that ended."""
     seconds: np.ndarray
     """[episode]: how long each lasted."""
+    returns: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
+    """[episode]: the sum of each one's rewards, or NaN if its first steps are not known."""
 
     @property
     def steps(self) -> int:
@@ -58,6 +62,19 @@ class Segment:
             field, _, name = key.partition("/")
             values[field] = values.get(field, {}) | {name: array} if name else array
         return cls(checkpoint, **values)
+
+
+def sum_episodes(earned: Any, rewards: Any, ended: Any) -> Any:
+    """The returns of the episodes that end in a segment, from arrays or tensors [T, N].
+
+    `earned` [N] holds what each car's episode has earned so far, and is brought up to date.
+    """
+    sums = 0 * rewards
+    for t in range(len(rewards)):
+        earned += rewards[t]
+        sums[t] = earned
+        earned[ended[t]] = 0
+    return sums[ended]
 
 
 def merged(segments: Sequence[Segment]) -> Segment:
@@ -84,7 +101,6 @@ def merged(segments: Sequence[Segment]) -> Segment:
         next_inputs={
             name: np.concatenate([inputs[name] for inputs in each("next_inputs")]) for name in names
         },
-        progress=np.concatenate(each("progress")),
-        seconds=np.concatenate(each("seconds")),
+        **{field: np.concatenate(each(field)) for field in ("progress", "seconds", "returns")},
         **{field: beside(each(field)) for field in stepwise},
     )

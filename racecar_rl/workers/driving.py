@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from racecar_rl.learn.segment import Segment
+from racecar_rl.learn.segment import Segment, sum_episodes
 from racecar_rl.policy.interface import side_by_side
 from racecar_rl.policy.model import Model
 from racecar_rl.policy.runner import OnnxPolicy, Sample
@@ -34,6 +34,7 @@ class Driver:
         self._steps = cars * settings.segment_steps // self._worlds
         traced = self._worlds if self._quota or settings.trace == "all" else job.share(TRACED_CARS) or 1
         self._traced = EpisodeBuffer(min(traced, self._worlds))
+        self._earned = np.array(state.get("earned", np.full(self._worlds, np.nan)))
 
     def drive(self, model: Model) -> tuple[Segment, list[Lap]]:
         """A segment, and the traced episodes that ended in it."""
@@ -55,14 +56,15 @@ class Driver:
         steps = Steps(with_next.rows[:-1], with_next.objects[:-1])
         with self._stopwatch("reward"):
             steps.rows["reward"] = self._reward(steps)
-        laps = self._traced.add(steps.rows[..., 0])
+        rows = steps.rows[..., 0]
+        laps, returns = self._traced.add(rows), sum_episodes(self._earned, rows["reward"], rows["last"])
         if self._quota:
             laps.sort(key=lambda lap: lap.rows["episode"][0])
-        return _segment(env, policy, samples, with_next), laps
+        return _segment(env, policy, samples, with_next, returns), laps
 
     def save(self) -> Saved:
         under_way = self._env.save() if self._env and not self._quota else {}
-        return {"segments": np.array(self._segments)} | nest("env", under_way)
+        return {"segments": np.array(self._segments), "earned": self._earned.copy()} | nest("env", under_way)
 
     def _ready(self, policy: OnnxPolicy) -> RaceEnv:
         job = self._job
@@ -71,12 +73,16 @@ class Driver:
             self._env = RaceEnv(self._simulator, "training", job.tracks, job.rules, self._worlds, [car])
             if not self._quota and not self._env.restore(self._saved_env):
                 self._env.reset(self._segments * self._worlds * self._steps)  # past any played
+                self._earned = np.zeros(self._worlds)
         if self._quota:
             self._env.reset(self._segments * self._quota, self._quota)
+            self._earned = np.zeros(self._worlds)
         return self._env
 
 
-def _segment(env: RaceEnv, policy: OnnxPolicy, samples: list[Sample], with_next: Steps) -> Segment:
+def _segment(
+    env: RaceEnv, policy: OnnxPolicy, samples: list[Sample], with_next: Steps, returns: np.ndarray
+) -> Segment:
     rows = with_next.rows[:-1, :, 0]
     ended, incident = rows["last"], np.isin(rows["status"], INCIDENTS)
     return Segment(
@@ -94,4 +100,5 @@ def _segment(env: RaceEnv, policy: OnnxPolicy, samples: list[Sample], with_next:
         truncated=ended & ~incident,
         progress=rows["progress"][ended],
         seconds=rows["steps"][ended] / STEP_HZ,
+        returns=returns,
     )

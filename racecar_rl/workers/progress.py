@@ -32,7 +32,7 @@ class Progress:
     def add(self, segment: Segment, figures: dict[str, float]) -> None:
         self._figures = figures
         self._steps += segment.steps
-        self._reward += float(segment.rewards.sum())
+        self._returns += segment.returns[np.isfinite(segment.returns)].tolist()
         self._progress += segment.progress.tolist()
         self._episode_steps += float((segment.seconds * STEP_HZ - 1).sum())  # the first is spent preparing
         self._best_lap = float(segment.seconds[segment.progress >= 100].min(initial=self._best_lap))
@@ -45,8 +45,6 @@ class Progress:
             return
         schedule, spent = self._schedule, self.stopwatch.take()
         elapsed = max(schedule.seconds - self._since, 1e-9)
-        # Cars finish in waves, so a period's reward is no measure of the episodes that happen to end in it.
-        episode_steps = self._episode_steps / len(self._progress)
         row = {
             "seconds": schedule.seconds,
             "steps": schedule.steps,
@@ -55,8 +53,8 @@ class Progress:
             "mean_progress": float(np.mean(self._progress)),
             "laps_completed": 100 * float(np.mean(np.array(self._progress) >= 100)),
             "best_lap_seconds": self._best_lap if self._best_lap < math.inf else math.nan,
-            "episode_reward": self._reward / max(self._steps, 1) * episode_steps,
-            "episode_steps": episode_steps,
+            "episode_reward": float(np.mean(self._returns)) if self._returns else math.nan,
+            "episode_steps": self._episode_steps / len(self._progress),
             "annealing": schedule.annealing,
             **self._figures,
             **{f"{activity}_share": spent.get(activity, 0.0) / elapsed for activity in ACTIVITIES},
@@ -71,6 +69,8 @@ class Progress:
         self._start_period()
 
     def _start_period(self) -> None:
-        self._since, self._steps, self._reward = self._schedule.seconds, 0, 0.0
+        self._since = self._schedule.seconds
+        self._steps = 0
         self._episode_steps = 0.0
         self._progress: list[float] = []
+        self._returns: list[float] = []

@@ -31,7 +31,7 @@ def segment(ppo, seed, pay=1.0):
     actions, valid = policy.sample(), torch.rand(STEPS, CARS, device=DEVICE) < 0.9
     rewards = pay * (actions == (signs[:-1, :, 0] > 0)).double()
     steps = signs, actions, policy.log_prob(actions), rewards, valid, valid, valid & False
-    return Segment(0, {"sign": signs[:-1][valid]}, {}, *steps, np.zeros(0), np.zeros(0))
+    return Segment(0, {"sign": signs[:-1][valid]}, {}, *steps, *np.zeros((3, 0)))
 
 
 def practise(ppo, updates, annealing=1.0):

@@ -21,6 +21,7 @@ def segment_of(rewards, **fields):
         "truncated": nowhere,
         "progress": np.zeros(0),
         "seconds": np.zeros(0),
+        "returns": np.zeros(0),
     }
     return Segment(
         rewards=rewards,
