@@ -15,6 +15,7 @@ SETTINGS = "settings.json"
 METADATA = "model/model_metadata.json"
 READY, FINISHED = "model/.ready", "model/.finished"
 NEWEST, RANKING = "model/.coach_checkpoint", "model/deepracer_checkpoints.json"
+BEST_MODEL_TEST = "metrics/best_model.json"
 SET_ASIDE = "model/set-aside"
 
 KEPT = 4

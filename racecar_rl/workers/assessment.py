@@ -17,6 +17,7 @@ from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
 from racecar_rl.store.ranking import Ranking
 from racecar_rl.store.training_log import TrainingLog
 from racecar_rl.video.frame import VIEWS, Film
+from racecar_rl.workers.best_model import BestModelTest, store_test
 from racecar_rl.workers.channel import Update
 from racecar_rl.workers.filming import TITLES, frames_of
 from racecar_rl.workers.job import UNSEEN, TrainingJob
@@ -86,6 +87,8 @@ class Assessor:
             )
             self._ranking.rescore_best(laps)
             laps = final_laps if self._rank(final, final_laps) else laps
+        test = BestModelTest(self._ranking.name, [track.name for track in job.tracks], LapSummary.of(laps))
+        store_test(job.run, test)
         video = self.film(self._ranking.model)[0] if settings.final_video else None
         self._recorder.wait()
         return TrainingResult(
@@ -93,8 +96,8 @@ class Assessor:
             race_type=settings.race_type,
             seconds=final.seconds,
             steps=final.model.manifest.steps,
-            checkpoint=self._ranking.name,
-            evaluation=LapSummary.of(laps),
+            checkpoint=test.checkpoint,
+            evaluation=test.summary,
             video=video,
         )
 
