@@ -52,6 +52,10 @@ class FoundModel:
             return [load_track(self.world_name)]
         return stored_tracks(self.run) if self.run else []
 
+    def reverse(self) -> bool:
+        """Whether it trained against the order of the waypoints."""
+        return self.checkpoint.model.manifest.reverse
+
 
 def find_model(name: str | None, which: str) -> FoundModel:
     """A folder, a file, the name of a run under ./runs, or "pretrained".
