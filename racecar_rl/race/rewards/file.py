@@ -11,11 +11,12 @@ from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.processes import Processes
 from racecar_rl.parallel.transport import WorkerLost
 from racecar_rl.race.env import Steps
+from racecar_rl.race.rewards.footprint import Footprint
 from racecar_rl.race.rewards.host import scorer
 from racecar_rl.race.rewards.host.faults import Fault
 from racecar_rl.race.rewards.host.program import read_source
 from racecar_rl.race.rewards.interface import Reward, RewardError
-from racecar_rl.race.rewards.params import Calls
+from racecar_rl.race.rewards.params import CALL, SEEN_OBJECT, Calls
 from racecar_rl.race.rewards.survey import Survey
 from racecar_rl.settings.training import RewardOptions
 from racecar_rl.sim.interface import STEP_HZ
@@ -55,6 +56,8 @@ class FileReward(Reward):
         self._survey = Survey(self._tracks, options.first_step)
         self._setup = scorer.Setup(path.absolute(), read_source(path), self._survey.lines, seed, patience)
         self._is_automatic, self._is_started = options.reward_processes is None, False
+        self._footprint: Footprint | None = None
+        self._is_set_up = False
         self._output: list[str] = []
         self._clocks: dict[tuple[str, int], tuple[float, float]] = {}  # offset and latest time
         self._pool = Pool(Processes(options.reward_processes or 1), timeout=None)
@@ -66,6 +69,26 @@ class FileReward(Reward):
     @property
     def processes(self) -> int:
         return self._pool.size
+
+    @property
+    def footprint(self) -> Footprint:
+        """Of the import and the first call. Until there has been a call, of the import alone."""
+        if self._footprint is None:
+            self._set_up()
+            no_calls = Calls(np.zeros(0, CALL), np.zeros((0, 0), SEEN_OBJECT))
+            measured = self._run(scorer.measure, [(0, no_calls)])[0]
+            if isinstance(measured, Fault):
+                raise _import_error(measured)
+            self._footprint = measured
+        return self._footprint
+
+    @property
+    def max_cars(self) -> int | None:
+        return self.footprint.cars(len(self._tracks))
+
+    def user_files(self) -> dict[str, Path]:
+        """What the first process has imported or read so far, by its place in a copy of the file's folder."""
+        return self._run(scorer.user_files, [()])[0]
 
     def __call__(self, steps: Steps, scene: str = "training") -> np.ndarray:
         rewards = np.zeros(steps.rows.shape)
@@ -90,14 +113,24 @@ class FileReward(Reward):
     def close(self) -> None:
         self._pool.close()
 
+    def _set_up(self) -> None:
+        if not self._is_set_up:
+            self._run(scorer.start, [(self._setup,)] * self.processes)
+            self._is_set_up = True
+
     def _start(self, steps: Steps, driven: np.ndarray) -> None:
         """An instance cannot move, so a throwaway one is timed before any car is given a process."""
         self._is_started = True
-        self._run(scorer.start, [(self._setup,)] * self.processes)
-        if not self._is_automatic or usable_cores() == 1:
-            return
+        self._set_up()
         cars = driven % steps.rows[0].size
         probe = driven[cars == cars[0]][:_PROBE_CALLS]
+        first = self._share(steps, "measure", probe[:1])
+        (measured,) = self._run(scorer.measure, [(first.turns[0].track, first.calls)])
+        if isinstance(measured, Fault):
+            raise self._error(steps, first, measured)
+        self._footprint = measured
+        if not self._is_automatic or usable_cores() == 1:
+            return
         warm_up, timed = probe[: len(probe) // 4], probe[len(probe) // 4 :]
         self._score(steps, [self._share(steps, "probe", warm_up)])
         (scores,) = self._score(steps, [self._share(steps, "probe", timed)])
@@ -141,7 +174,7 @@ class FileReward(Reward):
     def _run(self, job: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> list[Any]:
         """The pool needs no time-out of its own: each process has a watchdog."""
         try:
-            return self._pool.run_each(job, arguments)
+            return self._pool.run_map(job, arguments)
         except WorkerLost as lost:
             raise RewardError(
                 f"{self._setup.path}: the process that ran it {lost.what} It crashed, was killed, "
@@ -150,7 +183,7 @@ class FileReward(Reward):
 
     def _error(self, steps: Steps, share: _Share, fault: Fault) -> RewardError:
         if fault.call is None:
-            return RewardError(f"{fault.message}\nThis was while importing the file.", {}, fault.exception)
+            return _import_error(fault)
         row = steps.rows.flat[share.chosen[fault.call]]
         params = next(share.calls.part(fault.call, fault.call + 1).params(self._survey.lines))
         place = (
@@ -159,3 +192,7 @@ class FileReward(Reward):
             "steering {steering_angle:g} degrees at {speed:g} m/s."
         ).format(**params, track=self._tracks[row["course"] // 2].name, episode=row["episode"])
         return RewardError(f"{fault.message}\n{place}", params, fault.exception)
+
+
+def _import_error(fault: Fault) -> RewardError:
+    return RewardError(f"{fault.message}\nThis was while importing the file.", {}, fault.exception)

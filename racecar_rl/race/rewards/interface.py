@@ -30,6 +30,11 @@ class Reward(ABC):
         Steps come in the order driven. A reward with state keeps it apart for each scene, world and car.
         """
 
+    @property
+    def max_cars(self) -> int | None:
+        """The most cars that one scene should have, or None for any number."""
+        return None
+
     def take_output(self) -> str:
         """What the reward has printed since the last call."""
         return ""

@@ -15,6 +15,7 @@ from racecar_rl.race.rewards.trial_drive import drive_trial
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.status import Status
 from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.text import MEGABYTE
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.car import WHEELS
 from racecar_rl.track.track import Track
@@ -44,6 +45,13 @@ class RewardTrial:
     output: str
     """The beginning of what one car's instance printed."""
     notes: tuple[str, ...]
+    files: dict[str, str]
+    """The user's other files that it imported or read: the place of each in a copy of the reward's folder,
+    and its present path."""
+    cars: int | None
+    """How many cars fit, each with its own copies of the file. None for any number."""
+    megabytes_per_copy: float
+    import_seconds: float
 
 
 def run_trial(
@@ -59,11 +67,22 @@ def run_trial(
                 error, settings, tracks, steps
             )
             raise RewardError(f"{error}\n{remedy}".strip(), error.params, error.exception) from None
+        files = {name: str(path) for name, path in reward.user_files().items()}
     overall = Spread.of(rewards[steps.rows["driven"]])
     situations = {name: Spread.of(rewards[rows]) for name, rows in _situations(steps.rows) if rows.any()}
     cost = 1e6 * reward.seconds / overall.calls
     notes = _notes(settings, reward.source, overall, cost)
-    return RewardTrial(overall, situations, cost, reward.take_output()[:_OUTPUT_SAMPLE], notes)
+    return RewardTrial(
+        overall=overall,
+        situations=situations,
+        microseconds_per_call=cost,
+        output=reward.take_output()[:_OUTPUT_SAMPLE],
+        notes=notes,
+        files=files,
+        cars=reward.max_cars,
+        megabytes_per_copy=reward.footprint.memory / MEGABYTE,
+        import_seconds=reward.footprint.import_seconds,
+    )
 
 
 def _open(settings: TrainingSettings, tracks: Sequence[Track], **changes: int) -> closing[FileReward]:

@@ -1,5 +1,6 @@
 """The jobs of a reward process."""
 
+import gc
 import itertools
 import random
 import time
@@ -8,15 +9,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from numpy.random import bit_generator
 
 from racecar_rl.parallel.transport import Worker
+from racecar_rl.race.rewards.footprint import MEMORY_BUDGET, Footprint
 from racecar_rl.race.rewards.host.faults import MAX_REWARD, Fault, from_exception, from_result
 from racecar_rl.race.rewards.host.instance import Instance
 from racecar_rl.race.rewards.host.output import Output
 from racecar_rl.race.rewards.host.program import Program
+from racecar_rl.race.rewards.host.user_files import UserFiles
 from racecar_rl.race.rewards.host.watchdog import Watchdog
 from racecar_rl.race.rewards.params import Calls, CentreLine, Params
+
+_MEASURED_COPIES, _MEASURING_SECONDS = 8, 0.5
+"""Copies are measured until there are this many, or their imports have taken this long."""
 
 
 class Setup(NamedTuple):
@@ -55,9 +62,18 @@ def score(worker: Worker, turns: list[Turn], calls: Calls) -> Scores:
     return worker.state["scorer"].score(turns, calls)
 
 
+def measure(worker: Worker, track: int, calls: Calls) -> Footprint | Fault:
+    return worker.state["scorer"].measure(track, calls)
+
+
+def user_files(worker: Worker) -> dict[str, Path]:
+    return worker.state["scorer"].files.by_name()
+
+
 class Scorer:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._program, self._output = setup, Program(setup.path, setup.source), Output()
+        self.files = UserFiles(setup.path)
         self._instances: dict[tuple[str, int, int], Instance] = {}
         self._rewards: list[float] = []
         self._import_seconds = 0.0
@@ -79,6 +95,20 @@ class Scorer:
                     break
         seconds = time.process_time() - began - self._import_seconds
         return Scores(np.array(self._rewards), seconds, self._output.take(), fault)
+
+    def measure(self, track: int, calls: Calls) -> Footprint | Fault:
+        """Makes the calls on copies that are then thrown away, since some build their tables when called."""
+        process, memory, seconds = psutil.Process(), [], []
+        for copy in range(1 + _MEASURED_COPIES):  # the first one also imports the libraries
+            if fault := self.score([Turn("measure", copy, track, len(calls.cars))], calls).fault:
+                return fault
+            memory.append(process.memory_info().rss)
+            seconds.append(self._import_seconds)
+            if sum(seconds[1:]) > _MEASURING_SECONDS or memory[-1] - memory[0] > MEMORY_BUDGET / 8:
+                break
+        self._instances = {key: each for key, each in self._instances.items() if key[0] != "measure"}
+        gc.collect()
+        return Footprint(max(memory[-1] - memory[0], 0) / (len(memory) - 1), min(seconds))
 
     def _instance(self, turn: Turn) -> Instance:
         key = turn.scene, turn.car, turn.track
