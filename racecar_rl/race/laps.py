@@ -49,6 +49,11 @@ class Lap:
     def incidents(self) -> int:
         return sum(map(self.count, INCIDENTS))
 
+    @property
+    def resets(self) -> int:
+        """The incidents after which the car was put back. The one that ends a trial is no reset."""
+        return int(np.count_nonzero(np.isin(self.rows["status"], INCIDENTS) & ~self.rows["done"]))
+
     def count(self, status: Status) -> int:
         return int(np.count_nonzero(self.rows["status"] == status))
 

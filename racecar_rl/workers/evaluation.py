@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 
 import yaml
 
@@ -13,7 +12,7 @@ from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.params import params_yaml
 from racecar_rl.sim.interface import CarSpec, Simulator
-from racecar_rl.store.access import flush_uploads, open_output
+from racecar_rl.store.access import flush_uploads, open_output, open_store
 from racecar_rl.store.evaluation_log import free_stamp, write_evaluation
 from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import new_run_folder
@@ -24,7 +23,8 @@ from racecar_rl.workers.console import log, short
 from racecar_rl.workers.entries import Entry, car_names, choose_track, enter, race_rules, warn_if_unprepared
 from racecar_rl.workers.filming import TITLES, frames_of
 from racecar_rl.workers.recorder import Clip, Recording
-from racecar_rl.workers.results import CarResult, LapResult, LapSummary, RaceResult
+from racecar_rl.workers.result_files import write_race
+from racecar_rl.workers.results import CarResult, LapResult, LapSummary, RaceResult, with_positions
 from racecar_rl.workers.trials import play
 
 TRIALS_AT_ONCE = 128
@@ -39,7 +39,7 @@ class Race:
         for index in range(grid_size(settings)):
             self._entries.append(enter(settings, index, self._entries))
         self._track = choose_track(settings, self._entries[0])
-        self._stores = _stores(settings, self._entries)
+        self._stores, self._homes = _stores(settings, self._entries)
         self.cars = len(self._entries)
 
     def run(self, simulator: Simulator, recorder: Recording) -> RaceResult:
@@ -48,10 +48,14 @@ class Race:
             log.info("Racing %s, checkpoint %s.", short(entry.found.source), entry.found.checkpoint_name)
             warn_if_unprepared(settings, entry)
         rules = race_rules(settings, entries[0])
-        cars = run_heat(settings, entries, self._track, rules, self._stores, simulator, recorder)
+        stamp = free_stamp([*self._stores, *self._homes])
+        cars = run_heat(settings, entries, self._track, rules, stamp, self._stores, simulator, recorder)
+        result = race_result(settings, self._track, rules, stamp, cars)
+        for home in self._homes:
+            write_race(home, result)
         recorder.wait()
         flush_uploads()
-        return RaceResult(settings.race_type, self._track.name, with_positions(cars))
+        return result
 
 
 def run_heat(
@@ -59,6 +63,7 @@ def run_heat(
     entries: Sequence[Entry],
     track: Track,
     rules: Rules,
+    stamp: str,
     stores: Sequence[Store],
     simulator: Simulator,
     recorder: Recording,
@@ -70,7 +75,7 @@ def run_heat(
     with simulator.running():
         trials = list(play(env, policies, BuiltinReward("centre-line", [track]), count, settings.video))
 
-    stamp, results = free_stamp(stores), []
+    results = []
     names, colours = tuple(e.name for e in entries), tuple(e.colour for e in entries)
     title = f"{TITLES[settings.race_type]} evaluation"
     film = Film(
@@ -93,7 +98,9 @@ def run_heat(
                 laps=[LapResult.of(lap, number + 1) for number, lap in enumerate(laps)],
                 trace=trace,
                 metrics=metrics,
-                videos=[store.where(clip.key(view)) for view in VIEWS if settings.video],
+                videos=[
+                    store.where(f"{clip.keep_under}/{clip.key(view)}") for view in VIEWS if settings.video
+                ],
             )
         )
     if settings.video:
@@ -103,9 +110,21 @@ def run_heat(
     return results
 
 
-def with_positions(cars: Sequence[CarResult]) -> list[CarResult]:
-    """Cars that did equally well share a position."""
-    return [replace(car, position=1 + sum(o.summary.rank < car.summary.rank for o in cars)) for car in cars]
+def race_result(
+    settings: EvaluationSettings, track: Track, rules: Rules, stamp: str, cars: Sequence[CarResult]
+) -> RaceResult:
+    direction = "reversed" if rules.reverse else "forward"
+    if track.is_loop:
+        direction = "clockwise" if track.is_clockwise != rules.reverse else "anticlockwise"
+    return RaceResult(
+        settings.race_type,
+        track.name,
+        with_positions(cars),
+        reverse=rules.reverse,
+        direction=direction,
+        continuous=settings.continuous,
+        stamp=stamp,
+    )
 
 
 def _params_in_force(
@@ -122,10 +141,14 @@ def _params_in_force(
     return yaml.safe_dump(params_yaml(settings.model_copy(update=decided))).encode()
 
 
-def _stores(settings: EvaluationSettings, entries: Sequence[Entry]) -> list[Store]:
-    """Each model's own run if it has one to itself, and `out` is not given."""
-    places = [entry.found.run.store.location for entry in entries if entry.found.run]
+def _stores(settings: EvaluationSettings, entries: Sequence[Entry]) -> tuple[list[Store], list[Store]]:
+    """Each car's folder, and the folders that keep the result.
+
+    Both are the models' own runs, if each has one to itself and `out` is not given.
+    """
+    homes = places = [entry.found.run.store.location for entry in entries if entry.found.run]
     if settings.out or len(set(map(os.path.realpath, places))) < len(entries):
         out = settings.out or new_run_folder()
+        homes = [out]
         places = [out if len(entries) == 1 else f"{out}/{name}" for name in car_names(len(entries))]
-    return [open_output(place, car) for car, place in enumerate(places)]
+    return [open_output(place, car) for car, place in enumerate(places)], list(map(open_store, homes))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -14,14 +15,16 @@ from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import Simulator
 from racecar_rl.store.access import flush_uploads, open_store
+from racecar_rl.store.evaluation_log import LEADERBOARD, free_stamp
 from racecar_rl.store.lookup import new_run_folder
 from racecar_rl.track.track import Track
 from racecar_rl.workers.channel import PEER_TIMEOUT
 from racecar_rl.workers.console import log
 from racecar_rl.workers.entries import Entry, choose_track, enter, race_rules
-from racecar_rl.workers.evaluation import run_heat, with_positions
+from racecar_rl.workers.evaluation import race_result, run_heat
 from racecar_rl.workers.outbox import Outbox, Parcel
 from racecar_rl.workers.recorder import Recording
+from racecar_rl.workers.result_files import write_race
 from racecar_rl.workers.results import CarResult, RaceResult
 
 _FOR_A_FOLDER = re.compile(r"[^\w.-]+")
@@ -64,9 +67,10 @@ class Leaderboard:
             )
             for number, entry in enumerate(entries)
         ]
+        stamp = free_stamp([self._out, *stores])
         workers = min(self.settings.workers, len(entries))
         # One worker runs inline, and so can use the caller's simulator. Processes each have their own.
-        heat = _Heat(self.settings, track, self._rules, simulator if workers == 1 else None)
+        heat = _Heat(self.settings, track, self._rules, stamp, simulator if workers == 1 else None)
         portable = (replace(entry, found=replace(entry.found, run=None)) for entry in entries)
         with Pool(workers, timeout=PEER_TIMEOUT) as pool:
             jobs = ((number, entry, stores[number].location) for number, entry in enumerate(portable))
@@ -82,14 +86,16 @@ class Leaderboard:
         if not raced:
             reasons = dict.fromkeys(self._failures.values())
             raise RacecarError(" ".join(["No model could finish its trials.", *reasons]))
-        cars = sorted(
-            with_positions([raced[number] for number in sorted(raced)]), key=lambda car: car.position
+        result = race_result(self.settings, track, self._rules, stamp, list(raced.values()))
+        names = itertools.chain([LEADERBOARD], (f"leaderboard-{k}.csv" for k in itertools.count(2)))
+        table = next(name for name in names if self._out.get(name) is None)
+        result = replace(
+            result, cars=result.standings, leaderboard=self._out.where(table), failures=self._failures
         )
-        self._out.put("leaderboard.csv", self._csv(cars))
+        write_race(self._out, result)
+        self._out.put(table, self._csv(result.cars))
         flush_uploads()
-        return RaceResult(
-            self.settings.race_type, track.name, cars, self._out.where("leaderboard.csv"), self._failures
-        )
+        return result
 
     def _csv(self, cars: list[CarResult]) -> bytes:
         text = io.StringIO()
@@ -112,6 +118,7 @@ class _Heat:
     settings: EvaluationSettings
     track: Track
     rules: Rules
+    stamp: str
     simulator: Simulator | None
 
     def run(self, worker: Worker, number: int, entry: Entry, location: str) -> tuple[int, Parcel]:
@@ -123,7 +130,7 @@ class _Heat:
                 else open_simulator(settings.simulator) as simulator
             ):
                 (car,) = run_heat(
-                    settings, [entry], self.track, self.rules, [outbox.store], simulator, outbox
+                    settings, [entry], self.track, self.rules, self.stamp, [outbox.store], simulator, outbox
                 )
         except RacecarError as error:
             return number, outbox.pack(error)

@@ -1,7 +1,7 @@
 """What a job achieved. `--json` prints these as they are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 from racecar_rl.race.laps import Lap
@@ -20,11 +20,13 @@ class LapResult:
     crashes: int
     off_track: int
     incidents: int
+    resets: int
+    """The incidents after which the car was put back."""
 
     @classmethod
     def of(cls, lap: Lap, trial: int) -> "LapResult":
         status = Status.LAP_COMPLETE if lap.complete else lap.status
-        counts = lap.count(Status.CRASHED), lap.count(Status.OFF_TRACK), lap.incidents
+        counts = lap.count(Status.CRASHED), lap.count(Status.OFF_TRACK), lap.incidents, lap.resets
         return cls(trial, status.label, lap.complete, lap.progress, lap.seconds, lap.penalty_seconds, *counts)
 
 
@@ -39,9 +41,11 @@ class LapSummary:
     median_lap_seconds: float | None
     total_seconds: float
     penalty_seconds: float
+    incidents: int = 0
+    resets: int = 0
 
     @classmethod
-    def of(cls, laps: Sequence[Lap]) -> "LapSummary":
+    def of(cls, laps: Sequence[Lap | LapResult]) -> "LapSummary":
         times = [lap.seconds for lap in laps if lap.complete]
         return cls(
             trials=len(laps),
@@ -52,6 +56,8 @@ class LapSummary:
             median_lap_seconds=median(times) if times else None,
             total_seconds=sum(lap.seconds for lap in laps),
             penalty_seconds=sum(lap.penalty_seconds for lap in laps),
+            incidents=sum(lap.incidents for lap in laps),
+            resets=sum(lap.resets for lap in laps),
         )
 
     @property
@@ -82,6 +88,7 @@ class CarResult:
     trace: str
     metrics: str
     videos: list[str]
+    """This driver's, in the order of video.frame.VIEWS."""
     position: int = 1
 
 
@@ -94,3 +101,25 @@ class RaceResult:
     leaderboard: str | None = None
     failures: dict[str, str] | None = None
     """Why each of a leaderboard's other entries could not race."""
+    reverse: bool = False
+    direction: str = ""
+    """Clockwise or anticlockwise round a loop, and otherwise forward or reversed."""
+    car: str = ""
+    """The kind of car that every model drove."""
+    continuous: bool = False
+    stamp: str = ""
+    """The local time of the start, as the 14 digits that name the race's files."""
+
+    @property
+    def conditions(self) -> str:
+        """The track, direction and car, as far as they are known."""
+        return ", ".join(filter(None, [self.track, self.direction, self.car and f"car {self.car}"]))
+
+    @property
+    def standings(self) -> list[CarResult]:
+        return sorted(self.cars, key=lambda car: (car.position, car.name))
+
+
+def with_positions(cars: Sequence[CarResult]) -> list[CarResult]:
+    """Cars that did equally well share a position."""
+    return [replace(car, position=1 + sum(o.summary.rank < car.summary.rank for o in cars)) for car in cars]

@@ -31,13 +31,13 @@ def describe_training(result: TrainingResult) -> str:
 
 
 def describe_race(result: RaceResult) -> str:
-    parts = [f"{result.race_type} on {result.track}"]
+    parts = [f"{result.race_type} on {result.conditions}"]
     if not result.leaderboard:
         parts += map(_car, result.cars)
     if result.leaderboard or len(result.cars) > 1:
         rows = [
             (car.position, car.name, f"{s.completed}/{s.trials}", *map(_time, times))
-            for car in sorted(result.cars, key=lambda car: car.position)
+            for car in result.standings
             for s in [car.summary]
             for times in [(s.total_seconds, s.penalty_seconds, s.best_lap_seconds)]
         ]
