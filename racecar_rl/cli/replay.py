@@ -2,18 +2,22 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from racecar_rl.cli.options import with_options
 from racecar_rl.cli.output import json_option, print_json
 from racecar_rl.errors import InputError
-from racecar_rl.settings.metadata import DEFAULT_METADATA, read_metadata
+from racecar_rl.settings.formats import parse_json
+from racecar_rl.settings.metadata import DEFAULT_METADATA, parse_metadata, read_metadata
 from racecar_rl.settings.resolve import resolve_training
-from racecar_rl.settings.text import is_file
+from racecar_rl.settings.text import decode, is_file
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.workers.console import log
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _METADATA = "model_metadata.json"
 _SCORE_LINE = "{episode:7} {steps:6} {progress:8.1f}%  {status:12} {logged_reward:14,.2f} {new_reward:14,.2f}"
@@ -38,21 +42,22 @@ def command(
     flags: dict[str, object],
     as_json: bool,
 ) -> None:
-    """Drive a simtrace's actions through our car, and measure how far it is off after 1 s."""
+    """Drive a simtrace's actions through our car, and measure how far it is off after 1 s.
+
+    SIMTRACE is a CSV file, a simulator's log, or a .tar.gz of them.
+    """
     import numpy as np
 
     from racecar_rl.race.rewards.choose import make_reward
     from racecar_rl.race.rewards.file import FileReward
     from racecar_rl.race.rules import Rules
     from racecar_rl.sim.car import generation
-    from racecar_rl.store.simtrace_reader import read_simtrace
     from racecar_rl.track.load import load_track
     from racecar_rl.workers.replay import episode_starts, position_errors, rescore, retrace
 
     settings = resolve_training(flags | ({"reward": reward} if reward else {})).settings
-    trace, track = read_simtrace(simtrace), load_track(track_name)
-    model_metadata = model_metadata or _find_metadata(simtrace)
-    version = (read_metadata(model_metadata) if model_metadata else DEFAULT_METADATA).version
+    trace, version, metadata_source = _read(simtrace, model_metadata)
+    track = load_track(track_name)
     steps, errors = retrace(trace, track), position_errors(trace, version)
     if len(errors) == 0 and not reward:
         raise InputError(f"{simtrace} has no episode that drives on for 1 s after its first 5 steps.")
@@ -63,13 +68,13 @@ def command(
         "direction": "both ways" if len(courses) > 1 else "reversed" if 1 in courses else "forward",
         "rows": len(trace),
         "episodes": len(episode_starts(trace)),
-        "model_metadata": model_metadata,
+        "model_metadata": metadata_source,
         "generation": generation(version),
         "windows": len(errors),
         "median_error_m": median,
         "p90_error_m": p90,
     }
-    if not model_metadata:
+    if not metadata_source:
         log.warning(f"No {_METADATA} was found or given, so a car of generation {version} is assumed.")
     if reward:
         with closing(make_reward(settings, [track], Rules())) as scorer:
@@ -82,6 +87,24 @@ def command(
         print_json(result)
     else:
         _show(result)
+
+
+def _read(simtrace: Path, metadata: Path | None) -> tuple["np.ndarray", int, str | None]:
+    """The trace, the version of the model that drove it, and the file that gave the version."""
+    from racecar_rl.store.archive import is_archive, open_archive
+    from racecar_rl.store.simtrace_reader import read_archived_traces, read_simtrace
+
+    if is_archive(simtrace.name):
+        trace = read_archived_traces(archive := open_archive(simtrace))
+        if not metadata and (key := next((key for key in archive.list() if key.endswith(_METADATA)), None)):
+            where = archive.where(key)
+            data = parse_json(decode(archive.get(key) or b"", where), where)
+            return trace, parse_metadata(data, where).version, where
+    else:
+        trace = read_simtrace(simtrace)
+    if metadata := metadata or _find_metadata(simtrace):
+        return trace, read_metadata(metadata).version, str(metadata)
+    return trace, DEFAULT_METADATA.version, None
 
 
 def _find_metadata(simtrace: Path) -> Path | None:

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import json
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -12,29 +11,51 @@ from racecar_rl.errors import InputError, did_you_mean
 MAX_YAML_VALUES = 100_000
 MAX_VARIABLE_LENGTH = 10_000
 
-_STRING = r'"(?:\\.|[^"\\])*"?'
-_COMMENT = re.compile(rf"({_STRING})|(?://|#)[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[]}}])", re.DOTALL)
+_HASH = " //#"
+"""Stands for # while JSON5 is parsed, so that it starts a comment too. Strings get their own back."""
+_DECLARATION = r"[ \t]*(?:declare|typeset|readonly|export)(?:[ \t]+-[-\w]+)*[ \t]+"
 _SUBSTITUTION = re.compile(r"\\\$|\$(\w+)|\$\{(\w+)(?::?-([^{}$]*))?\}|\$[({]|`")
 
 
 def parse_json(text: str, source: str) -> dict[str, Any]:
-    """An object, in which comments and trailing commas are allowed."""
-    for extra in (_COMMENT, _TRAILING_COMMA):
-        # Blanking keeps the lines and columns of errors true.
-        text = extra.sub(lambda match: match[1] or re.sub(r"\S", " ", match[0]), text)
+    """An object in JSON5, which allows comments and trailing commas. A megabyte takes about 10 s."""
+    import json5
+
+    def as_object(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+        return _unique(((_with_hashes(key), _with_hashes(value)) for key, value in pairs), source)
+
     if not text.strip():
         raise InputError(f"{source} is empty.")
     try:
-        data = json.loads(text, object_pairs_hook=lambda pairs: _unique(pairs, source))
-    except json.JSONDecodeError as error:
-        place = f"{source}, line {error.lineno}, column {error.colno}"
-        raise InputError(f"{place}: not valid JSON: {error.msg.removesuffix(' at')}.") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{source} is nested too deeply, or holds a number that is too long.") from None
+        data = json5.loads(text.replace("#", _HASH), parse_float=_float, object_pairs_hook=as_object)
+    except RecursionError:
+        raise InputError(f"{source} is nested too deeply.") from None
+    except ValueError as error:
+        raise InputError(_json_fault(str(error), text, source)) from None
     if not isinstance(data, dict):
         raise InputError(f"{source} must hold a JSON object, in braces.")
     return data
+
+
+def _with_hashes(value: Any) -> Any:
+    if isinstance(value, list):
+        return [*map(_with_hashes, value)]
+    return value.replace(_HASH, "#") if isinstance(value, str) else value
+
+
+def _float(text: str) -> float | str:
+    """1.000 stays text, so that it is not taken for the whole number 1."""
+    return text if re.fullmatch(r"[1-9]\d{0,2}\.000", text) else float(text)
+
+
+def _json_fault(message: str, text: str, source: str) -> str:
+    if not (match := re.fullmatch(r"<string>:(\d+) (.*) at column (\d+)", message, re.DOTALL)):
+        return f"{source} holds a number that is too long."
+    line, column = int(match[1]), int(match[3])
+    written = "".join(text.split("\n")[line - 1 : line])
+    near = written[max(column - 30, 0) : column + 20].strip()
+    cause = f"something is wrong or missing near {near!r}" if near else "it ends too early"
+    return f"{source}, line {line}, column {column}: not valid JSON: {cause}."
 
 
 def parse_yaml(text: str, source: str) -> dict[str, Any]:
@@ -66,10 +87,21 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
     return data
 
 
+def is_env(text: str) -> bool:
+    """Whether it is a run.env, rather than YAML."""
+    signs = re.findall(rf"^(?:{_DECLARATION}|[ \t]*)\w+ *([=:])", text, re.MULTILINE)
+    return signs.count("=") > signs.count(":")
+
+
 def parse_env(text: str, source: str) -> dict[str, str | InputError]:
     """Shell assignments, never run. A value that only a shell could work out is an error to raise if used."""
     from dotenv.parser import parse_stream
 
+    # `export -p` writes `declare -x KEY="value"`. A bare name and `set -a` assign nothing.
+    text = re.sub(
+        rf"^(?:{_DECLARATION}\w[\w ]*|[ \t]*set +[-+][-+\w ]*)(#.*)?$", "", text, flags=re.MULTILINE
+    )
+    text = re.sub(rf"^{_DECLARATION}", "", text, flags=re.MULTILINE)
     variables: dict[str, str | InputError] = {}
     for key, value, original, failed in parse_stream(io.StringIO(text)):
         statement = original.string.lstrip()
@@ -81,6 +113,8 @@ def parse_env(text: str, source: str) -> dict[str, str | InputError]:
         written = statement.partition("=")[2]
         if re.match(r"\s+#", written):
             value = ""
+        elif re.match(r"[^\"'#\n]*[ \t;]DR_\w+=", written):
+            raise InputError(f"{source}, line {line}: put each KEY=value on a line of its own.")
         try:
             literal = written.lstrip().startswith("'")
             variables[key] = value if literal else _expand(value, variables, f"{source}, line {line}: {key}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from racecar_rl.errors import InputError
@@ -17,6 +18,9 @@ from racecar_rl.settings.values import choices
 MAX_ACTIONS = 1000
 LIDAR_RAYS = 64
 LIDAR_RANGE = (0.15, 12.0)
+LOWEST_COMMAND, HIGHEST_COMMAND = (-30.0, 0.1), (30.0, 4.0)
+"""The steering and speed that the car clamps every action to, as DeepRacer's does."""
+_REACH = "the car steers at most 30 degrees and drives at 0.1 to 4 m/s"
 
 Camera = Literal["FRONT_FACING_CAMERA", "STEREO_CAMERAS", "LEFT_CAMERA", "observation"]
 Lidar = Literal["LIDAR", "SECTOR_LIDAR", "DISCRETIZED_SECTOR_LIDAR"]
@@ -106,8 +110,43 @@ def parse_metadata(data: Any, source: str, notes: list[str] | None = None) -> Mo
     )
     if is_sac and isinstance(metadata.actions, DiscreteActions):
         raise InputError(f"{source}: training_algorithm sac needs a continuous action_space.")
+    if (_commands(metadata.actions) != _driven(metadata.actions)).any():
+        notes.append(
+            f"{Path(source).name}: {_REACH}, and actions beyond that are clamped. "
+            "As in DeepRacer, a reward function still sees them as written."
+        )
     notes += file.notes(_KNOWN_KEYS)
     return metadata
+
+
+def require_distinct_actions(metadata: ModelMetadata, source: str) -> None:
+    """For a new model. It could not tell apart actions that the car drives alike, but a reward would."""
+    if metadata.version == 1:  # its speeds are on another scale
+        return
+    commands, driven = _commands(metadata.actions).tolist(), _driven(metadata.actions).tolist()
+    if isinstance(metadata.actions, ContinuousActions):
+        for control, low, high in zip(_CONTROLS, *driven, strict=True):
+            if low == high:
+                raise InputError(f"{source}: the whole range of {control} is out of reach: {_REACH}.")
+        return
+    for number, command in enumerate(commands):
+        if commands[first := driven.index(driven[number])] != command:
+            one, other = (
+                f"{angle:g} degrees at {speed:g} m/s" for angle, speed in (commands[first], command)
+            )
+            raise InputError(
+                f"{source}: action_space[{first}] ({one}) and action_space[{number}] ({other}) drive alike, "
+                f"since {_REACH}. Keep the actions within that."
+            )
+
+
+def _commands(actions: ActionSpace) -> np.ndarray:
+    """[action, 2], or the two ends of the ranges."""
+    return np.array(actions.choices if isinstance(actions, DiscreteActions) else (actions.low, actions.high))
+
+
+def _driven(actions: ActionSpace) -> np.ndarray:
+    return _commands(actions).clip(LOWEST_COMMAND, HIGHEST_COMMAND)
 
 
 def _object(data: Any, source: str) -> Document:

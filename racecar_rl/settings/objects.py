@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from racecar_rl.settings.option import Options, option
 
@@ -14,6 +14,11 @@ COUNT_OF = {"OBJECT_AVOIDANCE": "obstacles", "HEAD_TO_BOT": "bots"}
 
 LapFraction = Annotated[float, Field(ge=0, le=1)]
 RaceType = Literal["TIME_TRIAL", "OBJECT_AVOIDANCE", "HEAD_TO_BOT", "HEAD_TO_MODEL", "F1"]
+ObstacleType = Annotated[
+    Literal["box_obstacle", "deepracer_box_obstacle", "amazon_box_obstacle"],
+    # Older parameter files call the plain box BOX.
+    BeforeValidator(lambda name: "box_obstacle" if str(name).lower() == "box" else name),
+]
 
 
 class ObjectOptions(Options):
@@ -54,7 +59,7 @@ class ObjectOptions(Options):
         env="DR_OA_MIN_DISTANCE_BETWEEN_OBSTACLES",
         ge=0,
     )
-    obstacle_type: Literal["box_obstacle", "deepracer_box_obstacle", "amazon_box_obstacle"] = option(
+    obstacle_type: ObstacleType = option(
         "box_obstacle", "The kind of box.", yaml="OBSTACLE_TYPE", env="DR_OA_OBSTACLE_TYPE"
     )
     parked_cars: bool = option(

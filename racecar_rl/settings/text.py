@@ -1,6 +1,5 @@
 """The one place where a user's file is opened and its bytes become text."""
 
-import codecs
 import io
 import stat
 from pathlib import Path
@@ -9,13 +8,8 @@ from racecar_rl.errors import InputError, did_you_mean
 
 MEGABYTE = 2**20
 
-# UTF-32's little-endian mark begins with UTF-16's, so it must be tried first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+"""Among all code pages, a file with few accents is often taken for the wrong one."""
 
 
 def read_bytes(path: Path, limit: int = MEGABYTE) -> bytes:
@@ -36,12 +30,11 @@ def read_bytes(path: Path, limit: int = MEGABYTE) -> bytes:
 
 def decode(data: bytes, source: str) -> str:
     """Text with plain line ends and spaces, from any encoding that editors and spreadsheets save."""
-    try:
-        text = data.decode(_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{source} is not a text file.")
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(f"{source} is not a text file, or mixes encodings. Save it as UTF-8.")
     return io.StringIO(text.lstrip("\ufeff").replace("\xa0", " "), newline=None).read()
 
 
@@ -55,12 +48,3 @@ def is_file(path: Path) -> bool:
         return path.is_file()
     except OSError:
         return False
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    if 0 in data[:2]:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"

@@ -88,9 +88,15 @@ def _respell(value: Any, kind: Any) -> Any:
         parts = value.strip("()[]").split(",") if isinstance(value, str) else value
         if not isinstance(parts, list | tuple) or len(parts) != 2:
             raise _Misspelt(value, "it should be two numbers with a comma between")
+        if get_args(kind)[1] is int and re.fullmatch(r"0,([2-9]|\d\d+)", str(value)):
+            raise _Misspelt(
+                value, f"it looks like one number. Write {value.replace(',', '.')},1 with its lane"
+            )
         return list(map(_respell, parts, get_args(kind)))
     if kind in (int, float) and isinstance(value, bool):
         raise _Misspelt(value, "it should be a number")
+    if kind in (int, float) and isinstance(value, str):
+        _refuse_separators(value, kind)
     if kind is int and isinstance(value, str) and not value.isdecimal():
         with contextlib.suppress(ValueError):
             return float(value)  # such as 1e6
@@ -103,8 +109,24 @@ def _respell(value: Any, kind: Any) -> Any:
     return value
 
 
+def _refuse_separators(number: str, kind: type) -> None:
+    """A comma or a point marks decimals in some countries and thousands in others."""
+    plain = []
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2}([,. ]\d{3})+", number) and (kind is int or "." not in number):
+        plain.append(re.sub("[,. ]", "", number))
+    if re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", number) and kind is float:
+        plain.append(number.replace(",", "."))
+    elif plain and re.fullmatch(r"[-+]?\d+[,.]000", number):
+        plain.append(number[:-4])
+    if plain:
+        cause = "it is ambiguous" if len(plain) > 1 else "a number takes no separator but a decimal point"
+        raise _Misspelt(number, f"{cause}. Write {' or '.join(plain)}")
+
+
 def _items(value: Any, item: Any) -> list[Any]:
     if isinstance(value, str):
+        if item is int and re.search(r",0\d\d", value):  # 1,000 is no list of 1 and 0
+            _refuse_separators(value, int)
         return [part for part in value.split(";" if is_pair(item) else ",") if part.strip()]
     if not isinstance(value, list | tuple):
         return [value]

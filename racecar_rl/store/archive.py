@@ -1,19 +1,22 @@
-"""The .tar.gz that the physical car loads. An archive is only ever unpacked in memory."""
+"""The .tar.gz that the physical car loads, and those of logs. An archive is only ever unpacked in memory."""
 
 import gzip
 import io
 import json
+import re
 import tarfile
 import zlib
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.metadata import ModelMetadata
-from racecar_rl.settings.text import MEGABYTE
+from racecar_rl.settings.text import MEGABYTE, read_bytes
 from racecar_rl.store.memory import MemoryStore
 
 METADATA_FILE, GRAPH_FILE = "model_metadata.json", "agent/model.pb"
 MAX_BYTES, MAX_FILES = 1024 * MEGABYTE, 10_000
+_RUN_FOLDER = re.compile(r"\d\d?|model|metrics|logs|sim-trace|\w+-simtrace|evaluation-\d+")
+"""The folders at the top of a run, which do not just wrap it."""
 
 
 def pack(metadata: ModelMetadata, frozen: bytes) -> bytes:
@@ -47,6 +50,22 @@ def unpack(data: bytes, source: str) -> MemoryStore:
     except (tarfile.TarError, zlib.error, EOFError, OSError, ValueError, RecursionError) as error:
         raise InputError(f"{source} is damaged, or is not a .tar.gz archive: {error}.") from error
     return MemoryStore(source, files)
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith((".gz", ".tgz", ".tar"))
+
+
+def open_archive(path: Path) -> MemoryStore:
+    """A run's files, without the folders that the archive wraps them in."""
+    archive = unpack(read_bytes(path, MAX_BYTES), str(path))
+    files = {key: archive.get(key) or b"" for key in archive.list() if not key.endswith(".DS_Store")}
+    while len(tops := {key.partition("/")[:2] for key in files}) == 1:
+        top, slash = tops.pop()
+        if not slash or _RUN_FOLDER.fullmatch(top):
+            break
+        files = {key.partition("/")[2]: data for key, data in files.items()}
+    return MemoryStore(str(path), files)
 
 
 def _inflate(data: bytes) -> bytes:

@@ -26,6 +26,10 @@ MIN_WIDTH, MAX_WIDTH = 0.2, 10.0
 
 ROUNDING = 1e-3
 """Ends nearer than this, in metres, were meant to be one point."""
+MAX_TURN_DEG = 125.0
+"""At one waypoint. The sharpest on DeepRacer's tracks is 76 degrees, and a triangle has 120."""
+MAX_WIDENING = 2.2
+"""How many times wider than at both its neighbours the road may be at one waypoint."""
 
 
 def worlds_folder() -> Path:
@@ -58,7 +62,15 @@ def parse_track(data: bytes, name: str, source: str) -> Track:
         raise InputError(f"{source} is larger than the limit of {MAX_FILE_SIZE // MEGABYTE} MB.")
     rows, places = parse_table(data, source)
     _check(Track(name, rows), places, source)
+    _check_order(rows, places, source)
     return Track(name, _closed(rows))
+
+
+def stored_track(data: bytes, name: str, source: str) -> Track:
+    """A run's own copy, exactly as it was driven."""
+    rows, places = parse_table(data, source)
+    _check(track := Track(name, rows), places, source)
+    return track
 
 
 def checked_track(name: str, rows: np.ndarray) -> Track:
@@ -79,7 +91,7 @@ def _track_files() -> list[Path]:
 def _find(name: str) -> Path:
     if os.sep in name or is_file(Path(name)):
         return absolute(name)
-    files = _track_files()
+    files = [*filter(is_file, (absolute(name + suffix) for suffix in SUFFIXES)), *_track_files()]
     for path in files:
         if name in (path.stem, path.name):
             return path
@@ -122,6 +134,33 @@ def _check(track: Track, places: Sequence[str], source: str) -> None:
     )
 
 
+def _check_order(rows: np.ndarray, places: Sequence[str], source: str) -> None:
+    """Refuses rows that are each sound, but make no road: they were sorted, or one has a typing error."""
+    points = rows[:, 0::2] + 1j * rows[:, 1::2]
+    kept = np.flatnonzero(np.append(True, np.abs(np.diff(points[:, 0])) >= ROUNDING))
+    centre, inner, outer = points[kept].T
+    if len(kept) < 3:
+        return
+    steps, widths = np.diff(centre), np.abs(inner - outer)
+    turns_back = np.abs(np.angle(steps[1:] / steps[:-1], deg=True)) > MAX_TURN_DEG
+    if turns_back.sum() > 4:
+        raise InputError(
+            f"{source}: the centre line zigzags, turning back {turns_back.sum():,} times from "
+            f"{places[kept[1 + turns_back.argmax()]]} on. Were the rows sorted? They must be in order."
+        )
+    detours = np.abs(steps[:-1]) + np.abs(steps[1:]) - np.abs(steps[:-1] + steps[1:])
+    widening = widths[1:-1] / np.maximum(widths[:-2], widths[2:])
+    sides = np.sin(np.angle((inner - outer)[1:-1] / steps[1:]))  # 1 with the inner border on the left
+    for faults, cause in [
+        (turns_back * detours, "the centre line turns back on itself"),
+        (widening > MAX_WIDENING, "the road is suddenly much wider"),
+        (sides * np.sign(np.median(sides)) < -0.7, "the inner and outer borders change sides"),
+    ]:
+        if faults.any():
+            place = places[kept[1 + faults.argmax()]]
+            raise InputError(f"{source}, {place}: {cause}. Is a row there mistyped, or out of order?")
+
+
 def _closed(rows: np.ndarray) -> np.ndarray:
     """The rows as a loop, if the last leads on to the first."""
     gap, steps = rows[0, :2] - rows[-1, :2], np.diff(rows[:, :2], axis=0)
@@ -129,6 +168,7 @@ def _closed(rows: np.ndarray) -> np.ndarray:
         return np.vstack([rows[:-1], rows[0]])
     lengths = np.hypot(*steps.T)
     first, last = steps[lengths > 0][[0, -1]]
-    if np.hypot(*gap) <= 1.5 * lengths.max() and min(last @ gap, gap @ first, last @ first) > 0:
+    width = np.median(np.hypot(*(rows[:, 2:4] - rows[:, 4:6]).T))
+    if np.hypot(*gap) <= max(1.5 * lengths.max(), width) and min(last @ gap, gap @ first, last @ first) > 0:
         return np.vstack([rows, rows[0]])
     return rows

@@ -1,6 +1,5 @@
 """The numbers in a track file, which is a NumPy array or CSV as people save it."""
 
-import csv
 import io
 import math
 import re
@@ -9,12 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from racecar_rl.errors import InputError
+from racecar_rl.settings.table import Table, content_lines
 from racecar_rl.settings.text import decode
 
 MAX_WAYPOINTS = 20_000
 COLUMNS = "6 columns: centre x, y, inner border x, y, outer border x, y"
 
-_DELIMITERS = ";\t,| "
+_DELIMITERS = "\t;| ,"
 _HEADINGS = [(line, axis) for line in ("cent", "inner", "outer") for axis in "xy"]
 
 
@@ -57,22 +57,21 @@ def _parse_npy(data: bytes, source: str) -> np.ndarray:
 
 
 def _parse_csv(text: str, source: str) -> tuple[np.ndarray, list[str]]:
-    lines = {f"line {n}": line for n, line in enumerate(text.split("\n"), 1) if re.search(r"[^\s,;\"]", line)}
-    if len(lines) > 2 * MAX_WAYPOINTS:
+    text = re.sub(
+        r"(?im)^ *#(?=.*cent.*inner|.*inner.*cent)(?=.*outer)", "", text
+    )  # NumPy writes a header as a comment
+    if len(lines := content_lines(text)) > 2 * MAX_WAYPOINTS:
         _check_count(len(lines), source)
-    sample = list(lines.values())[-20:]
-    try:
-        delimiter = max(_DELIMITERS, key=lambda each: sum(_numbers(_cells(line, each)) for line in sample))
-        table = {place: _cells(line, delimiter) for place, line in lines.items()}
-    except csv.Error as error:
-        raise InputError(f"{source} is not valid CSV: {error}.") from None
+    if not any(re.search(r"\d", line) for _, line in lines):
+        raise InputError(f"{source} has no rows of numbers. A track needs {COLUMNS}.")
+    table = Table(lines, source, _DELIMITERS)
 
     header: list[str] = []
     body: dict[str, list[str]] = {}
-    for place, cells in table.items():
+    for place, cells in ((f"line {number}", table.cells(line)) for number, line in lines):
         if not body and _is_heading(cells):
             header = cells if _named_columns(cells) or not _named_columns(header) else header
-        elif cells != header and not _is_comment(cells):
+        elif cells != header:
             body[place] = cells
     if not body:
         raise InputError(f"{source} has no rows of numbers. A track needs {COLUMNS}.")
@@ -92,11 +91,6 @@ def _parse_csv(text: str, source: str) -> tuple[np.ndarray, list[str]]:
     return rows, list(body)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    line = line.strip() if delimiter == " " else line
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-
-
 def _number(cell: str) -> float | None:
     """No track is a kilometre across, so a comma inside a number can only be a decimal one."""
     try:
@@ -113,11 +107,6 @@ def _is_heading(cells: list[str]) -> bool:
     """A title or header. A first row with a typing error is neither, and must not vanish."""
     filled = list(filter(None, cells))
     return _numbers(filled) * 2 < max(len(filled), 4) or filled[-6:] == list("012345")  # as pandas names them
-
-
-def _is_comment(cells: list[str]) -> bool:
-    """A remark or a row that was commented out, but not a row that starts with a spreadsheet's #N/A."""
-    return cells[0].startswith("#") and (_is_heading(cells) or not re.match(r"#[A-Z#]", cells[0]))
 
 
 def _named_columns(header: list[str]) -> list[int]:

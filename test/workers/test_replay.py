@@ -145,8 +145,8 @@ def test_a_trace_needs_no_times(text, trace):
             "line 4, column steps: 'nan' is not a plain number",
         ),
         (
-            lambda text: text.replace("\n0,3.0,", '\n0,"3,000",'),
-            "line 4, column steps: '3,000' is not a plain",
+            lambda text: text.replace("\n0,3.0,", '\n0,"3,000",').replace("\n0,4.0,", '\n0,"4,0",'),
+            "line 4, column steps: '3,000' is ambiguous",
         ),
         (lambda text: text.replace("\n0,3.0,", "\n0,3.5,"), "line 4, column steps: '3.5' is not a whole"),
         (lambda text: text.replace("prepare", "prepar"), "line 2, .*Did you mean prepare"),
