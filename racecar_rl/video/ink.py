@@ -15,16 +15,26 @@ WHITE, MUTED, DARK = (255, 255, 255), (176, 188, 202), (12, 17, 26)
 LEFT, CENTRE, RIGHT = 0.0, 0.5, 1.0
 NAME_LENGTH = 15
 
+_JOINERS = "\u200c\u200d"
+_CHARACTERS_PER_LETTER = 4
+_NAME_WIDTH = 120
+_SMALLEST_SIZE = 6
+_BASELINE = 1.36
+"""Below the top of a line's mask, in font sizes."""
+
 
 def legible(words: str) -> str:
-    """As much as the font can show, which is ASCII: accents and control characters go, the rest is `?`."""
-    letters = unicodedata.normalize("NFKD", " ".join(words.split()))
-    shown = (letter for letter in letters if unicodedata.category(letter)[0] not in "CM")
-    return "".join(shown).encode("ascii", "replace").decode()
+    """One line without control characters, apart from the joiners that Persian and Indic spelling need."""
+    letters = unicodedata.normalize("NFC", " ".join(words.split()))
+    return "".join(each for each in letters if each in _JOINERS or unicodedata.category(each)[0] != "C")
 
 
 def display_name(name: str) -> str:
-    return legible(name)[:NAME_LENGTH]
+    """Its first letters, each with its accents and vowel signs."""
+    name = legible(name)[: _CHARACTERS_PER_LETTER * NAME_LENGTH]
+    starts = [index for index, each in enumerate(name) if unicodedata.category(each)[0] != "M"]
+    beginnings = (name[:end] for end in reversed([*starts, len(name)][: NAME_LENGTH + 1]))
+    return next((each for each in beginnings if text_width(each, _SMALLEST_SIZE) <= _NAME_WIDTH), "")
 
 
 def clock(seconds: float) -> str:
@@ -49,7 +59,8 @@ def text_width(words: str, size: int) -> int:
 
 def fitting(words: str, size: int, width: int) -> int:
     """The largest size, up to the one given, at which words fit a width."""
-    return next((size for size in range(size, 6, -1) if text_width(words, size) <= width), 6)
+    sizes = range(size, _SMALLEST_SIZE, -1)
+    return next((size for size in sizes if text_width(words, size) <= width), _SMALLEST_SIZE)
 
 
 def panel(
@@ -100,7 +111,12 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 def _text_mask(words: str, size: int) -> np.ndarray:
     """Drawn large and then reduced, since hinting spaces small letters unevenly."""
     scale = 3
-    glyphs = [_glyph(letter, size * scale) for letter in words]
+    if words.isascii():
+        glyphs = [_glyph(letter, size * scale) for letter in words]
+    else:
+        from racecar_rl.video.scripts import line_mask  # imports Matplotlib
+
+        glyphs = [line_mask(words, size * scale, 2 * size * scale, round(_BASELINE * size * scale))]
     line = np.hstack([np.zeros((2 * size * scale, 1), np.uint8), *glyphs])
     return np.array(Image.fromarray(line).reduce(scale))
 
@@ -111,7 +127,7 @@ def _glyph(letter: str, size: int) -> np.ndarray:
     font, stroke = _font(size), 1 + size // 70
     width = round(font.getlength("0" if letter.isdigit() else letter)) + stroke + 1
     image = Image.new("L", (width, 2 * size))
-    ImageDraw.Draw(image).text((width / 2, 1.36 * size), letter, 255, font, "ms", stroke_width=stroke)
+    ImageDraw.Draw(image).text((width / 2, _BASELINE * size), letter, 255, font, "ms", stroke_width=stroke)
     return np.array(image)
 
 

@@ -39,9 +39,11 @@ def test_the_map_marks_objects(film, frame, shape):
 @pytest.mark.parametrize(
     ("name", "shown"),
     [
-        ("Zoë\tthe\nfast", "Zoe the fast"),
+        ("Zoë\tthe\nfast", "Zoë the fast"),
         ("a name that is far too long", "a name that is "),
-        ("赛车 🏎\x00\x1b\u202e\ud800", "?? ?"),
+        ("赛车 🏎\x00\x1b\u202e\ud800", "赛车 🏎"),
+        ("น้ำ" * 10, "น้ำ" * 7 + "น้"),
+        ("\ufdfd" * 15, "\ufdfd"),
         ("W" * 40, "W" * 15),
         ("", ""),
     ],
