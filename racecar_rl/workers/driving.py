@@ -29,7 +29,7 @@ class Driver:
         self._segments, self._saved_env = int(state.get("segments", 0)), part("env", state)
         settings, self._quota = job.settings, job.quota
         cars = self._quota or job.share(settings.cars)
-        self._worlds = min(cars, simulator.max_worlds)
+        self._worlds = min(cars, simulator.max_worlds, (self._quota and reward.max_cars) or cars)
         # Fewer worlds drive for longer, so that an update has as many steps on any simulator.
         self._steps = cars * settings.segment_steps // self._worlds
         traced = self._worlds if self._quota or settings.trace == "all" else job.share(TRACED_CARS) or 1
