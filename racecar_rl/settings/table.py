@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -17,9 +18,9 @@ Lines = Sequence[tuple[int, str]]
 """Each with its number in the file."""
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 1000, 1000
-_COMMENT = re.compile(r"""\s*"?#(?![A-Z/0#]+[!?,;\t"]|#+[,;\t])""")
-"""A spreadsheet's error, such as #N/A or ####, is no comment."""
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u202f": " ", "\u2019": " ", "'": " "})
+_COMMENT = re.compile(r"""\s*```|\s*"?#(?![A-Z/0#]+[!?,;\t"]|#+[,;\t])""")
+"""Markdown's code fence counts as a comment. A spreadsheet's error, such as #N/A or ####, does not."""
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": " ", "'": " "})
 _NUMBERS = {
     mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}([ {group}]\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?")
     for mark, group in (".,", ",.")
@@ -61,9 +62,9 @@ class Table:
 
     def number(self, cell: str) -> float:
         """The table's other numbers tell what 1,234 or 1.234 is. Raises ValueError with the cause."""
-        if "," not in cell and self._decimal_marks <= {"."} and cell.isascii():
+        if self._is_plain(cell):
             try:
-                return float(cell)
+                return float(cell.replace(",", "."))
             except ValueError:
                 pass
         readings = _readings(cell)
@@ -75,6 +76,11 @@ class Table:
             raise ValueError("not a number.")
         return min(readings.values())
 
+    def _is_plain(self, cell: str) -> bool:
+        """Whether it has no mark but the table's decimal one. Such a cell is read several times faster."""
+        marks = self._decimal_marks
+        return ("." not in cell or "," not in marks) and ("," not in cell or marks == {","})
+
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """Those of the numbers that can be read in only one way."""
@@ -84,7 +90,8 @@ class Table:
 
 def _readings(cell: str) -> dict[str, float]:
     """What a cell is worth under each decimal mark that fits it."""
-    cell = cell.translate(_TYPOGRAPHY).strip()
+    cell = unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY).strip()
+    cell = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", cell)  # a negative number in an accounting format
     return {
         mark: float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", "."))
         for mark, pattern in _NUMBERS.items()

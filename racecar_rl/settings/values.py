@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 import reprlib
+import unicodedata
 from pathlib import PurePath
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -96,6 +97,7 @@ def _respell(value: Any, kind: Any) -> Any:
     if kind in (int, float) and isinstance(value, bool):
         raise _Misspelt(value, "it should be a number")
     if kind in (int, float) and isinstance(value, str):
+        value = unicodedata.normalize("NFKC", value).replace("\u2212", "-")
         _refuse_separators(value, kind)
     if kind is int and isinstance(value, str) and not value.isdecimal():
         with contextlib.suppress(ValueError):
@@ -140,4 +142,4 @@ def _is_optional(kind: Any) -> bool:
 
 
 def _fold(choice: str) -> str:
-    return re.sub(r"[-_ ]", "", choice).lower()
+    return re.sub(r"[-_ ]", "", unicodedata.normalize("NFKC", choice)).lower()

@@ -15,6 +15,8 @@ MAX_WAYPOINTS = 20_000
 COLUMNS = "6 columns: centre x, y, inner border x, y, outer border x, y"
 
 _DELIMITERS = "\t;| ,"
+_COMMENTED_HEADER = re.compile(r"^ *#(?=.*cent)(?=.*inner)(?=.*outer)", re.IGNORECASE | re.MULTILINE)
+"""NumPy writes a header as a comment."""
 _HEADINGS = [(line, axis) for line in ("cent", "inner", "outer") for axis in "xy"]
 
 
@@ -57,9 +59,8 @@ def _parse_npy(data: bytes, source: str) -> np.ndarray:
 
 
 def _parse_csv(text: str, source: str) -> tuple[np.ndarray, list[str]]:
-    text = re.sub(
-        r"(?im)^ *#(?=.*cent.*inner|.*inner.*cent)(?=.*outer)", "", text
-    )  # NumPy writes a header as a comment
+    if comments := re.match(r"(\s*#.*)+", text):
+        text = _COMMENTED_HEADER.sub("", comments[0]) + text[comments.end() :]
     if len(lines := content_lines(text)) > 2 * MAX_WAYPOINTS:
         _check_count(len(lines), source)
     if not any(re.search(r"\d", line) for _, line in lines):

@@ -64,6 +64,11 @@ def test_a_number_with_separators_is_refused_with_its_plain_spelling(flag, writt
         settings_of(flag, written)
 
 
+def test_full_width_letters_and_digits_are_read():
+    settings = settings_of("--race-type", "\uff28EAD_TO_BOT", "--bot-speed", "\uff10\uff0e\uff15")
+    assert (settings["race_type"], settings["bot_speed"]) == ("HEAD_TO_BOT", 0.5)
+
+
 def test_a_stray_byte_does_not_garble_a_name(write):
     text = "DR_WORLD_NAME=oval\nDR_LOCAL_S3_MODEL_PREFIX=はやい車\n".encode() + b"# it\x92s mine\n"
     with pytest.raises(InputError, match="mixes encodings"):
@@ -134,6 +139,13 @@ def test_a_loop_that_lacks_its_last_rows_is_still_a_loop(write, rows):
     track = load_track("t.csv")
     assert track.is_loop
     assert track.length == pytest.approx(load_track("harbour").length, abs=0.02)
+
+
+@pytest.mark.parametrize("delimiter", " ,")
+def test_a_header_that_numpy_wrote_orders_the_columns(write, rows, delimiter):
+    names = [f"{line}_{axis}" for line in ("inner", "outer", "centre") for axis in "xy"]
+    np.savetxt("t.csv", np.roll(rows, -2, axis=1), delimiter=delimiter, header=delimiter.join(names))
+    np.testing.assert_array_equal(load_track("t.csv").rows, rows)
 
 
 def test_a_track_in_the_current_folder_hides_the_built_in_one(write, rows):

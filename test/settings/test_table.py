@@ -20,6 +20,7 @@ def parse(text, encoding="utf-8"):
         "sep=;\r\nsteps;seconds;loss;\r\n1.024;0,5;-1,25;\r\n;;;\r\n2.048;1,125;1,00E-05;\r\n",
         'My run\nSteps,Seconds,Loss\n"2,048",1.125,1e-5\n"1,024",0.5,\u22121.25\nTotal,1.625,0\n',
         '"steps","seconds","loss"\n"1024","0,5","-1,25"\n"2048","1,125","0,00001"\n',
+        "```csv\nsteps,seconds,loss\n1024,\uff10.\uff15,(1.25)\n2048,1.125,1e-05\n```\n",
         "# a note\nsteps\tseconds\tloss\n1 024\t0,5\t-1,25\n2 048\t1,125\t1e-5\n3072\t1",
     ],
 )
