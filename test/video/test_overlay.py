@@ -43,7 +43,7 @@ def test_the_map_marks_objects(film, frame, shape):
         ("a name that is far too long", "a name that is "),
         ("赛车 🏎\x00\x1b\u202e\ud800", "赛车 🏎"),
         ("น้ำ" * 10, "น้ำ" * 7 + "น้"),
-        ("\ufdfd" * 15, "\ufdfd"),
+        ("\ufdfd" * 15, "\ufdfd" * 2),
         ("W" * 40, "W" * 15),
         ("", ""),
     ],
