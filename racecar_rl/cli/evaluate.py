@@ -31,3 +31,4 @@ def command(models: tuple[str, ...], flags: dict[str, object], as_json: bool) ->
         print_json(asdict(result))
     else:
         click.echo(describe_race(result))
+    result.require_saved()

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from racecar_rl.kernels import Record, clip, device, seed_stream
+from racecar_rl.race.jitter import jitter_start
 from racecar_rl.race.objects import free_lane, lay_out, nearby_object
 from racecar_rl.race.state import Phase
 from racecar_rl.race.status import Status
@@ -13,7 +14,7 @@ from racecar_rl.sim.interface import Mode
 from racecar_rl.track.course import CENTRE, INNER, OUTER, gap, heading_at, lane_point, wrap
 
 SHORTEST_SPRINT = 1.0
-"""On an open track, at least this many metres lie ahead of a start."""
+"""On an open track, at least this many metres lie ahead of the grid."""
 LONGEST_JUMP = 0.4
 """Of the track's length. Progress takes the shorter way round, so a longer jump could change its sign."""
 
@@ -40,12 +41,10 @@ def begin_episode(
     seed_stream(world, rules.seed, episode)
     lay_out(rules, course, waypoints, world, objects)
 
-    line = (rules.start_offset + episode * rules.start_advance + 1e-12) % 1.0 * course.length
-    if not course.is_loop:
-        line = max(
-            min(line, course.length - SHORTEST_SPRINT),
-            _grid_gap(rules, course, len(racers)) * (len(racers) - 1),
-        )
+    if course.is_loop:
+        line = (rules.start_offset + episode * rules.start_advance + 1e-12) % 1.0 * course.length
+    else:  # from any later start, a fraction of the track would count as a lap
+        line = _grid_gap(rules, course, len(racers)) * (len(racers) - 1)
     for k in range(len(racers)):
         racer = racers[k]
         racer.episode, racer.course, racer.phase = episode, world.course, Phase.PREPARE.value
@@ -75,6 +74,8 @@ def put_on_grid(
     if blocker >= 0:
         lane = free_lane(rules, objects[blocker])
     _place(course, waypoints, racers[k], arc, lane, command)
+    if rules.jitter:
+        jitter_start(rules, racers[k], k, command)
 
 
 @device

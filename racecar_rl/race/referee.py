@@ -10,6 +10,7 @@ import numpy as np
 
 from racecar_rl.kernels import Record, clip, device, kernel
 from racecar_rl.race.incidents import classify
+from racecar_rl.race.jitter import jitter_timing
 from racecar_rl.race.objects import drive_bots
 from racecar_rl.race.placement import begin_episode, put_back, put_on_grid
 from racecar_rl.race.state import Phase, Race
@@ -80,7 +81,10 @@ def _judge(
     for k in range(len(racers)):
         racer, command = racers[k], commands[k]
         if racer.driven:
+            steering, speed = command.steering, command.speed
             _run(rules, course, waypoints, racer, objects, command)
+            if rules.jitter and command.mode == Mode.DRIVE.value and racer.moved > 0:
+                jitter_timing(rules, racer, k, steering, speed, command)
         else:
             _wait(racer)
         if racer.lap_done and not racer.done and not course.is_loop:  # no road leads back to the start

@@ -29,13 +29,15 @@ class Rules:
     grid: GridOptions = field(default_factory=GridOptions)
     start_offset: float = 0.0
     start_advance: float = 0.0
-    """Episode e starts at start_offset + e * start_advance of the lap."""
+    """Episode e starts at start_offset + e * start_advance of a loop, and at the start of an open track."""
     reverse: bool = False
     alternate: bool = False
     laps: int = 1
     max_steps: int = 100_000
     seed: int = 0
     randomise: bool = False
+    jitter: bool = False
+    """Whether episodes from one start differ a little, as the seed and their numbers decide."""
 
     @property
     def shapes(self) -> tuple[Shape, ...]:

@@ -93,6 +93,7 @@ RULES = record(
     start_advance="f8",
     reverse="?",
     alternate="?",
+    jitter="?",
     grid_gap="f8",
     laps="i8",
     max_steps="i8",

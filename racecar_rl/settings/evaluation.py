@@ -1,7 +1,7 @@
 """The options of `racecar evaluate` and evaluation.launch.py."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from racecar_rl.settings.goals import GoalOptions
 from racecar_rl.settings.objects import ObjectOptions
@@ -16,6 +16,11 @@ MAX_RACERS = 10
 Colour = Literal[
     "Red", "Blue", "Orange", "Purple", "Green", "Yellow", "Cyan", "Pink", "Grey", "Black", "White"
 ]
+CarName = Literal[
+    "deepracer-v1", "deepracer-v2", "deepracer-v3", "deepracer-v4", "deepracer-v5", "deepracer-v6"
+]
+CAR_VERSIONS = {name: int(name.removeprefix("deepracer-v")) for name in get_args(CarName)}
+"""The `version` of model_metadata.json that stands for each car."""
 
 
 class EvaluationJob(SeededTracks):
@@ -29,7 +34,7 @@ class EvaluationJob(SeededTracks):
     )
     track: str | None = option(
         None,
-        "The track. By default, the one that the first model trained on.",
+        "The track. By default, the one that most of the models trained on.",
         yaml="WORLD_NAME",
         env="DR_WORLD_NAME",
     )
@@ -52,15 +57,26 @@ class EvaluationJob(SeededTracks):
     continuous: bool = option(
         False, "Drive all laps without stopping.", yaml="IS_CONTINUOUS", env="DR_EVAL_IS_CONTINUOUS"
     )
-    spread_starts: bool = option(False, "Start trial k of N at k/N of the lap.")
+    spread_starts: bool = option(False, "Start trial k of N at k/N of a loop.", yaml="SPREAD_STARTS")
     reverse: bool | None = option(
         None,
-        "Drive against the order of the waypoints. By default, as the first model trained.",
+        "Drive against the order of the waypoints. By default, as most of the models trained.",
         yaml="REVERSE_DIR",
         env="DR_EVAL_REVERSE_DIRECTION",
         fallback=False,
     )
-    seed: int = option(0, "The seed of the objects' places and the lidar's noise.", ge=0, le=MAX_SEED)
+    car: CarName | None = option(
+        None,
+        "The car that every model drives. By default, the one that most of them trained in.",
+        yaml="CAR_MODEL",
+    )
+    seed: int = option(
+        0,
+        "The seed of the differences between trials, the objects' places and the lidar's noise.",
+        yaml="EVAL_SEED",
+        ge=0,
+        le=MAX_SEED,
+    )
     out: str | None = option(
         None, "Where the traces, metrics and videos go. By default, each model's run folder."
     )

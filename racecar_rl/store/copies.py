@@ -1,14 +1,20 @@
 """Sends a car's metrics, traces and videos to places of their own too, under DeepRacer's names.
 
-They are copies, so that the run stays whole for resuming and for analysis.
+They are copies, so that the run stays whole for resuming and for analysis. They replace nothing but
+earlier copies, and a job that would replace anything else does not start.
 """
 
+import itertools
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
+from racecar_rl.errors import InputError
 from racecar_rl.settings.storage import CopyOptions
+from racecar_rl.store.evaluation_log import METRICS_START
 from racecar_rl.store.interface import Store
 
 _METRICS = re.compile(r"metrics/(?:TrainingMetrics(_\d+)?|evaluation/evaluation-\d+)\.json")
@@ -17,26 +23,83 @@ _FOLDERS = {
     "mp4_to": re.compile(r"mp4/(.+)"),
 }
 
-Route = tuple[Store, Callable[[str], str | None]]
-"""A place, and the key there for a key of the run. None if that file does not go there."""
+_STAMPED = re.compile(r"evaluation-\d{14}")
+_RACE_VIDEO = "/0-video.mp4"
+
+
+class Route(NamedTuple):
+    option: str
+    store: Store
+    name: str = ""
+    """The file, for metrics."""
+
+    def rename(self, key: str) -> str | None:
+        """The key there for a key of the run. None if that file does not go there."""
+        if self.option != "metrics_to":
+            return match[1] if (match := _FOLDERS[self.option].fullmatch(key)) else None
+        return self._numbered(match[1] or "") if (match := _METRICS.fullmatch(key)) else None
+
+    def at_risk(self, race: bool) -> Iterator[str]:
+        """The files there that a race, or else training, could replace."""
+        if self.option == "metrics_to":
+            workers = (self._numbered(f"_{worker}") for worker in itertools.count(1))
+            names = itertools.chain([self.name], () if race else workers)
+            yield from itertools.takewhile(self.store.get, names)
+        elif self.option == "simtrace_to":
+            for folder in ["evaluation-simtrace"] if race else ["training-simtrace", "0/training-simtrace"]:
+                yield from (key for key in self.store.list(folder) if key.endswith("-iteration.csv"))
+        else:
+            videos = (key for key in self.store.list() if re.fullmatch(r"camera-\w+/\d+-video\.mp4", key))
+            yield from (key for key in videos if key.endswith(_RACE_VIDEO) == race)
+
+    def _numbered(self, worker: str) -> str:
+        file = PurePosixPath(self.name)
+        return f"{file.stem}{worker}{file.suffix}"
 
 
 def routes(options: CopyOptions, car: int, open_store: Callable[[str], Store]) -> list[Route]:
-    def under(pattern: re.Pattern[str]) -> Callable[[str], str | None]:
-        return lambda key: match[1] if (match := pattern.fullmatch(key)) else None
-
-    def named(file: PurePosixPath) -> Callable[[str], str | None]:
-        return lambda key: f"{file.stem}{m[1] or ''}{file.suffix}" if (m := _METRICS.fullmatch(key)) else None
-
-    found = [
-        (open_store(folder), under(pattern))
-        for field, pattern in _FOLDERS.items()
-        for folder in getattr(options, field)[car : car + 1]
-    ]
-    for file in options.metrics_to[car : car + 1]:
-        folder, slash, name = file.rpartition("/")
-        found.append((open_store(folder or slash), named(PurePosixPath(name))))
+    found = []
+    for option in CopyOptions.model_fields:
+        places = getattr(options, option)
+        for place in places[car : car + 1]:
+            if places.count(place) > 1:
+                raise InputError(f"{_flag(option)} names {place} twice. Each car needs a place of its own.")
+            folder, slash, name = place.rpartition("/") if option == "metrics_to" else (place, "", "")
+            found.append(Route(option, open_store(folder or slash), name))
     return found
+
+
+def _check_route(run: Store, route: Route, race: bool) -> None:
+    """Training's files are a set that grows and is pruned, so one copy among them vouches for the rest."""
+    if not (keys := list(route.at_risk(race))):
+        return
+    originals = [key for key in run.list() if race == bool(_STAMPED.search(key) or key.endswith(_RACE_VIDEO))]
+    copies = (_is_copy(run, originals, route, key, race) for key in keys)
+    if not (all(copies) if race else any(copies)):
+        raise InputError(
+            f"{_flag(route.option)} would replace {route.store.where(keys[0])}, which is not a copy of "
+            f"a file in {run.location}. Move it, or name another place."
+        )
+
+
+def _is_copy(run: Store, originals: list[str], route: Route, key: str, race: bool) -> bool:
+    place = os.path.realpath(route.store.where(key))
+    if _STAMPED.search(place):  # an earlier race's own file
+        return False
+    data = route.store.get(key) or b""
+    if route.option == "metrics_to":
+        if race:
+            return data.startswith(METRICS_START) and b'"reset_count"' in data
+        data = data[: data.find(b"}") + 1] or data  # the file grows, and its first episode stays
+    # The videos that a race keeps under its stamp count too.
+    sources = (
+        each for each in originals if key in (route.rename(each), route.rename(each.partition("/")[2]))
+    )
+    return any((run.get(source) or b"").startswith(data) for source in sources)
+
+
+def _flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
 
 
 class CopyingStore(Store):
@@ -45,9 +108,14 @@ class CopyingStore(Store):
 
     def put(self, key: str, data: bytes) -> None:
         self._run.put(key, data)
-        for store, rename in self._routes:
-            if (copy := rename(key)) and store.where(copy) != self.where(key):
-                store.put(copy, data)
+        for route in self._routes:
+            if (copy := route.rename(key)) and route.store.where(copy) != self.where(key):
+                route.store.put(copy, data)
+
+    def refuse_to_replace_others(self, race: bool, videos: bool = True) -> None:
+        for route in self._routes:
+            if videos or route.option != "mp4_to":
+                _check_route(self._run, route, race)
 
     def get(self, key: str) -> bytes | None:
         return self._run.get(key)
@@ -62,4 +130,5 @@ class CopyingStore(Store):
         self._run.later(chore)
 
     def writing(self) -> AbstractContextManager[None]:
+        self.refuse_to_replace_others(race=False)
         return self._run.writing()

@@ -1,4 +1,4 @@
-"""Who races, where, and under which rules."""
+"""Who races."""
 
 import itertools
 from collections.abc import Sequence
@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from racecar_rl.policy.interface import Policy
 from racecar_rl.policy.kinds import aim, checked_policy
 from racecar_rl.policy.model import Manifest
-from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import EvaluationSettings
-from racecar_rl.settings.training import DEFAULT_TRACK
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.store.lookup import FoundModel, find_model
-from racecar_rl.track.load import load_track
-from racecar_rl.track.track import Track
 from racecar_rl.workers.console import command_line, log, short
+
+_JOINERS = "\u200c\u200d"
+"""They print nothing, but Persian and the Indic scripts spell names with them."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def enter(settings: EvaluationSettings, index: int, others: Sequence[Entry]) -> 
     model = settings.models[index % len(settings.models)] if settings.models else None
     found = find_model(model, settings.checkpoint)
     wanted = settings.names[index] if index < len(settings.names) else found.name
-    wanted = "".join(letter if letter.isprintable() else " " for letter in wanted)
+    wanted = "".join(letter if letter.isprintable() or letter in _JOINERS else " " for letter in wanted)
     candidates = itertools.chain([wanted], (f"{wanted}-{k}" for k in itertools.count(2)))
     name = next(name for name in candidates if all(name != other.name for other in others))
     taken = {*settings.colours, *(other.colour for other in others if not settings.leaderboard)}
@@ -51,28 +50,6 @@ def enter(settings: EvaluationSettings, index: int, others: Sequence[Entry]) -> 
     else:
         aim(policy, settings.goal, found.source)
     return Entry(name, colour, found, policy)
-
-
-def choose_track(settings: EvaluationSettings, first: Entry) -> Track:
-    if settings.track:
-        return load_track(settings.track)
-    if tracks := first.found.tracks():
-        return tracks[0]
-    log.info("%s brings no track, so the race is on %s. --track names another.", first.name, DEFAULT_TRACK)
-    return load_track(DEFAULT_TRACK)
-
-
-def race_rules(settings: EvaluationSettings, first: Entry) -> Rules:
-    return Rules(
-        objects=settings,
-        penalties=settings,
-        grid=settings,
-        start_advance=1 / settings.trials if settings.spread_starts else 0.0,
-        reverse=first.manifest.reverse if settings.reverse is None else settings.reverse,
-        laps=settings.trials if settings.continuous else 1,
-        seed=settings.seed,
-        randomise=settings.randomise,
-    )
 
 
 def warn_if_unprepared(settings: EvaluationSettings, entry: Entry) -> None:

@@ -1,42 +1,32 @@
 """A leaderboard: every model drives the same trials alone, and one broken entry does not stop the rest."""
 
-import csv
-import io
 import itertools
+import math
 import re
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.transport import Worker
-from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import Simulator
-from racecar_rl.store.access import flush_uploads, open_store
+from racecar_rl.store.access import flush_uploads, open_store, use_storage
 from racecar_rl.store.evaluation_log import LEADERBOARD, free_stamp
 from racecar_rl.store.lookup import new_run_folder
-from racecar_rl.track.track import Track
 from racecar_rl.workers.channel import PEER_TIMEOUT
 from racecar_rl.workers.console import log
-from racecar_rl.workers.entries import Entry, choose_track, enter, race_rules
-from racecar_rl.workers.evaluation import race_result, run_heat
+from racecar_rl.workers.entries import Entry, enter
+from racecar_rl.workers.evaluation import TRIALS_AT_ONCE, Heat, noting_errors
+from racecar_rl.workers.leaderboard_csv import leaderboard_csv
 from racecar_rl.workers.outbox import Outbox, Parcel
+from racecar_rl.workers.race_conditions import choose_conditions
 from racecar_rl.workers.recorder import Recording
 from racecar_rl.workers.result_files import write_race
 from racecar_rl.workers.results import CarResult, RaceResult
 
 _FOR_A_FOLDER = re.compile(r"[^\w.-]+")
-_FIGURES = (
-    "completed",
-    "trials",
-    "clean",
-    "total_seconds",
-    "penalty_seconds",
-    "best_lap_seconds",
-    "mean_progress",
-)
 
 
 class Leaderboard:
@@ -55,97 +45,80 @@ class Leaderboard:
             raise InputError(
                 " ".join(["A leaderboard needs a model that can race.", *self._failures.values()])
             )
-        host = next(filter(_brings_a_track, self._entries), self._entries[0])
-        self._track, self._rules = choose_track(settings, host), race_rules(settings, host)
+        self._conditions = choose_conditions(settings, self._entries)
         self._out = open_store(settings.out or new_run_folder())
 
     def run(self, simulator: Simulator, recorder: Recording) -> RaceResult:
-        track, entries, raced = self._track, self._entries, dict[int, CarResult]()
-        stores = [
-            open_store(
-                self._out.where(f"{number + 1}-{_FOR_A_FOLDER.sub('_', entry.name)[:60]}"), check=False
-            )
-            for number, entry in enumerate(entries)
-        ]
-        stamp = free_stamp([self._out, *stores])
+        entries = self._entries
+        folders = (
+            f"{number}-{_FOR_A_FOLDER.sub('_', entry.name)[:60]}" for number, entry in enumerate(entries, 1)
+        )
+        stores = [open_store(self._out.where(folder), check=False) for folder in folders]
+        heat = Heat(self.settings, self._conditions, free_stamp([self._out, *stores]))
+        heat.announce(entries, [self._out])
+        for entry, store in zip(entries, stores, strict=True):
+            heat.announce([entry], [store])
+
         workers = min(self.settings.workers, len(entries))
         # One worker runs inline, and so can use the caller's simulator. Processes each have their own.
-        heat = _Heat(self.settings, track, self._rules, stamp, simulator if workers == 1 else None)
+        shared = simulator if workers == 1 else None
         portable = (replace(entry, found=replace(entry.found, run=None)) for entry in entries)
-        with Pool(workers, timeout=PEER_TIMEOUT) as pool:
-            jobs = ((number, entry, stores[number].location) for number, entry in enumerate(portable))
-            for number, parcel in pool.run_imap_unordered(heat.run, jobs):
+        jobs = (
+            (heat, shared, number, entry, stores[number].location) for number, entry in enumerate(portable)
+        )
+        cars: list[CarResult] = []
+        errors: list[str] = []
+        with Pool(workers, timeout=PEER_TIMEOUT * math.ceil(self.settings.trials / TRIALS_AT_ONCE)) as pool:
+            for number, parcel, unsaved in pool.run_imap_unordered(_race_alone, jobs):
+                entry = entries[number]
                 if isinstance(parcel.result, RacecarError):
-                    self._failures[entries[number].found.source] = str(parcel.result)
+                    self._failures[entry.found.source] = str(parcel.result)
                     continue
-                raced[number] = parcel.unpack(stores[number], recorder)
+                cars.append(parcel.unpack(stores[number], recorder))
+                errors += unsaved
                 log.info(
-                    "Raced %s on %s (%d of %d).", entries[number].name, track.name, len(raced), len(entries)
+                    "Raced %s on %s (%d of %d).",
+                    entry.name,
+                    heat.conditions.track.name,
+                    len(cars),
+                    len(entries),
                 )
-                recorder.wait()
-        if not raced:
+                with noting_errors(errors):
+                    recorder.wait()
+        if not cars:
             reasons = dict.fromkeys(self._failures.values())
             raise RacecarError(" ".join(["No model could finish its trials.", *reasons]))
-        result = race_result(self.settings, track, self._rules, stamp, list(raced.values()))
-        names = itertools.chain([LEADERBOARD], (f"leaderboard-{k}.csv" for k in itertools.count(2)))
-        table = next(name for name in names if self._out.get(name) is None)
-        result = replace(
-            result, cars=result.standings, leaderboard=self._out.where(table), failures=self._failures
+        result = heat.result(cars)
+        return self._store(
+            replace(result, cars=result.standings, leaderboard="", failures=self._failures), errors
         )
-        write_race(self._out, result)
-        self._out.put(table, self._csv(result.cars))
-        flush_uploads()
-        return result
 
-    def _csv(self, cars: list[CarResult]) -> bytes:
-        text = io.StringIO()
-        writer = csv.DictWriter(text, ("position", "name", *_FIGURES, "model", "checkpoint", "error"))
-        writer.writeheader()
-        for car in cars:
-            figures = {name: value for name in _FIGURES if (value := getattr(car.summary, name)) is not None}
-            words = {"name": car.name, "model": car.model, "checkpoint": car.checkpoint}
-            row = {name: round(value, 3) for name, value in figures.items()} | _as_text(words)
-            writer.writerow(row | {"position": car.position})
-        for model, reason in self._failures.items():
-            writer.writerow(_as_text({"name": model.rpartition("/")[2], "model": model, "error": reason}))
-        return text.getvalue().encode(errors="replace")
+    def _store(self, result: RaceResult, errors: list[str]) -> RaceResult:
+        """A table takes the first name that is free, so earlier standings stay."""
+        names = itertools.chain([LEADERBOARD], (f"leaderboard-{k}.csv" for k in itertools.count(2)))
+        with noting_errors(errors):
+            table = next(name for name in names if self._out.get(name) is None)
+            self._out.put(table, leaderboard_csv(result))
+            result = replace(result, leaderboard=self._out.where(table))
+        with noting_errors(errors):
+            write_race(self._out, result)
+            flush_uploads()
+        return replace(result, not_saved=next(iter(errors), None))
 
 
-@dataclass(frozen=True)
-class _Heat:
-    """What every entry's trials have in common."""
-
-    settings: EvaluationSettings
-    track: Track
-    rules: Rules
-    stamp: str
-    simulator: Simulator | None
-
-    def run(self, worker: Worker, number: int, entry: Entry, location: str) -> tuple[int, Parcel]:
-        outbox, settings = Outbox(location, {}), self.settings
-        try:
-            with (
-                nullcontext(self.simulator)
-                if self.simulator
-                else open_simulator(settings.simulator) as simulator
-            ):
-                (car,) = run_heat(
-                    settings, [entry], self.track, self.rules, self.stamp, [outbox.store], simulator, outbox
-                )
-        except RacecarError as error:
-            return number, outbox.pack(error)
-        return number, outbox.pack(car)
-
-
-def _brings_a_track(entry: Entry) -> bool:
+def _race_alone(
+    worker: Worker, heat: Heat, shared: Simulator | None, number: int, entry: Entry, location: str
+) -> tuple[int, Parcel, list[str]]:
+    """A worker stores its traces as it drives, since they can be long. Its frames return with its result."""
+    if shared is None:
+        use_storage(heat.settings)
+    outbox = Outbox(location, {})
+    errors: list[str] = []
     try:
-        return bool(entry.found.tracks())
-    except InputError:
-        return False
-
-
-def _as_text(cells: dict[str, str]) -> dict[str, str]:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
-    return {
-        key: f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text for key, text in cells.items()
-    }
+        with nullcontext(shared) if shared else open_simulator(heat.settings.simulator) as simulator:
+            (car,) = heat.run([entry], [open_store(location, check=False)], simulator, outbox, errors)
+    except RacecarError as error:
+        return number, outbox.pack(error), errors
+    with noting_errors(errors):
+        flush_uploads()
+    return number, outbox.pack(car), errors

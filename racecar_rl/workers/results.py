@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
 
+from racecar_rl.errors import RacecarError
 from racecar_rl.race.laps import Lap
 from racecar_rl.race.status import Status
 
@@ -99,6 +100,7 @@ class RaceResult:
     cars: list[CarResult]
     """In the order of the grid; on a leaderboard, by position."""
     leaderboard: str | None = None
+    """Where a leaderboard's table is. Like a car's files, it is empty if it could not be written."""
     failures: dict[str, str] | None = None
     """Why each of a leaderboard's other entries could not race."""
     reverse: bool = False
@@ -109,6 +111,8 @@ class RaceResult:
     continuous: bool = False
     stamp: str = ""
     """The local time of the start, as the 14 digits that name the race's files."""
+    not_saved: str | None = None
+    """Why some of the race's files could not be written."""
 
     @property
     def conditions(self) -> str:
@@ -118,6 +122,11 @@ class RaceResult:
     @property
     def standings(self) -> list[CarResult]:
         return sorted(self.cars, key=lambda car: (car.position, car.name))
+
+    def require_saved(self) -> None:
+        """Call this once the result has been shown."""
+        if self.not_saved:
+            raise RacecarError(f"The race is over, but not all of its files were saved. {self.not_saved}")
 
 
 def with_positions(cars: Sequence[CarResult]) -> list[CarResult]:

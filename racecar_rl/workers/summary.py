@@ -32,9 +32,9 @@ def describe_training(result: TrainingResult) -> str:
 
 def describe_race(result: RaceResult) -> str:
     parts = [f"{result.race_type} on {result.conditions}"]
-    if not result.leaderboard:
+    if result.leaderboard is None:
         parts += map(_car, result.cars)
-    if result.leaderboard or len(result.cars) > 1:
+    if result.leaderboard is not None or len(result.cars) > 1:
         rows = [
             (car.position, car.name, f"{s.completed}/{s.trials}", *map(_time, times))
             for car in result.standings
@@ -43,20 +43,35 @@ def describe_race(result: RaceResult) -> str:
         ]
         parts.append(table(("Position", "Car", "Laps", "Total (s)", "Penalties (s)", "Best lap (s)"), rows))
     parts += [f"Could not race {short(model)}: {reason}" for model, reason in (result.failures or {}).items()]
-    return "\n\n".join(parts + ([f"Leaderboard: {short(result.leaderboard)}"] if result.leaderboard else []))
+    if result.leaderboard:
+        parts.append(f"Leaderboard: {short(result.leaderboard)}")
+    return "\n\n".join(parts)
 
 
 def _car(car: CarResult) -> str:
     rows = [
-        (lap.trial, lap.status, f"{lap.progress:.0f} %", *map(_time, times), lap.crashes, lap.off_track)
+        (lap.trial, lap.status, f"{lap.progress:.0f} %", *map(_time, times), *counts)
         for lap in car.laps[:LAPS_LISTED]
         for times in [(lap.seconds - lap.penalty_seconds, lap.penalty_seconds, lap.seconds)]
+        for counts in [(lap.crashes, lap.off_track, lap.resets)]
     ]
-    titles = ("Lap", "Status", "Progress", "Driving (s)", "Penalties (s)", "Time (s)", "Crashes", "Off track")
+    titles = (
+        "Lap",
+        "Status",
+        "Progress",
+        "Driving (s)",
+        "Penalties (s)",
+        "Time (s)",
+        "Crashes",
+        "Off track",
+        "Resets",
+    )
     lines = [f"{car.name}: {short(car.model)}, checkpoint {car.checkpoint}", table(titles, rows)]
     if len(car.laps) > LAPS_LISTED:
         lines.append(f"... and {len(car.laps) - LAPS_LISTED:,} more.")
-    lines += [f"Result:  {_sentence(car.summary)}", f"Trace:   {short(car.trace)}"]
+    lines.append(f"Result:  {_sentence(car.summary)}")
+    if car.trace:
+        lines.append(f"Trace:   {short(car.trace)}")
     return "\n".join(lines + [f"Video:   {short(video)}" for video in car.videos[:1]])
 
 

@@ -14,6 +14,8 @@ from racecar_rl.sim.interface import Observation, Sensor
 
 SCORED_AT_ONCE = 256
 """Steps. Finished worlds' rows are dropped after scoring, so one long trial costs little memory."""
+FILMED_TRIALS = 100
+"""Only the first trials are filmed, since a video's frames wait in memory."""
 
 
 class Trial(NamedTuple):
@@ -43,7 +45,8 @@ def play(
             taken: list[Steps] = []
             while env.playing and len(taken) < SCORED_AT_ONCE:
                 for world in np.flatnonzero(env.worlds["playing"]).tolist() if filmed else ():
-                    views[world].append(tuple(_png(seen, world) for seen in env.observations))
+                    if first + world < FILMED_TRIALS:
+                        views[world].append(tuple(_png(seen, world) for seen in env.observations))
                 decisions = [
                     policy.act(seen) for policy, seen in zip(policies, env.observations, strict=True)
                 ]

@@ -53,12 +53,12 @@ def test_a_car_starts_in_the_free_lane_within_a_metre_of_an_object(arc, lane, y)
     assert starts(1, obstacle_positions=[(arc / 40, lane)])["y"] == approx([y])
 
 
-@pytest.mark.parametrize(("offset", "line"), [(0, 0), (0.5, 5), (0.99, 9)])
-def test_on_an_open_track_a_lap_runs_from_the_start_to_the_end(offset, line):
+@pytest.mark.parametrize("offset", [0, 0.5, 0.99])
+def test_on_an_open_track_every_lap_runs_from_its_start_to_its_end(offset):
     track = straight(10)
-    (rows,) = race(cruise(line, 10, track=track), track=track, start_offset=offset)
-    assert story(rows) == f"prepare 1, in_progress {2 * (10 - line)}, lap_complete 1"
-    assert rows["progress"][0] == approx(14 / (10 - line))
+    (rows,) = race(cruise(0, 10, track=track), track=track, start_offset=offset)
+    assert story(rows) == "prepare 1, in_progress 20, lap_complete 1"
+    assert rows["progress"][0] == approx(14 / 10)
 
 
 def test_a_world_with_no_episode_left_is_idle_and_its_sensors_are_off():

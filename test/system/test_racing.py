@@ -126,7 +126,8 @@ def test_a_race_type_for_several_cars_fills_its_grid(run):
     cars = in_process("evaluate", "--race-type", "F1", "--trials", 1, "--out", "race")["cars"]
     assert [car["name"] for car in cars] == ["champion", "champion-2", "champion-3", "champion-4"]
     assert sorted(car["position"] for car in cars)[0] == 1
-    assert sorted(path.name for path in Path("race").iterdir()) == [f"racecar_{k}" for k in range(4)]
+    folders = ["race-results", *(f"racecar_{k}" for k in range(4))]
+    assert sorted(path.name for path in Path("race").iterdir()) == folders
 
 
 def test_one_run_named_in_two_ways_still_gives_each_car_a_folder(run):
@@ -169,7 +170,7 @@ def test_a_leaderboard_ranks_a_class_and_reports_a_broken_entry(run, workers):
     result = in_process(
         "evaluate", *sorted(Path("class").iterdir()), "--leaderboard", "--resets", 0, "--workers", workers
     )
-    with Path(result["leaderboard"]).open() as file:
+    with Path(result["leaderboard"]).open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert (result["track"], [len(trace(car)) > 10 for car in result["cars"]]) == ("harbour", [True, True])
     assert [(row["position"], row["name"], row["completed"], "damaged" in row["error"]) for row in rows] == [
