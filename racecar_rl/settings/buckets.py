@@ -5,8 +5,15 @@ from pathlib import Path
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings import params_keys as keys
-from racecar_rl.settings.describe import describe
-from racecar_rl.settings.document import Given, Layer
+from racecar_rl.settings.describe import describe, options_of
+from racecar_rl.settings.document import Document, Given, Layer
+from racecar_rl.settings.minio import (
+    CONTAINERS_MINIO,
+    activated_minio,
+    find_system_env,
+    installation_options,
+    read_system_env,
+)
 from racecar_rl.settings.params_file import ParamsFile
 from racecar_rl.settings.storage import S3, S3Options, StorageOptions
 from racecar_rl.settings.training import TrainingSettings
@@ -23,15 +30,9 @@ def read_storage(file: ParamsFile, flags: Layer, notes: list[str]) -> Layer:
     """A file's server counts once a flag has asked for S3, and its buckets only under `--storage s3`."""
     if not (_is_on(flags) or any(S3 in spell(value) for value, _ in flags.values())):
         return {}
-    layer = {
-        option.field: given
-        for option in describe(StorageOptions)
-        if (option.field != "s3_bucket" or _is_on(flags))
-        and (given := file.first(file.keys_of(option), option.kind))
-    }
-    if "s3_endpoint_url" in layer and any(map(_is_model, (file.folder, *file.folder.parents[:1]))):
-        origin = layer.pop("s3_endpoint_url").origin
-        notes.append(f"{origin} is ignored, since the file is part of a run. Give --s3-endpoint-url.")
+    layer = _server(file, flags, notes)
+    if not _is_on(flags):
+        layer.pop("s3_bucket", None)
     if _is_on(flags) and not ("leaderboard" in flags and flags["leaderboard"].value):
         for field, (bucket, key) in keys.COPIES.items():
             if (buckets := file.first([bucket], _NAMES)) and (names := file.first([key], _NAMES)):
@@ -76,6 +77,38 @@ def storage_flags(settings: S3Options) -> dict[str, str]:
     """What another process of the job needs, to reach the same places."""
     values = {field: spell(getattr(settings, field, None)) for field in StorageOptions.model_fields}
     return {field: text for field, text in values.items() if text}
+
+
+def _server(file: ParamsFile, flags: Layer, notes: list[str]) -> Layer:
+    """The storage options of the file, over those of the DeepRacer-for-Cloud installation that it is in."""
+    documents: list[Document] = [file] if file.is_env else []
+    if system_env := find_system_env(file.folder):
+        documents.append(read_system_env(system_env))
+    installed = installation_options(documents)
+    own = {
+        option.field: given
+        for option in describe(StorageOptions)
+        if (given := file.first(file.keys_of(option), option.kind))
+    }
+    if _endpoint(own) == CONTAINERS_MINIO and (_endpoint(installed) or activated_minio()[0]):
+        del own["s3_endpoint_url"]
+    layer = installed | own
+
+    def ignore(field: str, reason: str) -> None:
+        if (given := layer.pop(field, None)) and field not in flags:
+            flag = options_of(S3Options)[field].flag
+            notes.append(f"{given.origin} is ignored, since {reason}. Give {flag}.")
+
+    if _endpoint(installed) not in (None, _endpoint(layer | flags)):
+        ignore("aws_profile", f"it is for the server at {_endpoint(installed)}")
+    if any(map(_is_model, (file.folder, *file.folder.parents[:1]))):
+        for field in ("s3_endpoint_url", "aws_profile"):
+            ignore(field, "the file is part of a run")
+    return layer
+
+
+def _endpoint(layer: Layer) -> str | None:
+    return layer["s3_endpoint_url"].value if "s3_endpoint_url" in layer else None
 
 
 def _is_on(layer: Layer) -> bool:

@@ -16,14 +16,23 @@ def _endpoint(url: str) -> str:
     return url
 
 
+Endpoint = Annotated[str, AfterValidator(_endpoint)]
+
+
 class S3Options(Options):
     """The S3 server."""
 
-    s3_endpoint_url: Annotated[str, AfterValidator(_endpoint)] | None = option(
+    s3_endpoint_url: Endpoint | None = option(
         None,
         "A server other than Amazon's. By default, the environment's S3_ENDPOINT_URL or AWS_ENDPOINT_URL.",
         yaml="S3_ENDPOINT_URL",
-        env="S3_ENDPOINT_URL",
+        env="S3_ENDPOINT_URL DR_LOCAL_S3_ENDPOINT_URL",
+        exclude=True,
+    )
+    aws_profile: str | None = option(
+        None,
+        "The profile in ~/.aws that holds the credentials. By default, boto3 looks for them.",
+        env="DR_LOCAL_S3_PROFILE",
         exclude=True,
     )
     aws_region: str | None = option(

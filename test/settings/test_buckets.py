@@ -74,3 +74,40 @@ def test_an_endpoint_is_neither_written_to_a_run_nor_taken_from_one(write):
 def test_what_is_missing_is_named(resolve, flags, message):
     with pytest.raises(InputError, match=message):
         resolve(flags)
+
+
+MINIO = "DR_LOCAL_S3_BUCKET=bucket\nDR_LOCAL_S3_PROFILE=minio\nDR_CLOUD="
+
+
+@pytest.mark.parametrize(
+    ("system_env", "flags", "expected"),
+    [
+        (MINIO + "Azure", {}, ("s3://bucket/mine", "http://localhost:9000", "minio")),
+        (MINIO + "local", {"aws_profile": "me"}, ("s3://bucket/mine", "http://localhost:9000", "me")),
+        (MINIO + "local", {"s3_endpoint_url": "http://nas"}, ("s3://bucket/mine", "http://nas", None)),
+        ("DR_CLOUD=aws\nDR_LOCAL_S3_BUCKET=b\nDR_LOCAL_S3_PROFILE=default", {}, ("s3://b/mine", None, None)),
+        ("DR_CLOUD=aws\nDR_LOCAL_S3_BUCKET=b\nDR_LOCAL_S3_PROFILE=work", {}, ("s3://b/mine", None, "work")),
+    ],
+)
+def test_system_env_gives_the_bucket_the_server_and_its_profile(write, system_env, flags, expected):
+    write("system.env", system_env)
+    params = write("run.env", "DR_WORLD_NAME=oval\nDR_LOCAL_S3_MODEL_PREFIX=mine\n")
+    settings = resolve_training({"params": params, "storage": "s3"} | flags).settings
+    assert (settings.out, settings.s3_endpoint_url, settings.aws_profile) == expected
+
+
+@pytest.mark.parametrize(("cloud", "message"), [("remote", "DR_REMOTE_MINIO_URL"), ("locl", "mean local")])
+def test_a_system_env_that_leaves_the_server_in_doubt_stops_only_a_job_that_uses_s3(write, cloud, message):
+    write("system.env", MINIO + cloud)
+    params = write("run.env", "DR_WORLD_NAME=oval\nDR_LOCAL_S3_MODEL_PREFIX=mine\n")
+    assert resolve_training({"params": params}).settings.s3_endpoint_url is None
+    with pytest.raises(InputError, match=message):
+        resolve_training({"params": params, "storage": "s3"})
+
+
+def test_a_system_env_inside_a_run_chooses_neither_the_server_nor_the_profile(write):
+    write("theirs/model/model_metadata.json", "")
+    write("theirs/system.env", MINIO + "remote\nDR_REMOTE_MINIO_URL=http://nas")
+    params = write("theirs/run.env", "DR_WORLD_NAME=oval\n")
+    settings = resolve_training({"params": params, "out": "s3://mine/run"}).settings
+    assert (settings.s3_endpoint_url, settings.aws_profile) == (None, None)

@@ -90,10 +90,10 @@ def test_an_outage_keeps_the_order_and_only_the_newest_version(run, server, line
 
 
 def test_files_that_cannot_be_sent_stay_in_a_named_folder(run, line, monkeypatch):
-    monkeypatch.setattr(requests, "PATIENCE", 0.3)
+    monkeypatch.setattr(requests, "ATTEMPTS", 3)
     line.is_cut = True
     run.put("model/a", b"kept")
-    with pytest.raises(RacecarError, match=r"Gave up after 0\.3 s"):
+    with pytest.raises(RacecarError, match="Gave up on the S3 server"):
         flush_uploads()
     with pytest.raises(RacecarError) as stopped:
         run.put("b", b"")
@@ -104,7 +104,7 @@ def test_files_that_cannot_be_sent_stay_in_a_named_folder(run, line, monkeypatch
 
 
 def test_requests_carry_the_kms_key_and_the_region(bucket, line, monkeypatch):
-    monkeypatch.setattr(requests, "PATIENCE", 0)
+    monkeypatch.setattr(requests, "ATTEMPTS", 1)
     use_storage(StorageOptions(s3_kms_key="alias/racing", aws_region="eu-west-3"))
     open_store(f"s3://{bucket}/secret").put("a", b"x")
     with contextlib.suppress(RacecarError):  # SeaweedFS has no such key

@@ -104,8 +104,8 @@ class S3Server:
 class Line:
     """The way to the server, which a test can listen in on, or cut."""
 
-    def __init__(self, port):
-        self._port, self._listener = port, socket.create_server((HOST, 0))
+    def __init__(self, port, own_port=0):
+        self._port, self._listener = port, socket.create_server((HOST, own_port))
         self.url = f"http://{HOST}:{self._listener.getsockname()[1]}"
         self.is_cut, self.sent = False, bytearray()
         threading.Thread(target=self._accept, daemon=True).start()
@@ -145,7 +145,7 @@ def server(tmp_path_factory):
 def line(server, monkeypatch, tmp_path):
     """Points this process and its children at the server, and away from the user's own account."""
     line = Line(server.port)
-    for name in [name for name in os.environ if name.startswith(("AWS_", "S3_"))]:
+    for name in [name for name in os.environ if name.startswith(("AWS_", "S3_", "DR_"))]:
         monkeypatch.delenv(name)
     for name, value in {
         "AWS_ACCESS_KEY_ID": KEY,

@@ -1,1 +1,1 @@
-"""Runs in S3. Only `server` imports boto3."""
+"""Runs in S3. Only `clients` and `server` import boto3."""

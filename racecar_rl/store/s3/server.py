@@ -1,32 +1,32 @@
-"""Requests to an S3 server. Each is repeated through an outage, and a failure becomes one clear message."""
+"""Requests to an S3 server. botocore repeats each through an outage, and a failure becomes one message."""
 
 import logging
 import os
 import re
-import time
-from collections.abc import Callable
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import boto3
 from botocore import exceptions
-from botocore.config import Config
 
 from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.settings.minio import LOCAL_MINIO
 from racecar_rl.settings.storage import S3, StorageOptions
+from racecar_rl.store.s3.clients import Clients
 
-PATIENCE, PATIENCE_AT_START = 120.0, 2.0
-"""Seconds for which a request is repeated."""
-MAX_PAUSE = 4.0
+ATTEMPTS, ATTEMPTS_AT_START = 22, 3
+"""botocore's pauses are random, and grow to 20 s. Between 22 attempts, they add up to about two minutes."""
+QUIET_ATTEMPTS = 5
 MAX_BYTES = 2**31
 PAGE = 1000
 
-_CONFIG = Config(connect_timeout=3, read_timeout=10, retries={"total_max_attempts": 1})
-_PASSING = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
-_PASSING_CODES = ("RequestTimeout", "ConditionalRequestConflict", "TooManyRequests", "429")
-_CREDENTIALS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
+_NO_ANSWER = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
+_CUT_SHORT = (exceptions.IncompleteReadError, exceptions.ReadTimeoutError, exceptions.ResponseStreamingError)
+_CONDITION_FAILED = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_CREDENTIALS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give --aws-profile."
 
-Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -62,41 +62,43 @@ class Unreachable(RacecarError):
 
 class Server:
     def __init__(self, options: StorageOptions) -> None:
-        endpoint = options.s3_endpoint_url or os.environ.get("S3_ENDPOINT_URL") or None
-        region = options.aws_region or os.environ.get("AWS_REGION") or None
         key = options.s3_kms_key or os.environ.get("S3_KMS_CMK_ARN")
         self._encryption = {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": key} if key else {}
         try:
-            self._client = boto3.Session().client("s3", region, endpoint_url=endpoint, config=_CONFIG)
+            self._clients = Clients(options)
+            self._hasty_client = self._clients.new(ATTEMPTS_AT_START)
         except (exceptions.BotoCoreError, ValueError) as error:
             raise InputError(f"Cannot use S3: {error}") from error
-        self._name = f"the S3 server at {self._client.meta.endpoint_url}"
+        self._name = f"the S3 server at {self._clients.endpoint}"
+        self._of_thread = threading.local()
         self._is_away = False
 
     def check(self, folder: Address) -> None:
-        """That the server, the credentials and the bucket are good."""
+        """That the server, the credentials and the bucket are good. Only a busy server is waited for."""
         request = {"Bucket": folder.bucket, "Prefix": (folder / "").key, "MaxKeys": 1}
         try:
-            self._ask(folder, lambda: self._client.list_objects_v2(**request), at_start=True)
+            with self._asking(folder):
+                self._hasty_client.list_objects_v2(**request)
         except Unreachable as error:
-            raise InputError(f"{error} Is --s3-endpoint-url right?") from error
+            if _code(error.__cause__) != "SlowDown" and _status(error.__cause__) != 429:
+                raise InputError(f"{error} Is --s3-endpoint-url right?") from error
+            with self._asking(folder):
+                self._client.list_objects_v2(**request)
 
     def put(self, address: Address, data: bytes, **condition: str) -> bool:
         """False if the condition, IfMatch or IfNoneMatch, does not hold. Some servers cannot test one."""
-
-        def request() -> bool:
+        with self._asking(address):
             try:
                 self._client.put_object(**_named(address), Body=data, **self._encryption, **condition)
             except exceptions.ClientError as error:
-                if not condition or _code(error) not in ("PreconditionFailed", "NoSuchKey", "NotImplemented"):
+                if not condition or _code(error) not in (*_CONDITION_FAILED, "NotImplemented"):
                     raise
                 return _code(error) == "NotImplemented" and self.put(address, data)
             return True
 
-        return self._ask(address, request)
-
-    def get(self, address: Address) -> Object | None:
-        def request() -> Object | None:
+    def get(self, address: Address, restarts: int = 3) -> Object | None:
+        """botocore repeats a request only until its reply begins, so a broken download is restarted here."""
+        with self._asking(address):
             try:
                 reply = self._client.get_object(**_named(address))
             except self._client.exceptions.NoSuchKey:
@@ -104,45 +106,61 @@ class Server:
             if reply["ContentLength"] > MAX_BYTES:
                 raise InputError(f"{address} is larger than the limit of {MAX_BYTES >> 30} GB.")
             now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
-            return Object(reply["Body"].read(), reply["ETag"], (now - reply["LastModified"]).total_seconds())
-
-        return self._ask(address, request)
+            try:
+                data = reply["Body"].read()
+            except _CUT_SHORT:
+                if not restarts:
+                    raise
+                return self.get(address, restarts - 1)
+            return Object(data, reply["ETag"], (now - reply["LastModified"]).total_seconds())
 
     def list(self, start: Address) -> list[Address]:
         """The files whose keys begin so. Consoles store a folder as a key that ends in a slash."""
-
-        def request() -> list[str]:
+        with self._asking(start):
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=start.bucket, Prefix=start.key, PaginationConfig={"PageSize": PAGE}
             )
-            return [item["Key"] for page in pages for item in page.get("Contents", ())]
-
-        return [Address(start.bucket, key) for key in self._ask(start, request) if not key.endswith("/")]
+            keys = [item["Key"] for page in pages for item in page.get("Contents", ())]
+        return [Address(start.bucket, key) for key in keys if not key.endswith("/")]
 
     def delete(self, address: Address) -> None:
-        self._ask(address, lambda: self._client.delete_object(**_named(address)))
+        with self._asking(address):
+            self._client.delete_object(**_named(address))
 
-    def _ask(self, address: Address, request: Callable[[], Result], at_start: bool = False) -> Result:
-        start, pause, patience = time.monotonic(), 0.1, PATIENCE_AT_START if at_start else PATIENCE
-        while True:
-            try:
-                result = request()
-            except (exceptions.BotoCoreError, exceptions.ClientError) as error:
-                if not _will_pass(error):
-                    raise InputError(f"Cannot use {address}: {self._cause(error, address)}") from error
-                if (waited := time.monotonic() - start) > patience:
-                    why = _code(error) or type(error).__name__
-                    raise Unreachable(f"Gave up after {patience:g} s on {self._name} ({why}).") from error
-                if waited > 1 and not (at_start or self._is_away):
-                    self._is_away = True
-                    log.warning("Warning: lost %s. Trying for up to %g s.", self._name, patience)
-                time.sleep(pause)
-                pause = min(2 * pause, MAX_PAUSE)
-            else:
-                if self._is_away:
-                    self._is_away = False
-                    log.info("Reached %s again.", self._name)
-                return result
+    @property
+    def _client(self) -> Any:
+        """A client's quota of retries lasts for one long outage, so threads do not share a client."""
+        if not getattr(self._of_thread, "client", None):
+            self._of_thread.client = self._clients.new(ATTEMPTS)
+            self._of_thread.client.meta.events.register("needs-retry.s3", self._watch)
+        return self._of_thread.client
+
+    def _watch(self, attempts: int, response: Any, **_: Any) -> None:
+        """Called after each attempt. Without a response, the server did not answer."""
+        if attempts > 1:
+            self._of_thread.client = None  # the next request starts with a full quota
+        failed = response is None or _is_passing(response[0].status_code)
+        if failed and attempts > QUIET_ATTEMPTS and not self._is_away:
+            self._is_away = True
+            log.warning("Warning: lost %s. Trying for about two minutes.", self._name)
+        elif self._is_away and not failed:
+            self._is_away = False
+            log.info("Reached %s again.", self._name)
+
+    @contextmanager
+    def _asking(self, address: Address) -> Iterator[None]:
+        if address.bucket == "bucket" and self._clients.is_amazon:
+            raise InputError(
+                f"{address} would be a stranger's bucket at Amazon. For DeepRacer-for-Cloud's MinIO, keep "
+                f"system.env beside run.env, or give --s3-endpoint-url {LOCAL_MINIO} --aws-profile minio."
+            )
+        try:
+            yield
+        except (exceptions.BotoCoreError, exceptions.ClientError) as error:
+            if isinstance(error, _NO_ANSWER) or _is_passing(_status(error)):
+                why = _code(error) or type(error).__name__
+                raise Unreachable(f"Gave up on {self._name} ({why}).") from error
+            raise InputError(f"Cannot use {address}: {self._cause(error, address)}") from error
 
     def _cause(self, error: Exception, address: Address) -> str:
         if isinstance(error, exceptions.NoCredentialsError):
@@ -165,8 +183,11 @@ def _code(error: Any) -> str:
     return error.response["Error"].get("Code", "") if isinstance(error, exceptions.ClientError) else ""
 
 
-def _will_pass(error: Any) -> bool:
-    if isinstance(error, exceptions.ClientError):
-        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-        return (status >= 500 and status != 501) or _code(error) in _PASSING_CODES
-    return isinstance(error, _PASSING)
+def _status(error: Any) -> int:
+    is_reply = isinstance(error, exceptions.ClientError)
+    return error.response["ResponseMetadata"]["HTTPStatusCode"] if is_reply else 0
+
+
+def _is_passing(status: int) -> bool:
+    """Whether the server is busy or broken, as opposed to refusing. This only chooses the message."""
+    return status in (429, 500, 502, 503, 504)
