@@ -1,6 +1,7 @@
 """Fetching DeepRacer's tracks, which are not ours to ship. Only `racecar tracks download` does so."""
 
 import http.client
+import logging
 import re
 import time
 import urllib.error
@@ -8,13 +9,28 @@ import urllib.parse
 import urllib.request
 
 from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.settings.text import MEGABYTE
 from racecar_rl.track.load import MAX_FILE_SIZE, parse_track
 
-COMMUNITY_URL = (
-    "https://raw.githubusercontent.com/aws-deepracer-community/deepracer-simapp/master/bundle/routes"
-)
+SIMAPP_COMMIT = "01f5f015fd852f952b351643898d4beb4f36494b"
+"""Unlike a branch, a commit gives everybody the same files for ever."""
+SIMAPP_URL = f"https://raw.githubusercontent.com/aws-deepracer-community/deepracer-simapp/{SIMAPP_COMMIT}"
+COMMUNITY_URL = f"{SIMAPP_URL}/bundle/routes"
+OLDER_COMMITS = {"2022_reinvent_champ": "2fc2d75c0c527d070e0aab9f918cf9a8a6e57cf3"}
+"""Tracks that were removed later. Rewards count on their waypoints, which _cw and _ccw number differently."""
+STORED_AS = {
+    "2022_reinvent_champ": "2022_reinvent_champ_ccw",
+    "2024_reinvent_champ": "2024_reinvent_champ_ccw",
+}
+"""For a server that has only _cw and _ccw. Every such world that has a plain name too runs anticlockwise."""
 TIMEOUT = 30.0
 """Seconds, both for each wait and for the whole of a file's content."""
+
+log = logging.getLogger(__name__)
+
+
+class NotFound(InputError):
+    """The server has no such file."""
 
 
 def file_name(name: str) -> str:
@@ -27,21 +43,33 @@ def file_name(name: str) -> str:
 
 def fetch_track(name: str, base_url: str) -> bytes:
     """The content of a track's file, checked as any other track is."""
-    url = f"{_checked(base_url)}/{file_name(name)}"
+    folder = _checked(base_url).replace(SIMAPP_COMMIT, OLDER_COMMITS.get(name, SIMAPP_COMMIT))
+    url = f"{folder}/{file_name(name)}"
     try:
-        data = _read(url)
+        data = fetch(url, MAX_FILE_SIZE)
+    except NotFound:
+        if name in STORED_AS:
+            log.info("%s exists only by direction, so it is fetched as %s.", name, STORED_AS[name])
+            return fetch_track(STORED_AS[name], base_url)
+        raise InputError(f"There is no track at {url}. Letter case counts in its name.") from None
+    parse_track(data, name, url)
+    return data
+
+
+def fetch(url: str, max_bytes: int) -> bytes:
+    """The whole content of a file of any kind."""
+    try:
+        return _read(url, max_bytes)
     except urllib.error.HTTPError as error:
         error.close()
         if error.code == http.HTTPStatus.NOT_FOUND:
-            raise InputError(f"There is no track at {url}. Letter case counts in its name.") from None
+            raise NotFound(f"There is no file at {url}.") from None
         raise RacecarError(f"Cannot download {url}: the server answered with status {error.code}.") from None
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = getattr(error, "reason", error)
         if isinstance(cause, TimeoutError):
             cause = f"it did not arrive within {TIMEOUT:g} s"
         raise RacecarError(f"Cannot download {url}: {str(cause).strip():.200}.") from None
-    parse_track(data, name, url)
-    return data
 
 
 def _checked(url: str) -> str:
@@ -55,15 +83,16 @@ def _checked(url: str) -> str:
     return url.rstrip("/")
 
 
-def _read(url: str) -> bytes:
-    """Stops once past the size limit, so that the caller can refuse the file."""
+def _read(url: str, max_bytes: int) -> bytes:
     data = bytearray()
     with urllib.request.urlopen(url, timeout=TIMEOUT) as response:
         deadline = time.monotonic() + TIMEOUT
-        while len(data) <= MAX_FILE_SIZE and (part := response.read1(2**16)):
+        while part := response.read1(2**16):
             data += part
+            if len(data) > max_bytes:
+                raise InputError(f"{url} is larger than the limit of {max_bytes // MEGABYTE} MB.")
             if time.monotonic() > deadline:
                 raise TimeoutError
-        if response.length and len(data) <= MAX_FILE_SIZE:
+        if response.length:
             raise ConnectionError("the connection closed before the end of the file")
     return bytes(data)

@@ -1,6 +1,7 @@
 import http.server
 import io
 import json
+import re
 import threading
 from contextlib import suppress
 
@@ -21,6 +22,7 @@ def npy(track):
     return file.getvalue()
 
 
+DEFAULT_URL = download.COMMUNITY_URL
 BOX = npy(with_repeats(square(4), [2]))
 
 
@@ -40,7 +42,9 @@ class Routes(http.server.BaseHTTPRequestHandler):
             self.server.over.wait(10)
             return
         body = {"page": b"<html>Sign in</html>", "huge": bytes(MAX_FILE_SIZE + 2**20)}.get(name, BOX)
-        self.send_response({"missing": 404, "broken": 503}.get(name, 200))
+        body = npy(square(5)) if name.endswith("_ccw") else body
+        is_gone = name.endswith("champ") and not name.startswith("2fc2d75c")
+        self.send_response(404 if is_gone else {"missing": 404, "broken": 503}.get(name, 200))
         self.send_header("Content-Length", str(len(body) + (name == "short")))
         self.end_headers()
         with suppress(ConnectionError):
@@ -110,6 +114,23 @@ def test_a_downloaded_track_is_found_by_name(server):
     assert server.asked == ["/routes/box.npy", "/routes/v1.2.npy"]
     assert load_track("box").length == 16
     assert "v1.2" in tracks("list")
+
+
+def test_the_default_address_names_a_commit_and_not_a_branch():
+    assert re.search(r"/deepracer-simapp/[0-9a-f]{40}/", DEFAULT_URL)
+
+
+@pytest.mark.parametrize("name", ["2022_reinvent_champ", "2024_reinvent_champ"])
+def test_a_world_that_exists_only_by_direction_comes_anticlockwise_under_its_plain_name(name, server):
+    tracks("download", name)
+    assert server.asked[-1] == f"/routes/{name}_ccw.npy"
+    assert json.loads(tracks("show", name, "--json"))["length_m"] == 20
+
+
+def test_a_track_that_was_removed_comes_from_a_commit_that_has_it_with_its_own_waypoints(server):
+    commit = DEFAULT_URL.split("/")[-3]
+    tracks("download", "2022_reinvent_champ", "--url", f"{server.url}/{commit}")
+    assert json.loads(tracks("show", "2022_reinvent_champ", "--json"))["waypoints"] == 15
 
 
 def test_a_download_never_replaces_a_different_file(server, tmp_path):
