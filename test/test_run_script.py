@@ -81,7 +81,13 @@ def test_the_command_takes_over_the_process_and_its_signals(checkout):
 def test_discovery_stays_on_this_machine_unless_asked(checkout):
     name = "ROS_AUTOMATIC_DISCOVERY_RANGE"
     assert run(checkout, "shell", "printenv", name).stdout == "LOCALHOST\n"
-    assert run(checkout, "shell", "printenv", name, **{name: "SUBNET"}).stdout == "SUBNET\n"
+    as_jazzy_leaves_it = {name: "SUBNET"}
+    assert run(checkout, "shell", "printenv", name, **as_jazzy_leaves_it).stdout == "LOCALHOST\n"
+    assert run(checkout, "shell", "printenv", name, RACECAR_ROS_DISCOVERY="subnet").stdout == "SUBNET\n"
+
+
+def test_a_users_own_script_runs_without_onnxruntimes_telemetry(checkout):
+    assert run(checkout, "shell", "printenv", "ORT_DISABLE_TELEMETRY").stdout == "1\n"
 
 
 def test_launch_names_what_is_missing(checkout):
@@ -141,6 +147,17 @@ def test_every_dependency_is_pinned_within_its_range(files):
     pins = {canonicalize_name(name): version for name, version in pairs}
     for wanted in map(Requirement, PROJECT["dependencies"] + PROJECT["optional-dependencies"]["test"]):
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier, wanted
+
+
+@pytest.mark.parametrize(
+    ("library", "version"),
+    [("tensorboard", "2.16.2"), ("tensorboard", "2.17.0"), ("ray", "2.62.0")],
+    ids=["np.string_ in 2.16", "np.string_ in 2.17.0", "a private method of Ray may change"],
+)
+def test_no_range_admits_a_version_that_is_unsafe(library, version):
+    lists = [PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()]
+    wanted = [each for names in lists for each in map(Requirement, names) if each.name == library]
+    assert {version in each.specifier for each in wanted} == {False}
 
 
 def test_both_manifests_give_one_version():

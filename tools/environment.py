@@ -123,7 +123,10 @@ class Environment:
             "AMENT_PREFIX_PATH": prefixes,
             "CMAKE_PREFIX_PATH": prefixes,
         }
-        variables = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", **os.environ}
+        # Our nodes limit their own discovery. This does it for the user's nodes and ROS's tools.
+        discovery = os.environ.get("RACECAR_ROS_DISCOVERY") or "LOCALHOST"
+        variables = {**os.environ, "ROS_AUTOMATIC_DISCOVERY_RANGE": discovery.upper()}
+        variables["ORT_DISABLE_TELEMETRY"] = "1"  # for a script that imports onnxruntime before racecar_rl
         for name, ours in paths.items():
             entries = [*map(str, ours), *variables.get(name, "").split(os.pathsep)]
             variables[name] = os.pathsep.join(dict.fromkeys(filter(None, entries)))

@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 import click
 
 from racecar_rl.cli.output import json_option, print_json
-from racecar_rl.errors import InputError
 from racecar_rl.settings.values import spell
 
 
@@ -21,9 +20,7 @@ def command(file: str, arguments: tuple[str, ...], show_args: bool, plan: bool, 
     from racecar_rl.ros.launcher import launch
 
     chosen = launch_file(file)
-    if malformed := [word for word in arguments if ":=" not in word]:
-        raise InputError(f"{malformed[0]} is not a launch argument. Write it as name:=value.")
-    given = dict(word.split(":=", 1) for word in arguments)
+    given = chosen.read(arguments)
     if show_args and as_json:
         print_json(chosen.arguments())
     elif show_args:

@@ -4,6 +4,7 @@ import importlib
 
 import click
 
+from racecar_rl.cli.repeats import RepeatCheckingGroup
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.workers.console import run_and_exit
 
@@ -21,7 +22,7 @@ COMMANDS = (
 )
 
 
-class _Commands(click.Group):
+class _Commands(RepeatCheckingGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -34,7 +34,7 @@ class RayActors(Transport):
 
     def __init__(self, size: int, address: str) -> None:
         if not importlib.util.find_spec("ray"):
-            raise InputError("Ray is not installed. It is our extra `ray`; `pip install ray` adds it.")
+            raise InputError("Ray, our extra `ray`, is not installed. `pip install ray~=2.61.0` adds it.")
         self.size, self._address = size, address
         with ExitStack() as opened:
             folder = None
@@ -67,10 +67,11 @@ class RayActors(Transport):
             self._driver.run_each(_call, [("connect", self.size, self._address, folder)])
         except WorkerError as error:
             cause = "It does not answer." if isinstance(error, WorkerLost) else error.what.splitlines()[-1]
+            cause = cause.removeprefix("ConnectionError: ")
             if folder:
                 raise RacecarError(f"Ray could not be started. {cause}") from None
             raise InputError(
-                f"Cannot join a Ray cluster at {self._address}. {cause.removeprefix('ConnectionError: ')} "
+                f"Cannot join a Ray cluster at {self._address}. {cause} "
                 "Give the HOST:PORT of `ray start --head`, on a machine that is one of its nodes, or `local`."
             ) from None
         self._driver.timeout = _DRIVER_SECONDS

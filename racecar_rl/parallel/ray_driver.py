@@ -5,9 +5,10 @@ import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
+from unittest import mock
 
 import ray
 from ray._private.node import Node as RayNode
@@ -79,8 +80,6 @@ class Driver:
         host, _, port = address.rpartition(":")
         options: dict[str, Any]
         if folder:
-            # With the dashboard and usage statistics off, this server still asks clouds' metadata addresses.
-            RayNode.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
             options = {"num_cpus": size, "num_gpus": 0, "object_store_memory": _STORE_BYTES}
             options |= {"include_dashboard": False, "_temp_dir": folder}
         elif port.isdecimal() and _listens(host.strip("[]"), int(port)):
@@ -88,7 +87,7 @@ class Driver:
         else:
             raise ConnectionError("Nothing listens there.")
         try:
-            with _silenced():
+            with _silenced(), _without_api_server() if folder else nullcontext():
                 ray.init(address, logging_level=logging.ERROR, **options)
         except Exception as error:
             raise ConnectionError(" ".join(str(error).split())) from None  # one line, for the message
@@ -123,6 +122,24 @@ class Driver:
         placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         actor = ray.remote(Actor).options(num_cpus=0, scheduling_strategy=placement).remote(worker)
         self._seats[worker] = _Seat(worker, node, actor)
+
+
+@contextmanager
+def _without_api_server() -> Iterator[None]:
+    """With the dashboard and usage statistics off, that server still asks the clouds' metadata addresses.
+
+    Ray has no public switch for it, so a version that starts it in some other way is refused.
+    """
+    refusal = RuntimeError(
+        f"Ray {ray.__version__} cannot be kept from asking the clouds' metadata addresses. "
+        "Install the version that racecar_rl's extra `ray` names, or leave out --ray."
+    )
+    if not hasattr(RayNode, "start_api_server"):
+        raise refusal
+    with mock.patch.object(RayNode, "start_api_server") as start:
+        yield
+    if not start.called:
+        raise refusal
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from racecar_rl.policy.model import Model
 from racecar_rl.settings.actions import DiscreteActions
 from racecar_rl.sim.interface import Observation
 
-onnxruntime.disable_telemetry_events()
+onnxruntime.disable_telemetry_events()  # for a program that imported onnxruntime before racecar_rl
 
 
 class Sample(NamedTuple):

@@ -1,6 +1,7 @@
 """The command line of DeepRacer's evaluation worker, as our options."""
 
 import argparse
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -24,6 +25,7 @@ _OPTIONS = {
     "collision_penalty": "collision_penalty",
     "storage": "storage",
     "aws_region": "aws_region",
+    "aws_profile": "aws_profile",
     "s3_endpoint_url": "s3_endpoint_url",
 }
 _WITHOUT_EFFECT = ("preset", "local_model_directory")
@@ -50,6 +52,9 @@ def read_flags(words: Sequence[str], parameters: Mapping[str, object]) -> dict[s
     for flag in _WITHOUT_EFFECT:
         parser.add_argument(f"--{flag}", help="Accepted, and has no effect.")
     given = {flag: value for flag, value in vars(parser.parse_args(words)).items() if value is not None}
+    counts = Counter(word.partition("=")[0] for word in words if word.startswith("--"))
+    if repeated := [flag for flag, count in counts.items() if count > 1]:
+        raise InputError(f"{repeated[0]} is given more than once.")
 
     buckets, prefixes = given["s3_bucket"], given["s3_prefix"]
     if len(buckets) != len(prefixes):

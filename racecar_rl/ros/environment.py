@@ -5,9 +5,11 @@ import random
 import socket
 from pathlib import Path
 
-from racecar_rl.errors import RacecarError
+from racecar_rl.errors import InputError, RacecarError
 
 LAUNCHER_PID = "RACECAR_LAUNCHER_PID"
+DISCOVERY = "RACECAR_ROS_DISCOVERY"
+DISCOVERY_RANGES = ("LOCALHOST", "SUBNET", "SYSTEM_DEFAULT")
 DOMAINS = range(20, 102)
 """Up to 101, a domain's ports are clear of Linux's ephemeral ones. People pick low numbers by hand."""
 
@@ -18,8 +20,30 @@ def node_environment(own_domain: bool) -> dict[str, str]:
     """Variables to add. With `own_domain` and no ROS_DOMAIN_ID, this process locks a free one."""
     added = {LAUNCHER_PID: str(os.getpid()), "PYTHONUNBUFFERED": "1"}
     if own_domain and not os.environ.get("ROS_DOMAIN_ID"):
-        added |= {"ROS_DOMAIN_ID": str(lock_domain()), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+        added["ROS_DOMAIN_ID"] = str(lock_domain())
     return added
+
+
+def discovery_range() -> str:
+    """ROS's own variable cannot say what the user wants, since sourcing Jazzy sets it to SUBNET."""
+    asked = os.environ.get(DISCOVERY) or "LOCALHOST"
+    if asked.upper() not in DISCOVERY_RANGES:
+        raise InputError(f"{DISCOVERY} cannot be {asked!r:.80}: it is one of {', '.join(DISCOVERY_RANGES)}.")
+    return asked.upper()
+
+
+def limit_discovery() -> None:
+    """Call this before ROS starts in a process. Peers and servers are contacted whatever the range is."""
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = discovery_range()
+    if discovery_range() == "LOCALHOST":
+        os.environ.pop("ROS_STATIC_PEERS", None)
+        os.environ.pop("ROS_DISCOVERY_SERVER", None)
+
+
+def describe_discovery() -> str:
+    if discovery_range() == "LOCALHOST":
+        return f"The nodes stay on this machine. {DISCOVERY}=SUBNET lets them find others."
+    return f"The nodes look for others on the network, since {DISCOVERY} is {discovery_range()}."
 
 
 def lock_domain() -> int:

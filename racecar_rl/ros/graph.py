@@ -1,6 +1,6 @@
 """Each launch file's arguments and nodes, as plain data, for `racecar launch` and `ros2 launch`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
@@ -13,6 +13,7 @@ from racecar_rl.settings.option import Options
 from racecar_rl.settings.resolve import resolve_evaluation, resolve_simulation, resolve_training
 from racecar_rl.settings.simulation import ModelChoice, SimulationSettings
 from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.values import is_pair, item_type
 from racecar_rl.settings.world import WorldOptions
 from racecar_rl.sim.choose import check_simulator
 from racecar_rl.store.access import use_storage
@@ -46,11 +47,27 @@ class LaunchFile:
             )
         return described
 
+    def read(self, words: Sequence[str]) -> dict[str, str]:
+        """The values of `name:=value` words. As with flags, only a list may be repeated, which adds to it."""
+        options = {option.name: option for option in describe(self.settings)}
+        given: dict[str, str] = {}
+        for word in words:
+            name, sign, value = word.partition(":=")
+            if not sign:
+                raise InputError(f"{word} is not a launch argument. Write it as name:=value.")
+            if name not in options:
+                raise InputError(f"There is no launch argument called {name}.{did_you_mean(name, options)}")
+            if name not in given:
+                given[name] = value
+            elif item := item_type(options[name].kind):
+                given[name] += (";" if is_pair(item) else ",") + value
+            else:
+                raise InputError(
+                    f"{name} is given more than once, as {given[name]!r} and {value!r}. It takes one value."
+                )
+        return given
+
     def plan(self, given: Mapping[str, str]) -> list[NodePlan]:
-        arguments = self.arguments()
-        for name in given:
-            if name not in arguments:
-                raise InputError(f"There is no launch argument called {name}.{did_you_mean(name, arguments)}")
         return self.nodes({**self.defaults, **{name: value for name, value in given.items() if value}})
 
 

@@ -7,6 +7,7 @@ them, and asks the racecar command for the data.
 import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
@@ -15,7 +16,9 @@ from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutd
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from racecar_rl.ros.environment import executable, node_environment
+from racecar_rl.ros.environment import describe_discovery, executable, node_environment
+
+_ADDED_BY_ROS2_LAUNCH = {"launch-prefix", "launch-prefix-filter"}
 
 
 def launch_description(file: str) -> LaunchDescription:
@@ -29,8 +32,12 @@ def launch_description(file: str) -> LaunchDescription:
 def _start(context: LaunchContext, file: str, names: list[str]) -> list[Any]:
     given = [f"{name}:={context.launch_configurations[name]}" for name in names]
     if any(PurePath(word).name == file for word in sys.argv):
-        # The command line is this file's own, not an including one's, so a misspelt argument can be refused.
-        given += [word for word in context.argv if word.partition(":=")[0] not in names]
+        # The command line is this file's own, not an including one's. So its misspelt and repeated
+        # arguments, which `ros2 launch` passes over, are handed on as they were typed.
+        counts = Counter(map(_name, context.argv))
+        typed = {name for name in counts if name not in names or counts[name] > 1} - _ADDED_BY_ROS2_LAUNCH
+        given = [word for word in given if _name(word) not in typed]
+        given += [word for word in context.argv if _name(word) in typed]
     plan = _ask(file, "--plan", *given)
     environment = node_environment(plan["own_domain"])
     actions = [
@@ -48,7 +55,12 @@ def _start(context: LaunchContext, file: str, names: list[str]) -> list[Any]:
         for node in plan["nodes"]
     ]
     domain = environment.get("ROS_DOMAIN_ID")
-    return [*([LogInfo(msg=f"This job has ROS_DOMAIN_ID={domain}.")] if domain else []), *actions]
+    said = [LogInfo(msg=f"This job has ROS_DOMAIN_ID={domain}.")] if domain else []
+    return [*said, LogInfo(msg=describe_discovery()), *actions]
+
+
+def _name(argument: str) -> str:
+    return argument.partition(":=")[0]
 
 
 def _on_exit(node: dict[str, Any], status: int, context: LaunchContext) -> Any:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 
 from racecar_rl.errors import RacecarError
-from racecar_rl.ros.environment import executable, node_environment
+from racecar_rl.ros.environment import describe_discovery, executable, node_environment
 from racecar_rl.ros.graph import NodePlan
 from racecar_rl.workers.console import log
 
@@ -20,7 +20,8 @@ def launch(nodes: Sequence[NodePlan], own_domain: bool) -> int:
     commands = [_command(node) for node in nodes]
     environment = os.environ | node_environment(own_domain)
     names = ", ".join(f"{node.namespace}/{node.executable}".lstrip("/") for node in nodes)
-    log.info("Starting %s with ROS_DOMAIN_ID=%s.", names, environment.get("ROS_DOMAIN_ID") or 0)
+    domain = environment.get("ROS_DOMAIN_ID") or 0
+    log.info("Starting %s with ROS_DOMAIN_ID=%s.\n%s", names, domain, describe_discovery())
     processes: list[subprocess.Popen] = []
     try:
         for command in commands:

@@ -14,7 +14,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from racecar_rl.errors import RacecarError
-from racecar_rl.ros.environment import LAUNCHER_PID
+from racecar_rl.ros.environment import LAUNCHER_PID, limit_discovery
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.option import Options
 from racecar_rl.workers.console import interrupted, run_and_exit
@@ -123,7 +123,7 @@ class Remote:
 
 def run_node(name: str, work: Callable[[RacecarNode], None]) -> NoReturn:
     def main() -> None:
-        os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+        limit_discovery()
         if launcher := os.environ.get(LAUNCHER_PID):
             threading.Thread(target=_outlive_nobody, args=[int(launcher)], daemon=True).start()
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -44,6 +44,7 @@ def test_the_defaults_are_deepracers_and_false_means_false():
         ("--s3_bucket a b --s3_prefix x", "--s3_bucket has 2 items and --s3_prefix has 1"),
         ("--is_continuous perhaps", "--is_continuous cannot be 'perhaps'"),
         ("--number_of_trials 0", "--number_of_trials cannot be"),
+        ("--number_of_trials 1 --number_of_trials=2", "--number_of_trials is given more than once"),
         ("--colour red", "Unrecognized arguments: --colour"),
         ("--number_of_t 3", "Unrecognized arguments: --number_of_t"),
     ],

@@ -197,9 +197,10 @@ def test_the_launch_files_work_under_ros2_launch(tmp_path):
     assert (trained.returncode, "Race it:" in trained.stdout) == (0, True)
     raced = launch("evaluation.launch.py", "race_type:=HEAD_TO_BOT", "resets:=0", "video:=false")
     assert (raced.returncode, "HEAD_TO_BOT on harbour" in raced.stdout) == (0, True)
-    for argument, message in (
+    for arguments, message in (
         ("track:=harbor", "Did you mean harbour?"),
         ("trak:=oval", "Did you mean track?"),
+        ("seed:=1 seed:=2 steps:=1", "seed is given more than once"),
     ):
-        refused = launch("training.launch.py", argument)
+        refused = launch("training.launch.py", *arguments.split())
         assert (refused.returncode, message in refused.stdout + refused.stderr) == (1, True)

@@ -35,3 +35,4 @@ def _work(node: RacecarNode) -> None:
     result = event.run(simulator, recorder)
     presence.announce(Phase.IDLE)
     presence.report(result, describe_race(result))
+    result.require_saved()
