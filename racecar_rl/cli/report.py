@@ -48,13 +48,16 @@ def command(
     if not overwrite and (old := store.get(name)) is not None and not is_report(old):
         raise InputError(f"{out} exists, and is not a report. Add --overwrite, or choose another --out.")
     asked = [*map(load_track, tracks)]
-    studies = [study_run(run, source, asked) for run, source in open_runs(runs).items()]
+    sources, left_out = open_runs(runs)
+    for reason in left_out:
+        click.echo(f"Note: {reason} It is left out.", err=True)
+    studies = [study_run(run, source, asked) for run, source in sources.items()]
     store.put(name, page := render(studies))
     flush_uploads()
 
     summaries = [study.summary() for study in studies]
     if as_json:
-        print_json({"out": out, "bytes": len(page), "runs": summaries})
+        print_json({"out": out, "bytes": len(page), "runs": summaries, "left_out": left_out})
         return
     for summary in summaries:
         for message in summary["messages"]:

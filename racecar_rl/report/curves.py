@@ -1,8 +1,6 @@
 """The learning curves of a run, ours or DeepRacer's, thinned to what a chart can show."""
 
-import csv
 import json
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -11,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.errors import InputError
+from racecar_rl.settings.table import parse_numbers
 from racecar_rl.settings.text import decode
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.store.interface import Store
@@ -19,6 +18,9 @@ from racecar_rl.store.progress_log import TABLE
 MAX_POINTS = 300
 EPISODES_PER_POINT = 20
 """DeepRacer's usual iteration. A short run gets fewer, so that it still makes a curve."""
+LATEST_EPISODES = 20
+"""The figures for the end of training cover this many, unless the run's later half has fewer."""
+_OF_EPISODES = ("reward", "completion")
 _METRICS = re.compile(r"metrics/(TrainingMetrics(_\d+)?|training/[^/]+)\.json")
 
 
@@ -30,9 +32,9 @@ class Measure(NamedTuple):
 
 
 MEASURES = {
-    "reward": Measure("Reward per episode", "", ("episode_reward",)),
-    "completion": Measure("Completion of the lap", "%", ("mean_progress",)),
-    "lap_time": Measure("Best lap so far", "s", ("best_lap_seconds",)),
+    "reward": Measure("Reward per training episode", "", ("episode_reward",)),
+    "completion": Measure("Completion of training laps", "%", ("mean_progress",)),
+    "lap_time": Measure("Best training lap so far", "s", ("best_lap_seconds",)),
     "speed": Measure("Steps per second", "", ("steps_per_second",)),
     "loss": Measure("Loss of the learned model", "", ("loss", "validation_loss")),
 }
@@ -54,10 +56,10 @@ class Curves:
     seconds: float = 0.0
     annealing: float = 1.0
     """In the last row. It is 0 once the run has reached its limit."""
-
-    @property
-    def latest(self) -> dict[str, float]:
-        return {key: float(curve.values[-1]) for key, curve in self.by_measure.items()}
+    latest: dict[str, float] = field(default_factory=dict)
+    """Each measure at the end. Reward and completion are means over the latest episodes, and never one's."""
+    latest_episodes: int | None = None
+    """How many episodes those are, if the log counts them."""
 
 
 def read_curves(store: Store) -> Curves:
@@ -81,28 +83,31 @@ def curves_of_episodes(
     best = np.fmin.accumulate(np.where(progress >= 100, durations, np.nan))
     points = min(MAX_POINTS, max(len(ends) // EPISODES_PER_POINT, EPISODES_PER_POINT))
     values = {"reward": rewards, "completion": progress, "lap_time": best}
-    return _curves(np.cumsum(durations) * STEP_HZ, ends - (ends[0] - durations[0]), values, points)
+    steps = np.cumsum(durations) * STEP_HZ
+    curves = _curves(steps, ends - (ends[0] - durations[0]), values, points)
+    return _with_latest_episodes(curves, values, np.where(2 * steps > steps[-1], 1, 0))
 
 
 def _from_table(data: bytes, source: str) -> Curves:
     """A row that is cut short or garbled is left out."""
-    try:
-        header, *rows = [*filter(None, csv.reader(decode(data, source).splitlines()))] or [[]]
-    except csv.Error as error:
-        raise InputError(f"{source} is damaged: {error}.") from error
-    whole = [[*map(_number, row)] for row in rows if len(row) == len(header)]
-    columns = dict(zip(map(str.strip, header), np.reshape(whole, (len(whole), len(header))).T, strict=True))
-    if not {"steps", "seconds"} <= columns.keys():
-        raise InputError(f"{source} is damaged: it has no columns of steps and seconds.")
+    if not data:
+        raise InputError(f"{source} is empty.")
+    if not (rows := parse_numbers(data, source, ("steps", "seconds"))):
+        return Curves()
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     values = {
         key: columns[name] for key, measure in MEASURES.items() for name in measure.columns if name in columns
     }
     if "lap_time" in values:  # a resumed run starts its record afresh
         values["lap_time"] = np.fmin.accumulate(values["lap_time"])
     curves = _curves(columns["steps"], columns["seconds"], values, MAX_POINTS)
-    if rows and not curves.by_measure:
+    if not curves.by_measure:
         raise InputError(f"{source} is damaged or half-written: none of its rows can be read.")
-    return replace(curves, annealing=columns["annealing"][-1]) if whole and "annealing" in columns else curves
+    if "episodes" in columns:
+        so_far = np.maximum.accumulate(np.nan_to_num(columns["episodes"], posinf=0))
+        is_late = 2 * columns["steps"] > curves.steps
+        curves = _with_latest_episodes(curves, values, np.diff(so_far, prepend=0) * is_late)
+    return replace(curves, annealing=columns["annealing"][-1]) if "annealing" in columns else curves
 
 
 def _episodes(data: bytes, source: str) -> Iterator[tuple[float, ...]]:
@@ -127,11 +132,17 @@ def _curves(steps: np.ndarray, seconds: np.ndarray, values: dict[str, np.ndarray
             last = known[starts + counts - 1]
             shown = column[last] if key == "lap_time" else np.add.reduceat(column[known], starts) / counts
             curves[key] = Curve(steps[last], seconds[last], shown)
-    return Curves(curves, round(steps[placed][-1]), float(seconds[placed][-1]))
+    latest = {key: float(curve.values[-1]) for key, curve in curves.items()}
+    return Curves(curves, round(steps[placed][-1]), float(seconds[placed][-1]), latest=latest)
 
 
-def _number(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return math.nan
+def _with_latest_episodes(curves: Curves, values: dict[str, np.ndarray], counts: np.ndarray) -> Curves:
+    """Each row of `values` is a mean over `counts` episodes. Rows are taken whole. A count of 0 bars one."""
+    means = {key: values[key] for key in _OF_EPISODES if key in curves.by_measure}
+    latest = {key: value for key, value in curves.latest.items() if key not in means}
+    rows = np.flatnonzero(np.isfinite([counts, *means.values()]).all(axis=0) & (counts > 0))[::-1]
+    if not means or counts[rows].sum() < 2:
+        return replace(curves, latest=latest)
+    rows = rows[: np.searchsorted(np.cumsum(counts[rows]), LATEST_EPISODES) + 1]
+    latest |= {key: float(np.average(column[rows], weights=counts[rows])) for key, column in means.items()}
+    return replace(curves, latest=latest, latest_episodes=round(counts[rows].sum()))

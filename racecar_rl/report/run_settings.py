@@ -2,28 +2,32 @@
 
 import contextlib
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.formats import parse_json, parse_yaml
+from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.text import decode
 from racecar_rl.settings.training import TrainingSettings
-from racecar_rl.settings.values import spell
-from racecar_rl.store.inputs import REWARD, stored_record
+from racecar_rl.settings.values import parse_value, spell
+from racecar_rl.store.inputs import REWARD, stored_record, stored_settings
 from racecar_rl.store.interface import Store
 from racecar_rl.store.run import METADATA, SETTINGS, Run
 
 _BOOKKEEPING = {"out", "name", "overwrite", "resume"}
 """These say where a run went, and nothing of how it learned."""
-_DEEPRACER_FILES = ("training_params.yaml", "ip/hyperparameters.json", "hyperparameters.json")
+_PARAMS = re.compile(r"training_params[^/]*\.yaml")
+_HYPERPARAMETERS = ("ip/hyperparameters.json", "hyperparameters.json")
 
 
 def read_settings(store: Store) -> dict[str, str]:
     """By option name, or by DeepRacer's keys for a run of its own. Raises InputError if they are damaged."""
     if (record := stored_record(Run(store))) is None:
-        values = {name: value for key in _DEEPRACER_FILES for name, value in _file(store, key).items()}
+        keys = (_params_key(store), *_HYPERPARAMETERS)
+        values = {name: value for key in keys for name, value in _file(store, key).items()}
     elif not isinstance(record, dict) or not isinstance(values := record.get("settings", 0), dict):
         raise InputError(f"{store.where(SETTINGS)} is damaged: it holds no settings.")
     with contextlib.suppress(InputError):  # the rest is still worth showing
@@ -37,6 +41,20 @@ def read_settings(store: Store) -> dict[str, str]:
     return {name: _text(values[name]) for name in names if name not in _BOOKKEEPING}
 
 
+def read_objects(store: Store) -> ObjectOptions:
+    """The boxes and bots that a run trained among. There are none if its folder does not say."""
+    if stored_record(run := Run(store)) is not None:
+        return stored_settings(run)
+    params = _file(store, file := _params_key(store))
+    given = {
+        option.field: parse_value(params[key], option.kind, f"{store.where(file)}: {key}")
+        for option in describe(ObjectOptions)
+        for key in option.aliases.yaml
+        if params.get(key)
+    }
+    return ObjectOptions.model_validate(given)
+
+
 def differences(runs: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
     """Each run's value of the settings that differ. It is empty where a run lacks the setting."""
     names = dict.fromkeys(name for settings in runs for name in settings)
@@ -48,6 +66,11 @@ def explanations() -> dict[str, str]:
     """What each setting means."""
     options = {option.name: option.description for option in describe(TrainingSettings)}
     return options | {"reward_sha256": "The start of the reward file's hash, which tells its versions apart."}
+
+
+def _params_key(store: Store) -> str:
+    """DeepRacer's console puts an id in the name."""
+    return next(filter(_PARAMS.fullmatch, store.list()), "training_params.yaml")
 
 
 def _file(store: Store, key: str) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def test_deepracers_workers_are_merged_in_time_without_their_evaluations(tmp_pat
     files = {"metrics/TrainingMetrics.json": first, "metrics/TrainingMetrics_1.json": [episode(20, 4, 40)]}
     curves = read_curves(stored(tmp_path, {key: {"metrics": items} for key, items in files.items()}))
     assert np.array(curves.by_measure["reward"]).tolist() == [[30, 90, 240], [2, 10, 30], [40, 80, 200]]
-    assert curves.latest == {"reward": 200, "completion": 100, "lap_time": 10}
+    assert curves.latest == {"lap_time": 10}  # its later half is one episode, which is no mean
 
 
 @pytest.mark.parametrize("path", shared_files("simtraces/*/TrainingMetrics.json"))

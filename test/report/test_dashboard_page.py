@@ -12,7 +12,7 @@ from werkzeug.serving import make_server
 from racecar_rl.report.dashboard import driver
 from racecar_rl.report.dashboard.server import make_app
 from support.browser import PHONE, browser, fits_its_window, page  # noqa: F401
-from support.commands import RACECAR, in_process, started, wait_until
+from support.commands import RACECAR, in_process, started, train, wait_until
 
 # ruff: noqa: F811
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -111,10 +111,61 @@ def test_fifty_runs_fit_a_phone_and_a_damaged_one_says_what_is_wrong(page, addre
     (folder.parent / "settings.json").write_text('{"format_version": 1, "sett')
     page.set_viewport_size(PHONE)
     page.goto(address)
-    page.get_by_role("button", name="Completion").click()
+    page.get_by_role("button", name="Training completion").click()
     expect(page.locator(".figure")).to_have_text([f"{number} %" for number in reversed(range(50))])
     assert fits_its_window(page)
     page.get_by_label("Filter").fill("damaged")
     page.locator("tbody a").click()
     expect(page.locator(".message")).to_contain_text("settings.json is damaged")
     assert lines(page, "completion") == [1]
+
+
+def test_the_headline_is_the_saved_models_test_on_every_page(page, address, runs):
+    tested = train(runs / "a", "--from", "pretrained", "--steps", 2000, "--min-eval-trials", 2)["evaluation"]
+    (runs / "a/metrics/progress.csv").write_text(
+        "seconds,steps,mean_progress,best_lap_seconds\n1,100,50,1.23\n"
+    )
+    shutil.copytree(runs / "a", runs / "untested", ignore=shutil.ignore_patterns("best_model.json"))
+    summaries = in_process("report", runs / "a", runs / "untested", "--out", runs / "report.html")["runs"]
+    report = (runs / "report.html").as_uri()
+    headline = f"{tested['completed']} of {tested['trials']}", f"{tested['median_lap_seconds']:.2f} s"
+
+    for place, with_test, without in (
+        (address, "tbody tr:has(a:text-is('a'))", "tbody tr:has(a:text-is('untested'))"),
+        (f"{address}#compare=a&compare=untested", ".runs tbody tr >> nth=0", ".runs tbody tr >> nth=1"),
+        (report, ".overview tbody tr >> nth=0", ".overview tbody tr >> nth=1"),
+        (report, "#run-1 .tiles", "#run-2 .tiles"),
+    ):
+        page.goto(place)
+        page.locator(with_test).wait_for()
+        shown, other = (page.locator(part).inner_text() for part in (with_test, without))
+        assert [figure in shown for figure in (*headline, "1.23")] == [True, True, False]
+        assert [figure in other for figure in (*headline, "1.23")] == [False, False, False]
+    page.goto(f"{address}#run=a")
+    expect(page.locator(".tiles dd").nth(1)).to_contain_text(headline[1])
+    page.goto(f"{address}#run=untested")
+    expect(page.locator(".tested")).to_contain_text("No test of a saved model is stored")
+    assert (summaries[0]["test"].items() >= tested.items(), summaries[1]["test"]) == (True, None)
+
+
+def test_a_phone_shows_every_column_that_a_laptop_does(page, address, runs):
+    for name in "ab":
+        (runs / name / "metrics").mkdir(parents=True)
+        (runs / name / "metrics/progress.csv").write_text("seconds,steps,mean_progress\n1,100,50\n")
+    for name, models in (("solo", ["pretrained"]), ("duel", ["pretrained"] * 2)):
+        in_process("evaluate", *models, "--track", "oval", "--trials", 1, "--out", runs / name)
+    page.set_viewport_size(PHONE)
+    lost = """cells => cells.filter(cell => !cell.closest("details:not([open])")).filter(cell => {
+        const { width, right } = cell.getBoundingClientRect();
+        return width === 0 || right > cell.closest(".scroll").getBoundingClientRect().right + 1;
+    }).map(cell => cell.textContent)"""
+    for place, title in (
+        ("run=duel", "duel"),
+        ("run=solo", "solo"),
+        ("compare=a&compare=b", "2 runs"),
+        ("", "/runs"),
+    ):
+        page.goto(f"{address}#{place}")
+        expect(page.locator("h1")).to_contain_text(title)
+        assert page.locator("td").count() >= 5
+        assert (page.locator("td").evaluate_all(lost), fits_its_window(page)) == ([], True)

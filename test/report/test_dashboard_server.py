@@ -88,7 +88,9 @@ def test_no_damaged_file_fails_a_page(root, client, damage):
     assert page["run"]["state"] == runs(client)["a"]["state"] == "damaged"
     of_settings, of_table = page["run"]["problems"]
     assert ("a/settings.json" in of_settings, table in of_table) == (True, True)
-    assert {result["title"] for result in page["results"]} == {"Unreadable"}
+    assert {result["title"] for result in page["results"]} == (
+        set() if damage == "folder" else {"Unreadable"}
+    )
     assert client.get("/api/compare?id=a&id=gone").json["charts"] == []
     assert "settings.json" in lap_of(client, "a")["message"]
 

@@ -1,7 +1,6 @@
 """The runs and races under a folder, and a Store that can read nothing outside it."""
 
 import os
-import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,15 +14,14 @@ from racecar_rl.store.checkpoint import MAX_BYTES
 from racecar_rl.store.interface import Store
 from racecar_rl.store.progress_log import TABLE
 from racecar_rl.store.run import SETTINGS
+from racecar_rl.workers.result_files import SIGNS as RACE_SIGNS
 
 DEPTH, MAX_FOLDERS = 3, 5000
-LEADERBOARD, EVALUATIONS = "leaderboard.csv", "metrics/evaluation"
-CAR_FOLDER = re.compile(r"racecar_\d+")
 
 Kind = Literal["run", "race"]
 _SIGNS: dict[Kind, tuple[str, ...]] = {
     "run": (SETTINGS, TABLE, "metrics/TrainingMetrics.json", "metrics/training", "TrainingMetrics.json"),
-    "race": (LEADERBOARD, EVALUATIONS, f"racecar_0/{EVALUATIONS}"),
+    "race": RACE_SIGNS,
 }
 
 

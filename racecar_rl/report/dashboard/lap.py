@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from racecar_rl.errors import InputError
 from racecar_rl.policy.kinds import checked_policy
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
@@ -29,6 +30,8 @@ PLAN_WIDTH, PLAN_HEIGHTS = 960, (480, 720)
 def drive_lap(run: Run, simulator: Simulator) -> dict[str, Any]:
     """From the start line of its first track, by training's rules. The run's own reward is never loaded."""
     name, checkpoint = run.load_chosen("last")
+    if checkpoint.model.manifest.checkpoint == 0 and name != run.choose("last"):
+        raise InputError("Every checkpoint that was trained is damaged, so there is no policy to drive.")
     job, manifest = TrainingJob.stored_in(run), checkpoint.model.manifest
     policy, tracks = checked_policy(checkpoint.model, run.store.where(f"model/{name}")), job.tracks[:1]
     rules = replace(job.rules, start_offset=0.0, max_steps=MAX_SECONDS * STEP_HZ)

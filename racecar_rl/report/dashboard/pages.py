@@ -22,7 +22,7 @@ def list_page(root: Path) -> Page:
     for folder, kind in find_entries(root):
         if kind == "run":
             runs.append(read_run(folder).summary(locked))
-        for newest in read_results(folder)[:1]:
+        for newest in read_results(folder, 1):
             facts = {"title": newest.title, "time": newest.time, "verdict": newest.verdict}
             races.append({"id": folder.id, "name": folder.location, **facts})
     where = short(str(root))

@@ -1,24 +1,24 @@
-"""The results of races and leaderboards, as tables of text."""
+"""The stored results of races and leaderboards, as tables of text. Nothing is ranked or added up here."""
 
 import contextlib
-import csv
 import functools
-import io
-import json
-import re
+import itertools
 from collections.abc import Sequence
-from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import NamedTuple
 
 from racecar_rl.errors import InputError
-from racecar_rl.report.dashboard.folder import CAR_FOLDER, EVALUATIONS, LEADERBOARD, Folder
-from racecar_rl.settings.formats import parse_yaml
-from racecar_rl.settings.text import decode
+from racecar_rl.report.dashboard.folder import Folder
+from racecar_rl.store.evaluation_log import RESULTS
 from racecar_rl.workers.filming import TITLES
+from racecar_rl.workers.result_files import SIGNS, UnreadableRace, read_races
+from racecar_rl.workers.results import CarResult, RaceResult
 
 MAX_RACES, MAX_LAPS = 20, 100
-_METRICS = re.compile(rf"{EVALUATIONS}/evaluation-(\d{{14}})\.json")
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, csv.Error)
+_LAP_COLUMNS = ("Lap", "Status", "Progress", "Time", "Penalties", "Resets")
+_CAR_COLUMNS = ("#", "Car", "Laps", "Progress", "Total", "Best lap", "Penalties", "Resets")
+
+Rows = Sequence[Sequence[str]]
 
 
 class Result(NamedTuple):
@@ -27,124 +27,96 @@ class Result(NamedTuple):
     verdict: str
     """The outcome in a few words, or why the files cannot be read."""
     columns: Sequence[str] = ()
-    rows: Sequence[Sequence[str]] = ()
-    """A row with fewer cells than columns ends with a remark."""
+    rows: Rows = ()
+    """One car's laps, or the standings of several. A row with fewer cells than columns ends with a remark."""
+    laps: Sequence[dict[str, object]] = ()
+    """Each car's name, and the columns and rows of its laps, where several raced together."""
 
 
-class _Lap(NamedTuple):
-    status: str
-    progress: float
-    seconds: float
-    incidents: int
-
-
-def read_results(folder: Folder) -> list[Result]:
+def read_results(folder: Folder, count: int = MAX_RACES) -> list[Result]:
     """The newest first."""
-    cars = [child for child in folder.children() if CAR_FOLDER.fullmatch(child.path.name)]
-    cars = sorted(cars, key=lambda car: int(car.path.name.removeprefix("racecar_"))) or [folder]
-    stamps = (folder.stamp(LEADERBOARD), *(car.stamp(key) for car in cars for key in ("", EVALUATIONS)))
-    return _read(folder, tuple(cars), stamps)
+    return [_result(race, folder) for race in latest_races(folder, count)]
+
+
+def latest_races(folder: Folder, count: int = MAX_RACES) -> list[RaceResult | UnreadableRace]:
+    """They are read again only when the folder's races change."""
+    keys = list(SIGNS)
+    with contextlib.suppress(InputError):  # a link that leads outside holds no race
+        keys += folder.list(RESULTS)
+    return _read(folder, count, tuple(map(folder.stamp, keys)))
 
 
 @functools.lru_cache(maxsize=512)
-def _read(folder: Folder, cars: tuple[Folder, ...], stamps: tuple[tuple[float, int], ...]) -> list[Result]:
-    readers = {LEADERBOARD: functools.partial(_leaderboard, folder)} if stamps[0][0] else {}
-    with contextlib.suppress(InputError):  # a link that leads outside holds no race
-        for match in [*filter(None, map(_METRICS.fullmatch, cars[0].list(EVALUATIONS)))][::-1][:MAX_RACES]:
-            readers[match[0]] = functools.partial(_race, cars, match[0], match[1])
-    results = []
-    for key, read in readers.items():
-        try:
-            results.append(read())
-        except InputError as error:
-            results.append(Result("Unreadable", max(stamps)[0], str(error)))
-        except _DAMAGE:
-            results.append(
-                Result("Unreadable", max(stamps)[0], f"{folder.where(key)} is damaged or half-written.")
-            )
-    return results
+def _read(
+    folder: Folder, count: int, stamps: tuple[tuple[float, int], ...]
+) -> list[RaceResult | UnreadableRace]:
+    return list(itertools.islice(read_races(folder), count))
 
 
-def _leaderboard(folder: Folder) -> Result:
-    rows = []
-    for row in csv.DictReader(io.StringIO(_text(folder, LEADERBOARD))):
-        if not any(row.values()):
-            continue
-        name = re.sub(r"^'(?=\s*[=+@-])", "", row["name"])  # the apostrophe is for spreadsheets
-        if row["error"]:
-            rows.append(["", name, row["error"]])
-            continue
-        times = (row[f"{figure}_seconds"] for figure in ("total", "best_lap", "penalty"))
-        laps = f"{row['completed']} of {row['trials']}"
-        rows.append([row["position"], name, laps, *(_time(float(t) if t else None) for t in times)])
-    if not rows:
-        raise InputError(f"{folder.where(LEADERBOARD)} is damaged: it lists no car.")
-    columns = ("#", "Car", "Laps", "Total", "Best lap", "Penalties")
-    return Result("Leaderboard", folder.stamp(LEADERBOARD)[0], _winners(rows), columns, rows)
+def _result(race: RaceResult | UnreadableRace, folder: Folder) -> Result:
+    time = folder.stamp("")[0]
+    with contextlib.suppress(ValueError):  # a table alone has no stamp
+        time = datetime.strptime(race.stamp, "%Y%m%d%H%M%S").timestamp()
+    if isinstance(race, UnreadableRace):
+        return Result("Unreadable", time, race.reason)
+    kind = TITLES.get(race.race_type, "Race")
+    if race.leaderboard:
+        kind = f"{kind} leaderboard" if race.race_type in TITLES else "Leaderboard"
+    title = " on ".join(filter(None, [kind, race.conditions]))
+    if len(race.cars) == 1 and not race.leaderboard:
+        (car,) = race.cars
+        return Result(title, time, _outcome(car), _LAP_COLUMNS, _laps(car))
+    rows = [*map(_standing, race.standings)]
+    rows += (["", model.rpartition("/")[2], reason] for model, reason in (race.failures or {}).items())
+    together = [] if race.leaderboard else race.standings
+    laps: list[dict[str, object]] = [
+        {"name": car.name, "columns": _LAP_COLUMNS, "rows": _laps(car)} for car in together
+    ]
+    return Result(title, time, _winners(race), _CAR_COLUMNS, rows, laps)
 
 
-def _race(cars: Sequence[Folder], key: str, stamp: str) -> Result:
-    params_key, params = f"evaluation-{stamp}/evaluation_params.yaml", {}
-    if cars[0].get(params_key):
-        params = parse_yaml(_text(cars[0], params_key), cars[0].where(params_key))
-    title = " on ".join(
-        filter(None, [TITLES.get(params.get("RACE_TYPE", ""), "Race"), params.get("WORLD_NAME")])
-    )
-    time, driven = cars[0].stamp(key)[0], [_laps(car, key) for car in cars]
-    if len(cars) == 1:
-        rows = [
-            [str(number), lap.status, f"{lap.progress:.0f} %", _time(lap.seconds), str(lap.incidents)]
-            for number, lap in enumerate(driven[0][:MAX_LAPS], 1)
-        ]
-        completed, _, best, _ = _totals(driven[0])
-        verdict = f"{completed} laps completed" + (f", best {best}" if best else "")
-        return Result(title, time, verdict, ("Lap", "Status", "Progress", "Time", "Resets"), rows)
-    ranks = list(map(_rank, driven))
+def _laps(car: CarResult) -> Rows:
     rows = [
-        [str(1 + sum(other < ranks[car] for other in ranks)), _name(params, cars, car), *_totals(driven[car])]
-        for car in sorted(range(len(cars)), key=ranks.__getitem__)
+        [
+            str(lap.trial),
+            lap.status,
+            _percent(lap.progress),
+            _time(lap.seconds),
+            _time(lap.penalty_seconds),
+            str(lap.resets),
+        ]
+        for lap in car.laps[:MAX_LAPS]
     ]
-    return Result(title, time, _winners(rows), ("#", "Car", "Laps", "Total", "Best lap", "Resets"), rows)
+    more = car.summary.trials - len(rows)
+    return [*rows, ["", f"And {more:,} more."]] if more > 0 else rows
 
 
-def _laps(car: Folder, key: str) -> list[_Lap]:
+def _standing(car: CarResult) -> list[str]:
+    summary = car.summary
     return [
-        _Lap(
-            str(item["episode_status"]),
-            float(item["completion_percentage"]),
-            item["elapsed_time_in_milliseconds"] / 1000,
-            int(item.get("reset_count", 0)),
-        )
-        for item in json.loads(_text(car, key))["metrics"]
+        str(car.position),
+        car.name,
+        f"{summary.completed} of {summary.trials}",
+        _percent(summary.mean_progress),
+        *map(_time, (summary.total_seconds, summary.best_lap_seconds, summary.penalty_seconds)),
+        str(summary.resets),
     ]
 
 
-def _totals(laps: Sequence[_Lap]) -> list[str]:
-    times = [lap.seconds for lap in laps if lap.progress >= 100]
-    total, incidents = sum(lap.seconds for lap in laps), sum(lap.incidents for lap in laps)
-    return [f"{len(times)} of {len(laps)}", _time(total), _time(min(times, default=None)), str(incidents)]
+def _outcome(car: CarResult) -> str:
+    summary = car.summary
+    best = f", best {_time(summary.best_lap_seconds)}" if summary.completed else ""
+    return f"{car.name} completed {summary.completed} of {summary.trials} laps{best}"
 
 
-def _rank(laps: Sequence[_Lap]) -> tuple[float, ...]:
-    """As LapSummary.rank, from what the metrics keep."""
-    completed, progress = sum(lap.progress >= 100 for lap in laps), sum(lap.progress for lap in laps)
-    return -completed, -progress, round(sum(lap.seconds for lap in laps), 2)
+def _winners(race: RaceResult) -> str:
+    if not (winners := [car.name for car in race.standings if car.position == 1]):
+        return "No model could race"
+    return f"{' and '.join(winners)} came {'joint ' * (len(winners) > 1)}first of {len(race.cars)}"
 
 
-def _name(params: dict[str, Any], cars: Sequence[Folder], car: int) -> str:
-    for key, shorten in (("DISPLAY_NAME", str), ("MODEL_S3_PREFIX", lambda model: PurePosixPath(model).name)):
-        if isinstance(names := params.get(key), list) and car < len(names):
-            return shorten(names[car])
-    return cars[car].path.name
-
-
-def _winners(rows: Sequence[Sequence[str]]) -> str:
-    winners = [row[1] for row in rows if row[0] == "1"]
-    return f"{' and '.join(winners)} came first of {len(rows)}" if winners else "Nobody finished"
-
-
-def _text(folder: Folder, key: str) -> str:
-    return decode(folder.get(key) or b"", folder.where(key))
+def _percent(progress: float) -> str:
+    return "100 %" if progress >= 100 else f"{min(progress, 99.9):.1f} %"
 
 
 def _time(seconds: float | None) -> str:

@@ -13,10 +13,11 @@ from racecar_rl.learn.schedule import Limits, Schedule
 from racecar_rl.report.curves import Curves, read_curves
 from racecar_rl.report.dashboard.folder import Folder
 from racecar_rl.report.run_settings import read_settings
+from racecar_rl.report.saved_model import SavedModel, read_saved_model
 from racecar_rl.sim.saved import part
 from racecar_rl.store.inputs import stored_settings
 from racecar_rl.store.progress_log import TABLE
-from racecar_rl.store.run import FINISHED, METADATA, SETTINGS, Run
+from racecar_rl.store.run import BEST_MODEL_TEST, FINISHED, METADATA, SETTINGS, Run
 
 State = Literal["training", "finished", "stopped", "damaged", "imported"]
 
@@ -24,7 +25,8 @@ QUIET_SECONDS, QUIET_SHARE = 20.0, 0.03
 """A trainer in another container or on another machine shows no lock here. It counts as alive until it has
 written nothing for this long, or for this share of its time so far."""
 SPARK_POINTS = 30
-_WATCHED = ("", SETTINGS, TABLE, "metrics", "model", "metrics/TrainingMetrics.json", "TrainingMetrics.json")
+_METRICS = ("metrics", "metrics/TrainingMetrics.json", "TrainingMetrics.json")
+_WATCHED = ("", SETTINGS, TABLE, BEST_MODEL_TEST, "model", *_METRICS)
 _LOCKS = Path("/proc/locks")
 
 
@@ -33,6 +35,7 @@ class RunRecord:
     folder: Folder
     settings: dict[str, str]
     curves: Curves
+    saved: SavedModel
     problems: list[str]
     changed: float
     ending: State | None
@@ -60,7 +63,9 @@ class RunRecord:
             "track": ", ".join(Path(track).name.removesuffix(".npy") for track in tracks.split(", ")),
             "steps": curves.steps,
             "seconds": curves.seconds,
-            **curves.latest,
+            "test": self.saved.test_json(),
+            **{key: curves.latest[key] for key in ("completion", "reward", "speed") if key in curves.latest},
+            "episodes": curves.latest_episodes,
             "spark": [round(value) for value in newest_first[::-1]],
             "started": self.folder.stamp(METADATA)[0] or self.changed,
             "problems": self.problems,
@@ -68,7 +73,10 @@ class RunRecord:
 
 
 def read_run(folder: Folder) -> RunRecord:
-    return _read(folder, tuple(map(folder.stamp, _WATCHED)))
+    keys = list(_WATCHED)
+    with contextlib.suppress(InputError):  # reading the run reports it
+        keys += folder.list("model")
+    return _read(folder, tuple(map(folder.stamp, keys)))
 
 
 def locked_folders() -> set[int]:
@@ -93,7 +101,11 @@ def _read(folder: Folder, stamps: tuple[tuple[float, int], ...]) -> RunRecord:
     except InputError as error:
         problems.append(str(error))
     changed = max(folder.stamp(key)[0] for key in (SETTINGS, TABLE, "model")) or max(stamps)[0]
-    return RunRecord(folder, settings, curves, problems, changed, _ending(folder, settings, curves))
+    saved, ending = read_saved_model(Run(folder)), _ending(folder, settings, curves)
+    problems += saved.problems
+    if ending == "finished" and not problems and not Run(folder).checkpoints():
+        problems.append(f"{folder.where('model')} has lost its checkpoints.")
+    return RunRecord(folder, settings, curves, saved, problems, changed, ending)
 
 
 def _ending(folder: Folder, settings: dict[str, str], curves: Curves) -> State | None:

@@ -8,9 +8,11 @@ from scipy.special import bdtrc
 
 from racecar_rl.report.page.actions import ActionUse
 from racecar_rl.report.page.circuit import Circuit
+from racecar_rl.report.page.crashes import commonest_cause
 from racecar_rl.report.page.driving import Driving
 from racecar_rl.report.page.lap import Comparison
 from racecar_rl.settings.actions import DiscreteActions
+from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.sim.car import MAX_SPEED
 
 CHANCE = 0.01
@@ -28,22 +30,36 @@ class Finding(NamedTuple):
     detail: str
 
 
-def worst_bend(latest: Driving, circuit: Circuit) -> Finding | None:
+def worst_bend(latest: Driving, circuit: Circuit, objects: ObjectOptions) -> Finding | None:
     if not len(rows := latest.incidents):
         return None
     # Two steps earlier the car is still nearest to its own stretch of road.
     earlier = np.maximum(rows - 2, np.repeat(latest.starts, latest.episodes["steps"])[rows])
-    counts = np.bincount(circuit.sector_at(circuit.locate(latest.points[earlier])[0]))
+    places = circuit.sector_at(circuit.locate(latest.points[earlier])[0])
+    counts = np.bincount(places)
     worst, count, sectors = int(counts.argmax()), int(counts.max()), len(circuit.sectors)
     fair_share = max(np.diff(circuit.gates)[worst] / circuit.track.length, 1 / sectors)
     if 3 * count < len(rows) or sectors * bdtrc(count - 1, len(rows), fair_share) > 5 * CHANCE:
         return None
     sector = circuit.sectors[worst]
+    cause, crashed = commonest_cause(latest, rows[places == worst], circuit, objects)
+    blame = f", where the car crashes into {cause}" if 2 * crashed > count else ""
     return Finding(
         "worst_bend",
-        f"{'Most' if 2 * count > len(rows) else 'Many'} incidents on {circuit.name} are at {sector.name}.",
+        f"{_share(count, len(rows))} incidents on {circuit.name} are at {sector.name}{blame}.",
         f"Of {len(rows):,} in the latest {len(latest.episodes):,} episodes, {count:,} were in or just after "
-        f"{sector}.",
+        f"{sector}." + f" Crashes into {cause} make up {crashed:,} of them." * bool(crashed),
+    )
+
+
+def crashes(latest: Driving, circuit: Circuit, objects: ObjectOptions) -> Finding | None:
+    cause, count = commonest_cause(latest, rows := latest.incidents, circuit, objects)
+    if count < FEWEST or 3 * count < len(rows):
+        return None
+    return Finding(
+        "crashes",
+        f"{_share(count, len(rows))} incidents on {circuit.name} are crashes into {cause}.",
+        f"They are {count:,} of the {len(rows):,} in the latest {len(latest.episodes):,} episodes.",
     )
 
 
@@ -160,6 +176,10 @@ def costly_bend(comparison: Comparison, circuit: Circuit) -> Finding | None:
         f"It is {losses[worst]:.2f} s slower than the minimum-time line through {sector}, and "
         f"{losses.sum():.2f} s over the whole lap.",
     )
+
+
+def _share(count: int, total: int) -> str:
+    return "Most" if 2 * count > total else "Many"
 
 
 def _number(value: float) -> str:

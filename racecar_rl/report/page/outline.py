@@ -9,6 +9,8 @@ from racecar_rl.errors import RacecarError
 from racecar_rl.report.curves import Curves
 from racecar_rl.report.figures import Figure
 from racecar_rl.report.page.findings import Finding
+from racecar_rl.report.saved_model import SavedModel
+from racecar_rl.settings.objects import ObjectOptions
 
 
 class Panel(NamedTuple):
@@ -34,7 +36,10 @@ class Study:
     name: str
     location: str
     curves: Curves = field(default_factory=Curves)
+    saved: SavedModel = field(default_factory=SavedModel)
     settings: dict[str, str] = field(default_factory=dict)
+    objects: ObjectOptions = field(default_factory=ObjectOptions)
+    """The boxes and bots that it trained among."""
     track: str | None = None
     """The one that was driven most, to which the two times belong."""
     fastest_lap_seconds: float | None = None
@@ -54,7 +59,9 @@ class Study:
             "run": self.location,
             "track": self.track,
             "steps": self.curves.steps,
+            "test": self.saved.test_json(),
             "completion": self.curves.latest.get("completion"),
+            "completion_episodes": self.curves.latest_episodes,
             "fastest_lap_seconds": self.fastest_lap_seconds,
             "line_seconds": self.line_seconds,
             "findings": [finding._asdict() for finding in self.findings],

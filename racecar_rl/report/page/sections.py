@@ -38,7 +38,10 @@ def maps_section(study: Study, stint: Stint) -> Section:
         ]
         if circuit:
             section.text += f" Numbers mark the {circuit.sector_word}s."
-            study.note(findings.worst_bend(latest, circuit))
+            study.note(
+                findings.crashes(latest, circuit, study.objects),
+                findings.worst_bend(latest, circuit, study.objects),
+            )
     return section
 
 
@@ -50,8 +53,10 @@ def lap_section(study: Study, stint: Stint, car: Car, search: Future[Line] | Non
             section.text = "The track is not a loop, so it has no laps to compare."
         return section
     (episode,) = lap.episodes
-    origin = "a race" if episode["raced"] else f"episode {lap.rows['episode'][0]}"
+    origin = "a race" if episode["raced"] else f"training episode {lap.rows['episode'][0]}"
     section.text = f"The fastest traced lap took {episode['seconds']:.2f} s, in {origin}."
+    if not episode["raced"]:
+        section.text += " That car was exploring, so the saved model's laps differ."
     with attempt(section.messages, "The lap cannot be compared with the minimum-time line"):
         section.panels = [Panel("Its path and speed", maps.lap_map(lap, circuit, None))]
         if circuit is None or search is None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from racecar_rl.errors import InputError
 from racecar_rl.race.line_actions import car_of
+from racecar_rl.race.status import Status
 from racecar_rl.report.curves import curves_of_episodes, read_curves
 from racecar_rl.report.page import sections
 from racecar_rl.report.page.actions import action_use
@@ -15,7 +16,8 @@ from racecar_rl.report.page.line_cache import cached_line
 from racecar_rl.report.page.matching import Stint, stints_of
 from racecar_rl.report.page.outline import Study, attempt
 from racecar_rl.report.page.traces import read_traces
-from racecar_rl.report.run_settings import read_settings
+from racecar_rl.report.run_settings import read_objects, read_settings
+from racecar_rl.report.saved_model import read_saved_model
 from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.metadata import DEFAULT_METADATA, ModelMetadata, parse_metadata
 from racecar_rl.settings.text import decode
@@ -37,10 +39,16 @@ def study_run(name: str, store: Store, asked: Sequence[Track]) -> Study:
         study.curves = read_curves(store)
     with attempt(study.messages, "The settings are missing"):
         study.settings = read_settings(store)
+    with attempt(study.messages, "The saved model cannot be checked"):
+        study.saved = read_saved_model(Run(store))
+        study.messages += study.saved.problems
     with attempt(study.messages, "The action space and the car are not known"):
         metadata = _metadata(store)
     with attempt(study.messages, "The driving cannot be shown"):
         driving = _driving(study, store)
+        if (driving.rows["episode_status"] == Status.CRASHED).any():
+            with attempt(study.messages, "What the car crashed into is not known"):
+                study.objects = read_objects(store)
         _add_sections(study, store, driving, _stints(study, store, driving, asked), metadata)
     return study
 

@@ -10,7 +10,7 @@ from racecar_rl.errors import InputError
 from racecar_rl.report.page.driving import Driving
 from racecar_rl.settings.text import MEGABYTE, decode
 from racecar_rl.store.interface import Store
-from racecar_rl.store.simtrace_reader import MAX_FILE_SIZE, parse_simtrace
+from racecar_rl.store.simtrace_reader import MAX_FILE_SIZE, is_log, parse_simtrace
 
 NEWEST_STEPS, OLDER_STEPS, RACE_STEPS = 150_000, 75_000, 25_000
 """How much is read: of the end of training, spread over the rest of it, and of the latest races."""
@@ -27,7 +27,7 @@ class Traces(NamedTuple):
 
 
 def is_trace(key: str) -> bool:
-    return bool(_TRAINING.fullmatch(key) or _RACE.fullmatch(key))
+    return bool(_TRAINING.fullmatch(key) or _RACE.fullmatch(key) or is_log(key))
 
 
 def read_traces(store: Store) -> Traces:
@@ -35,6 +35,10 @@ def read_traces(store: Store) -> Traces:
     iterations = {key: int(match[1] or 0) for key in keys if (match := _TRAINING.fullmatch(key))}
     training = sorted(iterations, key=iterations.__getitem__, reverse=True)
     races = [*filter(_RACE.fullmatch, reversed(keys))]
+    if not training and not races:  # the simulator's logs hold the same steps
+        logs = [*filter(is_log, reversed(keys))]
+        races = [key for key in logs if "evaluation" in key]
+        training = [key for key in logs if key not in races]
 
     newest = reader.read(training, NEWEST_STEPS)
     rest = training[reader.tried :]

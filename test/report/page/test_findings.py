@@ -6,12 +6,14 @@ from racecar_rl.report.page.actions import action_use
 from racecar_rl.report.page.circuit import Circuit
 from racecar_rl.report.page.lap import Comparison
 from racecar_rl.settings.actions import ContinuousActions, DiscreteActions
+from racecar_rl.settings.objects import ObjectOptions
 from support.traces import drive, driving
 from support.tracks import square
 
 TRACK = square()
 """40 m, with bends at 5, 15, 25 and 35 m."""
 CIRCUIT = Circuit(TRACK)
+EMPTY = ObjectOptions()
 THREE = DiscreteActions(((-15.0, 2.0), (0.0, 2.0), (15.0, 2.0)))
 
 
@@ -20,7 +22,7 @@ def ending_at(arcs):
 
 
 def test_the_bend_where_most_episodes_end_is_named():
-    finding = findings.worst_bend(ending_at([26] * 14 + [6, 16, 36] * 2), CIRCUIT)
+    finding = findings.worst_bend(ending_at([26] * 14 + [6, 16, 36] * 2), CIRCUIT, EMPTY)
     assert finding.headline == "Most incidents on drawn are at bend 3."
     assert (
         "Of 20 in the latest 20 episodes, 14 were in or just after bend 3 (left, waypoints" in finding.detail
@@ -29,15 +31,15 @@ def test_the_bend_where_most_episodes_end_is_named():
 
 def test_bends_are_numbered_in_the_direction_of_driving():
     backwards = driving([drive(TRACK.reversed(), start=4, until=2)] * 10)
-    assert "bend 1 (right" in findings.worst_bend(backwards, Circuit(TRACK, reverse=True)).detail
+    assert "bend 1 (right" in findings.worst_bend(backwards, Circuit(TRACK, reverse=True), EMPTY).detail
 
 
 def test_no_bend_is_blamed_for_chance():
     random = np.random.default_rng(0)
-    blamed = [findings.worst_bend(ending_at(random.uniform(0, 40, 12)), CIRCUIT) for _ in range(100)]
+    blamed = [findings.worst_bend(ending_at(random.uniform(0, 40, 12)), CIRCUIT, EMPTY) for _ in range(100)]
     assert sum(map(bool, blamed)) <= 5
-    assert findings.worst_bend(ending_at([26, 26]), CIRCUIT) is None
-    assert findings.worst_bend(driving([drive(TRACK)] * 10), CIRCUIT) is None
+    assert findings.worst_bend(ending_at([26, 26]), CIRCUIT, EMPTY) is None
+    assert findings.worst_bend(driving([drive(TRACK)] * 10), CIRCUIT, EMPTY) is None
 
 
 def laps_paid(pay, count=12):

@@ -1,7 +1,7 @@
 // Several runs on the same charts, with the settings in which they differ.
 
 import { charts } from "./charts.js";
-import { el, fill, table } from "./dom.js";
+import { el, fill, stackedTable, table } from "./dom.js";
 import * as format from "./format.js";
 import { query } from "./poll.js";
 
@@ -38,23 +38,25 @@ function swatch({ color, dash }) {
 function standings(runs) {
   const head = [
     el("th", "Run"),
-    el("th.wide", "State"),
-    ...["Completion", "Best lap"].map((name) => el("th.number", name)),
-    ...["Reward", "Steps", "Trained for"].map((name) => el("th.number.wide", name)),
+    el("th", "State"),
+    ...["Test laps", "Median test lap", "Training completion", "Training reward", "Steps", "Trained for"].map((name) =>
+      el("th.number", name),
+    ),
   ];
   const rows = runs.map((run) =>
     el(
       "tr",
-      el("td.name", swatch(run), format.link(run)),
-      el("td.wide", format.state(run)),
-      el("td.number", format.percent(run.completion)),
-      el("td.number", format.lapTime(run.lap_time)),
-      el("td.number.wide", format.count(run.reward)),
-      el("td.number.wide", format.count(run.steps)),
-      el("td.number.wide", format.duration(run.seconds)),
+      el("td.name", swatch(run), format.link(run), format.remark(format.setup(run))),
+      el("td", format.state(run)),
+      el("td.number", format.testLaps(run.test)),
+      el("td.number", format.lapTime(run.test?.median_lap_seconds)),
+      el("td.number", format.percent(run.completion), format.remark(format.latest(run))),
+      el("td.number", format.count(run.reward)),
+      el("td.number", format.count(run.steps)),
+      el("td.number", format.duration(run.seconds)),
     ),
   );
-  return table(head, rows);
+  return stackedTable(head, rows);
 }
 
 function differences(runs, settings) {

@@ -28,8 +28,18 @@ export function fill(element, data, build) {
   element.replaceChildren(...[build(data)].flat().filter((child) => child));
 }
 
-export function table(head, rows) {
-  return el("div.scroll", el("table", el("thead", el("tr", head)), el("tbody", rows)));
+export function table(head, rows, selector = "table") {
+  return el("div.scroll", el(selector, el("thead", el("tr", head)), el("tbody", rows)));
+}
+
+// On a phone its rows are stacked, and each figure carries its column's name.
+export function stackedTable(head, rows) {
+  for (const row of rows) {
+    for (const cell of row.querySelectorAll("td:not(.name, .position, [colspan])")) {
+      cell.dataset.label = head[cell.cellIndex].textContent;
+    }
+  }
+  return table(head, rows, "table.stacked");
 }
 
 // A row of buttons of which one is pressed.

@@ -1,22 +1,22 @@
 // The page of one run, or of a race that has a folder of its own.
 
 import { charts } from "./charts.js";
-import { el, fill, table } from "./dom.js";
+import { el, fill } from "./dom.js";
 import { driving } from "./driving.js";
 import * as format from "./format.js";
 import { query } from "./poll.js";
+import { results } from "./results.js";
 import { videos } from "./videos.js";
 
-const FIRST_FIGURE = 2; // in a result's row, after a number and a name
-
 export function entryPage(id, signal) {
-  const [heading, tiles, results] = [el("div"), el("dl.tiles"), el("section")];
+  const [heading, tiles, races] = [el("div"), el("dl.tiles"), el("section")];
   const [curves, player, settings] = [charts(signal), videos(id), el("div")];
+  const tested = el("p.muted.tested");
   const live = el("div.live", { hidden: "" }, curves.element);
   const details = el("details.card.settings", { hidden: "" }, el("summary", "Settings"), settings);
-  const later = el("div.pair", player.element, results);
+  const later = el("div.pair", player.element, races);
   const back = id !== "." && el("a.back", { href: "#" }, "← All runs");
-  const element = el("div", back, heading, tiles, live, later, details);
+  const element = el("div", back, heading, tiles, tested, live, later, details);
   let isDriving = false;
 
   async function show({ missing, name = "Not found", run, ...page }) {
@@ -27,8 +27,8 @@ export function entryPage(id, signal) {
       ...(run ? format.problems(run) : []),
       missing && el("p.message", "There is no such run in this folder. It may have been moved or deleted."),
     ]);
-    tiles.hidden = live.hidden = details.hidden = !run;
-    fill(results, page.results ?? [], (all) => (all.length ? [el("h2", "Races"), ...all.map(result)] : []));
+    tiles.hidden = tested.hidden = live.hidden = details.hidden = !run;
+    fill(races, page.results ?? [], results);
     player.show(page.clips ?? []);
     if (!run) return;
     if (!isDriving && run.state !== "imported") {
@@ -36,6 +36,7 @@ export function entryPage(id, signal) {
       live.prepend(driving(id, signal));
     }
     fill(tiles, run, figures);
+    fill(tested, format.tested(run), (text) => text);
     fill(settings, page.settings, (all) => all.map(setting));
     await curves.show(page.charts);
   }
@@ -43,34 +44,18 @@ export function entryPage(id, signal) {
   return { element, source: () => `api/entry?${query(["id", id], ["along", curves.along])}`, show };
 }
 
-function figures(run) {
+function figures({ test, ...run }) {
+  const shortfall = test && test.completed < test.trials && `mean progress ${format.percent(test.mean_progress)}`;
   return [
-    ["Completion", format.percent(run.completion)],
-    ["Best lap", format.lapTime(run.lap_time)],
-    ["Reward", format.count(run.reward)],
-    ["Steps", format.count(run.steps)],
-    ["Steps/s", format.count(run.speed)],
+    ["Test laps completed", format.testLaps(test), test ? shortfall : "no stored test"],
+    ["Median test lap", format.lapTime(test?.median_lap_seconds), test?.completed && `best ${format.lapTime(test.best_lap_seconds)}`],
+    ["Training completion", format.percent(run.completion), format.latest(run)],
+    ["Training reward", format.count(run.reward), format.latest(run)],
+    ["Steps", format.count(run.steps), run.speed && `${format.count(run.speed)} a second`],
     ["Trained for", format.duration(run.seconds)],
-  ].map(([name, value]) => el("div.card", el("dt", name), el("dd", value)));
+  ].map(([name, value, remark]) => el("div.card", el("dt", name), el("dd", value, format.remark(remark))));
 }
 
 function setting([name, meaning, value]) {
   return el("div.setting", { title: meaning }, el("span.muted", name), el("span", value));
-}
-
-function result({ title, time, verdict, columns, rows }, index) {
-  const style = (column) => (column < FIRST_FIGURE ? "words" : "number");
-  const row = (cells) =>
-    cells.map((cell, column) =>
-      column === cells.length - 1 && cells.length < columns.length
-        ? el("td.words.muted", { colspan: columns.length - column }, cell)
-        : el(`td.${style(column)}`, cell),
-    );
-  const head = columns.map((name, column) => el(`th.${style(column)}`, name));
-  return el(
-    "details.card.result",
-    { open: index === 0 },
-    el("summary", title, el("small.muted", `${format.when(time)} · ${verdict}`)),
-    rows.length > 0 && table(head, rows.map((cells) => el("tr", row(cells)))),
-  );
 }

@@ -1,17 +1,18 @@
 // The first page: every run and race in the folder.
 
-import { el, fill, table } from "./dom.js";
+import { el, fill, stackedTable } from "./dom.js";
 import * as format from "./format.js";
 import { query } from "./poll.js";
 
 const COLUMNS = [
   { key: "name", title: "Run", style: "name", rising: true, cell: name },
   { key: "state", title: "State", style: "plain", rising: true, cell: format.state },
-  { key: "completion", title: "Completion", style: "number", cell: completion },
-  { key: "lap_time", title: "Best lap", style: "number", rising: true, cell: (run) => format.lapTime(run.lap_time) },
-  { key: "steps", title: "Steps", style: "number.wide", cell: (run) => format.count(run.steps) },
-  { key: "seconds", title: "Trained for", style: "number.wide", cell: (run) => format.duration(run.seconds) },
-  { key: "started", title: "Started", style: "number.wide.muted", cell: (run) => format.when(run.started) },
+  { key: "share", title: "Test laps", style: "number", cell: (run) => format.testLaps(run.test) },
+  { key: "median", title: "Median test lap", style: "number", rising: true, cell: (run) => format.lapTime(run.median) },
+  { key: "completion", title: "Training completion", style: "number", cell: completion },
+  { key: "steps", title: "Steps", style: "number", cell: (run) => format.count(run.steps) },
+  { key: "seconds", title: "Trained for", style: "number", cell: (run) => format.duration(run.seconds) },
+  { key: "started", title: "Started", style: "number.muted", cell: (run) => format.when(run.started) },
 ];
 const collator = new Intl.Collator(undefined, { numeric: true });
 
@@ -26,7 +27,7 @@ export function listPage() {
   const compare = el("button.primary", { onclick: () => (location.hash = query(...picked())) });
   const tools = el("div.bar.tools", { hidden: "" }, filter, compare);
   const [head, body] = [el("tr"), el("tbody")];
-  const list = el("div.card.runs.list", { hidden: "" }, el("div.scroll", el("table", el("thead", head), body)));
+  const list = el("div.card.runs.list", { hidden: "" }, el("div.scroll", el("table.stacked", el("thead", head), body)));
   const rows = new Map();
   const picked = () => runs.filter((run) => chosen.has(run.id)).map((run) => ["compare", run.id]);
 
@@ -53,7 +54,8 @@ export function listPage() {
         else chosen.delete(run.id);
         draw();
       };
-      rows.set(run.id, el("tr", el("td.tick", box), COLUMNS.map(({ style }) => el(`td.${style}`))));
+      const cells = COLUMNS.map(({ key, style, title }) => el(`td.${style}`, { "data-label": key !== "name" && title }));
+      rows.set(run.id, el("tr", el("td.tick", box), cells));
     }
     const cells = rows.get(run.id).cells;
     COLUMNS.forEach(({ cell }, index) => {
@@ -65,7 +67,7 @@ export function listPage() {
 
   function draw() {
     const wanted = runs.filter(matches).sort(inOrder).map(row);
-    if (!wanted.length) wanted.push(el("tr", el("td.muted", { colspan: 8 }, "No run matches.")));
+    if (!wanted.length) wanted.push(el("tr", el("td.muted", { colspan: COLUMNS.length + 1 }, "No run matches.")));
     if (wanted.length !== body.rows.length || wanted.some((each, index) => each !== body.rows[index])) {
       body.replaceChildren(...wanted);
     }
@@ -75,7 +77,7 @@ export function listPage() {
   }
 
   function show(data) {
-    runs = data.runs;
+    runs = data.runs.map(sortable);
     if ([...runs, ...data.races].some(({ id }) => id === ".")) return location.replace("#run=."); // the folder itself
     const training = runs.filter((run) => run.state === "training").length;
     const total = `${format.several(runs.length, "run")}${training ? `, ${training} training` : ""}`;
@@ -95,6 +97,11 @@ export function listPage() {
   return { element: el("div", heading, tools, empty, list, races), source: () => "api/list", show };
 }
 
+function sortable(run) {
+  const { test } = run;
+  return { ...run, share: test ? test.completed / test.trials : undefined, median: test?.median_lap_seconds ?? undefined };
+}
+
 function matches(run) {
   const text = `${run.name} ${run.state} ${format.setup(run)}`.toLowerCase();
   return view.filter.toLowerCase().split(" ").every((word) => text.includes(word));
@@ -111,10 +118,10 @@ function name(run) {
   return [format.link(run), el("small.muted", run.problems[0] ?? format.setup(run))];
 }
 
-function completion({ spark, completion }) {
+function completion({ spark, completion, episodes }) {
   const points = spark.map((value, index) => `${(100 * index) / Math.max(spark.length - 1, 1)},${24 - 0.22 * value}`);
-  const line = el("svg.spark.wide", { viewBox: "0 0 100 26" }, el("polyline", { points: points.join(" ") }));
-  return [line, el("span.figure", format.percent(completion))];
+  const line = el("svg.spark", { viewBox: "0 0 100 26" }, el("polyline", { points: points.join(" ") }));
+  return [line, el("span.figure", { title: format.latest({ episodes }) }, format.percent(completion))];
 }
 
 function invitation(command) {
@@ -133,9 +140,9 @@ function raceList(races) {
       "tr",
       el("td.name", format.link(race), el("small.muted", race.title)),
       el("td.words", race.verdict),
-      el("td.number.wide.muted", format.when(race.time)),
+      el("td.number.muted", format.when(race.time)),
     ),
   );
-  const head = [el("th", "Race"), el("th", "Latest result"), el("th.number.wide", "Raced")];
-  return races.length ? [el("h2", "Races"), el("div.card.runs", table(head, rows))] : [];
+  const head = [el("th", "Race"), el("th", "Latest result"), el("th.number", "Raced")];
+  return races.length ? [el("h2", "Races"), el("div.card.runs", stackedTable(head, rows))] : [];
 }
