@@ -19,11 +19,12 @@ from racecar_rl.settings.storage import S3Options
 def command(model: str | None, out: str, overwrite: bool, flags: dict[str, object], as_json: bool) -> None:
     """Write a model for the physical car, or as one ONNX file.
 
-    MODEL is as for `racecar evaluate`. The file is checked against the trained policy before it is written.
+    MODEL is as for `racecar evaluate`, and by default the newest run under ./runs. The file is checked
+    against the model before it is written.
     """
     from racecar_rl.store.access import flush_uploads, open_beside, use_storage
     from racecar_rl.store.export import as_onnx, for_the_car
-    from racecar_rl.store.lookup import find_model
+    from racecar_rl.store.lookup import find_model, run_folder
     from racecar_rl.workers.console import short
 
     if not out.endswith((".tar.gz", ".onnx")):
@@ -33,10 +34,12 @@ def command(model: str | None, out: str, overwrite: bool, flags: dict[str, objec
     store, name = open_beside(out)
     if store.get(name) is not None and not overwrite:
         raise InputError(f"{out} exists. Add --overwrite, or choose another --out.")
-    found = find_model(model, settings.checkpoint)
-    data, difference = (as_onnx if out.endswith(".onnx") else for_the_car)(
-        found.checkpoint.model, found.source
-    )
+    found = find_model(model or run_folder(None), settings.checkpoint)
+    chosen, write = found.checkpoint.model, for_the_car
+    if out.endswith(".onnx"):  # its manifest says the direction, which a DeepRacer folder keeps elsewhere
+        manifest = chosen.manifest.model_copy(update={"reverse": found.reverse()})
+        chosen, write = chosen._replace(manifest=manifest), as_onnx
+    data, difference = write(chosen, found.source)
     store.put(name, data)
     flush_uploads()
     if as_json:
@@ -45,5 +48,5 @@ def command(model: str | None, out: str, overwrite: bool, flags: dict[str, objec
     else:
         click.echo(
             f"Wrote {out} ({len(data) / 1e6:.1f} MB) from {short(found.source)}, checkpoint "
-            f"{found.checkpoint_name}. Its outputs are within {difference:.1g} of the trained policy's."
+            f"{found.checkpoint_name}. Its outputs are within {difference:.1g} of that checkpoint's."
         )

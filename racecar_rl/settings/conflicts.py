@@ -8,7 +8,7 @@ from typing import Any
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.actions import ContinuousActions
-from racecar_rl.settings.document import FLAG
+from racecar_rl.settings.document import FLAG, PARENT
 from racecar_rl.settings.evaluation import MAX_RACERS, EvaluationSettings
 from racecar_rl.settings.learning import MAX_CARS, MAX_GPU_SEGMENT, MAX_SEGMENT
 from racecar_rl.settings.metadata import ModelMetadata
@@ -29,7 +29,8 @@ class Citations:
 
     def __getitem__(self, field: str) -> str:
         origin, value = self._origins[field], spell(getattr(self._settings, field))
-        return f"{origin} ({value})" if ": " in origin else f"--{field.replace('_', '-')} ({value})"
+        whose = "the parent's " if origin == PARENT else ""
+        return f"{origin} ({value})" if ": " in origin else f"{whose}--{field.replace('_', '-')} ({value})"
 
 
 def check_training(settings: TrainingSettings, cite: Citations) -> None:

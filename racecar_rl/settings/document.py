@@ -23,6 +23,9 @@ Layer = dict[str, Given]
 """Options by their fields. Layers are merged with `|`, the later one winning."""
 
 DEFAULT, FALLBACK, FLAG = "default", "DeepRacer's default", "flag"
+PARENT, SAME_RUN = "the parent", "the run's settings.json"
+UNNAMED = (DEFAULT, FALLBACK, PARENT, SAME_RUN)
+"""The origins of values that the user did not give to this job."""
 
 
 class Document:
@@ -71,6 +74,10 @@ class Document:
         if len(unknown) > MAX_UNKNOWN_NAMED:
             notes.append(f"{name}: so are {len(unknown) - MAX_UNKNOWN_NAMED} more keys.")
         return notes
+
+
+def values_of(layer: Layer) -> dict[str, Any]:
+    return {field: given.value for field, given in layer.items()}
 
 
 def have_no_effect(keys: list[str]) -> str:

@@ -115,14 +115,15 @@ def family_of(algorithm: str) -> Family:
     return next(family for family in FAMILIES if algorithm in family.algorithms)
 
 
+def suits(algorithm: str, metadata: ModelMetadata) -> bool:
+    """Only PPO chooses among discrete actions."""
+    return algorithm == "ppo" or not isinstance(metadata.actions, DiscreteActions)
+
+
 def metadata_for(algorithm: str, read: ModelMetadata | None, source: object) -> ModelMetadata:
     """The model that an algorithm trains. DeepRacer's format knows only PPO and SAC, so the rest say PPO."""
     default = DEFAULT_SAC_METADATA if algorithm == "sac" else family_of(algorithm).metadata
-    if (
-        read
-        and isinstance(read.actions, DiscreteActions)
-        and not isinstance(default.actions, DiscreteActions)
-    ):
+    if read and not suits(algorithm, read):
         raise InputError(
             f"--algorithm {algorithm} needs a continuous action_space, and that of {source} is discrete."
         )

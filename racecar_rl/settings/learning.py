@@ -5,6 +5,7 @@ from typing import Literal
 from racecar_rl.settings.option import Options, option
 
 MAX_CARS = 4096
+MAX_SEGMENT_STEPS = 4096
 MAX_SEGMENT = 2**18
 """The most steps between updates, of all cars together. Their images must fit in memory."""
 MAX_GPU_CARS, MAX_GPU_SEGMENT = 65536, 2**22
@@ -40,7 +41,9 @@ class LearningOptions(Options):
     )
     device: Literal["cpu", "cuda"] = option("cpu", "Where to drive and learn: cuda is an NVIDIA GPU.")
     cars: int = option(128, "How many cars drive at once, each in a world of its own.", ge=1, le=MAX_GPU_CARS)
-    segment_steps: int = option(16, "How many steps each car drives between updates.", ge=1, le=4096)
+    segment_steps: int = option(
+        16, "How many steps each car drives between updates.", ge=1, le=MAX_SEGMENT_STEPS
+    )
     episodes_per_iteration: int | None = option(
         None,
         "Update after this many whole episodes, one for each car, instead of after --segment-steps.",

@@ -10,13 +10,14 @@ from racecar_rl.errors import InputError
 from racecar_rl.settings import params_keys as keys
 from racecar_rl.settings.buckets import read_storage
 from racecar_rl.settings.describe import describe, options_of
-from racecar_rl.settings.document import FALLBACK, Given, Layer
+from racecar_rl.settings.document import FALLBACK, SAME_RUN, Given, Layer
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.objects import COUNT_OF, RaceType
 from racecar_rl.settings.params_file import ParamsFile
+from racecar_rl.settings.record import METADATA, PARAMS, Record, read_record
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.text import is_file
-from racecar_rl.settings.training import DEFAULT_TRACK, TrainingSettings
+from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
 
 Job = type[TrainingSettings | EvaluationSettings]
@@ -33,6 +34,8 @@ _OTHER_JOB: dict[Job, tuple[Job, tuple[str, ...]]] = {
 def read_params(path: Path, job: Job, flags: Layer, notes: list[str]) -> Layer:
     """The file's options, with DeepRacer's defaults for those that it lacks. `flags` tell which apply."""
     file = ParamsFile(path)
+    if record := own_record(path) if job is TrainingSettings else None:
+        _keep_edits(file, record)
     written_type = file.first(("RACE_TYPE", "DR_RACE_TYPE"), RaceType) or Given("TIME_TRIAL", FALLBACK)
     race_type = flags.get("race_type", written_type).value
     idle = tuple(prefix for owner, prefix in keys.PREFIX_OF.items() if owner != race_type)
@@ -50,12 +53,12 @@ def read_params(path: Path, job: Job, flags: Layer, notes: list[str]) -> Layer:
         elif option.aliases.fallback is not None and (option.aliases.yaml or option.aliases.env):
             layer[option.field] = Given(option.aliases.fallback, FALLBACK)
     if race_type != written_type.value:
-        _drop_other_objects(layer, race_type)
+        drop_other_objects(layer, race_type)
     _locate_tracks(file, layer)
     if job is TrainingSettings:
-        if "track" not in layer | flags:
-            notes.append(f"{path.name} names no track, so {DEFAULT_TRACK} is used.")
-        layer |= _parent(file) | _named_files(file, flags, notes)
+        if record and (own := record.layer(path.parent))["parent"].value:
+            layer |= {field: Given(own[field].value, SAME_RUN) for field in ("parent", "parent_checkpoint")}
+        layer |= _parent(file) | _named_files(file, flags, by_default=not record)
         if (multi := (layer | flags).get("multi_config")) and multi.value and "workers" not in layer:
             count = next(k for k in itertools.count(1) if not is_file(worker_file(path, k)))
             layer["workers"] = Given(count, multi.origin)
@@ -63,6 +66,31 @@ def read_params(path: Path, job: Job, flags: Layer, notes: list[str]) -> Layer:
         layer |= _cars(file, layer, race_type, flags)
     notes += _unused_keys(file, job, idle)
     return layer
+
+
+def check_named_files(path: Path, given: Layer) -> None:
+    file = ParamsFile(path)
+    if record := own_record(path):
+        _keep_edits(file, record)
+    for field, names in keys.NAMED_FILES.items():
+        if field not in given and (named := file.first(names, str)):
+            raise InputError(
+                f"{named.origin} names {named.value}, which is not found in {file.folder}. "
+                f"Put it there, or give {options_of(TrainingSettings)[field].flag}."
+            )
+
+
+def own_record(params: Path) -> Record | None:
+    """If this is the training_params.yaml in a run of ours, the settings of that run."""
+    return read_record(params.parent) if params.name == PARAMS else None
+
+
+def run_params(record: Record) -> dict[str, str | list[str]]:
+    """A run's training_params.yaml."""
+    data = params_yaml(record.in_force(".")) | {"MODEL_METADATA_FILE_S3_KEY": METADATA}
+    if code := record.code.get("reward"):
+        data["REWARD_FILE_S3_KEY"] = code.versions[-1].file
+    return data
 
 
 def worker_file(params: Path, worker: int) -> Path:
@@ -88,12 +116,12 @@ def params_yaml(settings: TrainingSettings | EvaluationSettings) -> dict[str, st
     return data
 
 
-def _drop_other_objects(layer: Layer, race_type: str) -> None:
-    """The file was written for another kind of race: keep only the objects that this kind asks for."""
+def drop_other_objects(layer: Layer, race_type: str) -> None:
+    """The layer was made for another kind of race: keep only the objects that this kind asks for."""
     for owner, field in COUNT_OF.items():
         if field in layer and (owner != race_type or not layer[field].value):
             del layer[field]
-        if field not in layer and layer[f"random_{field}"].origin == FALLBACK:
+        if field not in layer and (placing := layer.get(f"random_{field}")) and placing.origin == FALLBACK:
             del layer[f"random_{field}"]  # the count will be ours, and so is the placing
     if race_type != "OBJECT_AVOIDANCE":
         layer.pop("obstacle_positions", None)
@@ -119,22 +147,28 @@ def _parent(file: ParamsFile) -> Layer:
     return {"parent": Given(file.require(key, str), file.origin(key))}
 
 
-def _named_files(file: ParamsFile, flags: Layer, notes: list[str]) -> Layer:
-    layer, missing = {}, {}
+def _named_files(file: ParamsFile, flags: Layer, by_default: bool) -> Layer:
+    """Those that are found here. `check_named_files` refuses the rest, once any bucket has been tried."""
+    layer, custom = {}, file.get("DR_LOCAL_S3_CUSTOM_FILES_PREFIX", str, "custom_files")
     for field, names in keys.NAMED_FILES.items():
         if field in flags:
             file.used.update(names)
-        elif named := file.first(names, str):
-            if path := file.find_file(named.value):
-                layer[field] = Given(str(path) if field == "reward" else path, named.origin)
-            else:
-                missing[named.value] = options_of(TrainingSettings)[field].flag
-    if missing:
-        notes.append(
-            f"{Path(file.source).name} names {', '.join(missing)}, not found in {file.folder}. "
-            f"The default is used instead: give your own with {', '.join(missing.values())}."
-        )
+            continue
+        if named := file.first(names, str):
+            path, origin = file.find_file(named.value), named.origin
+        else:
+            path = file.find_default(custom, keys.DEFAULT_FILES[field]) if by_default else None
+            origin = f"found from {Path(file.source).name}"
+        if path:
+            layer[field] = Given(str(path) if field == "reward" else path, origin)
     return layer
+
+
+def _keep_edits(file: ParamsFile, record: Record) -> None:
+    """In a run's own file, only what the user has changed counts. The rest comes from its settings.json."""
+    for key, value in run_params(record).items():
+        if file.data.get(key) == value:
+            del file.data[key]
 
 
 def _cars(file: ParamsFile, layer: Layer, race_type: str, flags: Layer) -> Layer:

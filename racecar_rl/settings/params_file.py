@@ -9,17 +9,19 @@ from racecar_rl.errors import InputError
 from racecar_rl.settings.describe import OptionInfo, describe
 from racecar_rl.settings.document import Document, Given
 from racecar_rl.settings.evaluation import EvaluationSettings
-from racecar_rl.settings.formats import parse_env, parse_yaml
+from racecar_rl.settings.formats import is_env, parse_env, parse_yaml
 from racecar_rl.settings.text import is_file, read_text
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import is_pair, item_type
+
+_FOLDERS = ("custom_files", ".", "model", "ip")
+"""Where DeepRacer-for-Cloud keeps a job's files, and then where a model's prefix keeps its copies."""
 
 
 class ParamsFile(Document):
     def __init__(self, path: Path) -> None:
         text = read_text(path)
-        signs = re.findall(r"^[ \t]*(?:export +)?\w+ *([=:])", text, re.MULTILINE)
-        self.is_env = signs.count("=") > signs.count(":")
+        self.is_env = is_env(text)
         self.folder = path.parent
         super().__init__((parse_env if self.is_env else parse_yaml)(text, str(path)), str(path))
         if self.data.keys().isdisjoint(self.aliases(TrainingSettings) | self.aliases(EvaluationSettings)):
@@ -52,7 +54,12 @@ class ParamsFile(Document):
     def find_file(self, key: str) -> Path | None:
         """The local copy of the file that an S3 key names."""
         name = PurePosixPath(re.sub(r"^s3://[^/]*/", "", key).replace("\\", "/"))
-        return self._find([str(name), f"custom_files/{name.name}", name.name])
+        return self._find([str(name), *(f"{folder}/{name.name}" for folder in _FOLDERS)])
+
+    def find_default(self, custom_files: str, name: str) -> Path | None:
+        """A file that no key names. Only a YAML file lies in a model's prefix, among the copies."""
+        folders = [custom_files] if self.is_env else _FOLDERS
+        return self._find(f"{folder}/{name}" for folder in folders)
 
     def find_track(self, name: str) -> Path | None:
         folders, suffixes = (".", "tracks", "custom_files"), (".npy", ".csv", "")

@@ -8,6 +8,13 @@ NAMED_FILES = {
     "hyperparameters": ("DR_LOCAL_S3_HYPERPARAMETERS_KEY",),
 }
 
+DEFAULT_FILES = {
+    "reward": "reward_function.py",
+    "model_metadata": "model_metadata.json",
+    "hyperparameters": "hyperparameters.json",
+}
+"""What DeepRacer-for-Cloud takes from its custom files when a key is not set."""
+
 COPIES = {
     "metrics_to": ("METRICS_S3_BUCKET", "METRICS_S3_OBJECT_KEY"),
     "simtrace_to": ("SIMTRACE_S3_BUCKET", "SIMTRACE_S3_PREFIX"),
@@ -25,6 +32,7 @@ PREFIX_OF = {"OBJECT_AVOIDANCE": "DR_OA_", "HEAD_TO_BOT": "DR_H2B_", "HEAD_TO_MO
 SPECIAL = (
     "JOB_TYPE",
     "TRACK_DIRECTION_CLOCKWISE",
+    "DR_LOCAL_S3_CUSTOM_FILES_PREFIX",
     "DR_LOCAL_S3_PRETRAINED",
     "DR_LOCAL_S3_PRETRAINED_PREFIX",
     *chain(*NAMED_FILES.values(), *COPIES.values(), *OPPONENT.values()),
@@ -49,7 +57,6 @@ WITHOUT_EFFECT = (
     "DR_EVAL_DEBUG_REWARD",
     "DR_EVAL_OPP_CAR_NAME",
     "DR_IMPORT_MODEL_*",
-    "DR_LOCAL_S3_CUSTOM_FILES_PREFIX",
     "DR_LOCAL_S3_EVAL_PARAMS_FILE",
     "DR_LOCAL_S3_METRICS_PREFIX",
     "DR_LOCAL_S3_TRAINING_PARAMS_FILE",

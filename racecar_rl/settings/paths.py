@@ -1,5 +1,7 @@
 """Paths among the options are made absolute, so that every process of a job finds the same files."""
 
+# ruff: noqa: PTH112 - unlike Path.is_dir, os.path.isdir never raises
+
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +9,15 @@ from typing import Any
 
 from racecar_rl.settings.document import Given, Layer
 from racecar_rl.settings.text import is_file
+
+_MODEL_MARKS = (
+    "model/*.ckpt*",
+    "model/*.pb",
+    "agent/*.pb",
+    "*.pb",
+    "training-simtrace",
+    "*/training-simtrace",
+)
 
 
 def with_absolute_paths(layer: Layer) -> Layer:
@@ -35,18 +46,39 @@ def lies_in(location: str, folder: str) -> bool:
     return Path(inner).is_relative_to(outer)
 
 
+def params_in(folder: Path) -> Path | None:
+    """A model's training_params.yaml. DeepRacer's console adds an id to the name, and a team its numbers."""
+    return min(filter(is_file, folder.glob("training_params*.yaml")), default=None)
+
+
+def holds_model(folder: Path) -> bool:
+    """Whether it is a run or a model, and not merely a folder of inputs that has the same name."""
+    return os.path.isdir(folder) and any(any(folder.glob(mark)) for mark in _MODEL_MARKS)
+
+
 def _params(path: Path) -> Path:
-    return absolute(path / "run.env" if os.path.isdir(absolute(path)) else path)  # noqa: PTH112
+    path = absolute(path)
+    if not os.path.isdir(path):
+        return path
+    return path / "run.env" if is_file(path / "run.env") else params_in(path) or path / "run.env"
 
 
-def _file_or_name(text: str) -> str:
-    is_path = os.sep in text or text.endswith(".py") or is_file(absolute(text))
-    return str(absolute(text)) if is_path else text
+def _file_or_name(text: str, suffixes: tuple[str, ...]) -> str:
+    """A file wins over a built-in of the same name, and its suffix may be left out."""
+    for name in (text, *(text + suffix for suffix in suffixes)):
+        if is_file(path := absolute(name)):
+            return str(path)
+    return str(absolute(text)) if os.sep in text or text.endswith(".py") else text
+
+
+def _reward(text: str) -> str:
+    """Naming a built-in reward exactly never runs a script that happens to have its name."""
+    return _file_or_name(text, () if text in ("progress", "centre-line", "lap-time") else (".py",))
 
 
 def _model(text: str) -> str:
-    """A run's name may hold slashes too, so only what exists counts as a path."""
-    return str(absolute(text)) if os.path.lexists(absolute(text)) else text
+    """A run's name may hold slashes too, so only a file or a model's folder counts as a path."""
+    return str(path) if is_file(path := absolute(text)) or holds_model(path) else text
 
 
 def _out(text: str) -> str:
@@ -57,8 +89,8 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "params": _params,
     "model_metadata": absolute,
     "hyperparameters": absolute,
-    "track": _file_or_name,
-    "reward": _file_or_name,
+    "track": lambda text: _file_or_name(text, (".npy", ".csv")),
+    "reward": _reward,
     "parent": _model,
     "models": _model,
     "out": _out,

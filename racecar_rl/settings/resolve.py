@@ -1,4 +1,4 @@
-"""From what the user gave to a job's settings: defaults, then files, then flags."""
+"""From what the user gave to a job's settings: defaults, then the parent, then files, then flags."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,17 +8,32 @@ from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.buckets import with_addresses
 from racecar_rl.settings.conflicts import Citations, check_evaluation, check_training
 from racecar_rl.settings.describe import describe
-from racecar_rl.settings.document import DEFAULT, FALLBACK, FLAG, Given, Layer, have_no_effect
+from racecar_rl.settings.document import (
+    DEFAULT,
+    FALLBACK,
+    FLAG,
+    UNNAMED,
+    Given,
+    Layer,
+    have_no_effect,
+    values_of,
+)
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
-from racecar_rl.settings.families import MODEL_FREE, OPTIONAL, family_of, metadata_for
+from racecar_rl.settings.families import MODEL_FREE, OPTIONAL, family_of, metadata_for, suits
 from racecar_rl.settings.hyperparameters import read_hyperparameters
-from racecar_rl.settings.metadata import DEFAULT_METADATA, ModelMetadata, read_metadata
+from racecar_rl.settings.metadata import (
+    DEFAULT_METADATA,
+    ModelMetadata,
+    read_metadata,
+    require_distinct_actions,
+)
 from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, ObjectOptions
 from racecar_rl.settings.option import Options
-from racecar_rl.settings.params import Job, read_params
+from racecar_rl.settings.params import Job, check_named_files, read_params
+from racecar_rl.settings.parent import Parent, repeated_run
 from racecar_rl.settings.paths import with_absolute_paths
 from racecar_rl.settings.simulation import SimulationSettings
-from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.training import DEFAULT_TRACK, TrainingSettings
 from racecar_rl.settings.values import parse_value
 
 Settings = TypeVar("Settings", TrainingSettings, EvaluationSettings)
@@ -33,24 +48,45 @@ class Resolved(Generic[Settings]):
     notes: tuple[str, ...]
     """Sentences to show once, at the start."""
     origins: dict[str, str]
-    """For each option: "default", "DeepRacer's default", a file's name and key, or "flag"."""
+    """For each option: "default", "DeepRacer's default", "the parent", a file's name and key, or "flag"."""
 
 
-def resolve_training(flags: Mapping[str, object]) -> Resolved[TrainingSettings]:
+def resolve_locations(flags: Mapping[str, object]) -> Resolved[TrainingSettings]:
+    """What the files and flags say alone, unchecked: enough to find the storage, the run and the parent."""
+    named = _with_params(_read_flags(flags, TrainingSettings), TrainingSettings, [])
+    return _resolved(TrainingSettings, named, DEFAULT_METADATA, [])
+
+
+def resolve_training(flags: Mapping[str, object], parent: Parent | None = None) -> Resolved[TrainingSettings]:
     """`flags` holds only what the user gave, by launch argument, as typed values or as text."""
     notes: list[str] = []
     flagged = _read_flags(flags, TrainingSettings)
-    given = _with_params(flagged, TrainingSettings, notes)
-    path = _value(given, "model_metadata")
-    if read := read_metadata(path, notes) if path else None:
-        given.setdefault("algorithm", Given(read.algorithm, f"{path.name}: training_algorithm"))
-    algorithm = _value(given, "algorithm") or "ppo"
+    named = _with_params(flagged, TrainingSettings, notes)
+    if params := _value(named, "params"):
+        check_named_files(params, named)
+        parent = repeated_run(params) or parent
+    theirs = parent.offered() if parent else {}
+    if params and "track" not in theirs | named:
+        notes.append(f"{params.name} names no track, so {DEFAULT_TRACK} is used.")
+
+    path = _value(named, "model_metadata")
+    read = read_metadata(path, notes) if path else None
+    if read and not (parent and read == parent.metadata):
+        require_distinct_actions(read, str(path))
+    algorithm = _value(theirs, "algorithm") or "ppo"
+    if read and family_of(algorithm) is MODEL_FREE:  # the file cannot name any other family
+        named.setdefault("algorithm", Given(read.algorithm, f"{path.name}: training_algorithm"))
+    algorithm = _value(named, "algorithm") or algorithm
+    if parent and "model_metadata" not in named and suits(algorithm, parent.metadata):
+        read = parent.metadata
     family, metadata = family_of(algorithm), metadata_for(algorithm, read, path)
-    if family is MODEL_FREE and (path := _value(given, "hyperparameters")):
-        given = read_hyperparameters(path, metadata, flagged, notes) | given
-    defaults = family.defaults(
-        {field: value for field, (value, _) in given.items()} | {"algorithm": algorithm}
-    )
+    if family is MODEL_FREE and (path := _value(theirs | named, "hyperparameters")):
+        named = read_hyperparameters(path, metadata, flagged, notes) | named
+
+    # DeepRacer's defaults for the keys that a file lacks are defaults too, so the parent lies above them.
+    chosen = {field: given for field, given in named.items() if given.origin != FALLBACK}
+    given = _with_objects(named | (parent.beneath(chosen) if parent else {}) | chosen)
+    defaults = family.defaults(values_of(given) | {"algorithm": algorithm})
     given = {field: Given(value, DEFAULT) for field, value in defaults.items()} | given
     resolved = _resolved(TrainingSettings, given, metadata, notes)
     cite = Citations(resolved.settings, resolved.origins)
@@ -62,7 +98,7 @@ def resolve_training(flags: Mapping[str, object]) -> Resolved[TrainingSettings]:
 def resolve_evaluation(flags: Mapping[str, object]) -> Resolved[EvaluationSettings]:
     """`flags` are as for training."""
     notes: list[str] = []
-    given = _with_params(_read_flags(flags, EvaluationSettings), EvaluationSettings, notes)
+    given = _with_objects(_with_params(_read_flags(flags, EvaluationSettings), EvaluationSettings, notes))
     resolved = _resolved(EvaluationSettings, given, DEFAULT_METADATA, notes)
     check_evaluation(resolved.settings, resolved.origins)
     return resolved
@@ -82,7 +118,7 @@ def resolve_flags(flags: Mapping[str, object], job: type[Group]) -> Group:
 
 
 def _flag_values(flags: Mapping[str, object], job: type[Options]) -> dict[str, Any]:
-    return {field: value for field, (value, _) in _read_flags(flags, job).items()}
+    return values_of(_read_flags(flags, job))
 
 
 def _read_flags(flags: Mapping[str, object], job: type[Options]) -> Layer:
@@ -101,7 +137,10 @@ def _with_params(flags: Layer, job: Job, notes: list[str]) -> Layer:
     file = read_params(path, job, flags, notes) if path else {}
     if "obstacles" in flags or _value(flags, "random_obstacles"):
         file.pop("obstacle_positions", None)  # they would cancel those flags
-    given = with_absolute_paths(with_addresses(file | flags, training=job is TrainingSettings))
+    return with_absolute_paths(with_addresses(file | flags, training=job is TrainingSettings))
+
+
+def _with_objects(given: Layer) -> Layer:
     if count := COUNT_OF.get(_value(given, "race_type")):
         given.setdefault(count, Given(DEFAULT_OBJECTS, DEFAULT))
     if positions := _value(given, "obstacle_positions"):
@@ -116,7 +155,7 @@ def idle_notes(settings: TrainingSettings, origins: Mapping[str, str]) -> list[s
     flags = [
         option.flag
         for option in describe(TrainingSettings)
-        if option.field in idle and origins[option.name] not in (DEFAULT, FALLBACK)
+        if option.field in idle and origins[option.name] not in UNNAMED
     ]
     return [f"{have_no_effect(flags)} on this run of --algorithm {settings.algorithm}."] if flags else []
 
@@ -124,7 +163,7 @@ def idle_notes(settings: TrainingSettings, origins: Mapping[str, str]) -> list[s
 def _resolved(
     job: type[Settings], given: Layer, metadata: ModelMetadata, notes: list[str]
 ) -> Resolved[Settings]:
-    settings = job.model_validate({field: value for field, (value, _) in given.items()})
+    settings = job.model_validate(values_of(given))
     origins = {
         each.name: given[each.field].origin if each.field in given else DEFAULT for each in describe(job)
     }

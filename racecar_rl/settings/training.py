@@ -46,7 +46,7 @@ class TrainingFiles(SeededTracks):
     )
     model_metadata: Path | None = option(None, "A model_metadata.json: the actions, sensors and car.")
     hyperparameters: Path | None = option(None, "A hyperparameters.json.")
-    params: Path | None = option(None, "A run.env or training_params.yaml.")
+    params: Path | None = option(None, "A run.env or training_params.yaml, or a folder that holds one.")
 
 
 class TrainingJob(Options):
@@ -59,7 +59,7 @@ class TrainingJob(Options):
     )
     steps: int | None = option(None, "Stop after this many steps.", ge=1)
     seed: int = option(0, "The seed of every random stream.", ge=0, le=MAX_SEED)
-    parent: str | None = option(None, "Start from this model's weights.", alias="from")
+    parent: str | None = option(None, "Start from this model's weights and settings.", alias="from")
     parent_checkpoint: CheckpointChoice = option(
         "last",
         "Which of that model's checkpoints: best, last or a number.",

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.model import Model
-from racecar_rl.settings.formats import parse_json, parse_yaml
+from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.metadata import parse_metadata
 from racecar_rl.settings.text import MEGABYTE, decode
 from racecar_rl.store.archive import METADATA_FILE
@@ -45,6 +45,7 @@ def choose_graph(store: Store, graphs: Sequence[str], which: str) -> str:
         raise InputError(f"{store.location} should hold one model's .pb files, and holds: {found}.")
     if which in ("best", "last"):
         newest, number = numbered[max(numbered)], _recorded(store, folders.pop(), which)
+        number = number or None  # graph 0 is from before training, and may stay the best for a while
         if number is not None and number not in numbered:
             log.warning(
                 "Warning: %s has no model_%d.pb, its %s. Using %s.", store.location, number, which, newest
@@ -65,16 +66,6 @@ def import_graph(store: Store, key: str, frozen: bytes, source: str) -> Model:
             where = store.where(str(folder / METADATA_FILE))
             return thaw(frozen, parse_metadata(parse_json(text, where), where), source)
     raise InputError(f"{source} needs its {METADATA_FILE}, beside it or one folder up, to know its actions.")
-
-
-def world_name(store: Store) -> str:
-    """Of the track that it trained on. Empty if the folder does not say."""
-    key = PurePosixPath("training_params.yaml")
-    try:
-        name = parse_yaml(_text(store, key) or "", store.where(key.name)).get("WORLD_NAME")
-    except InputError:
-        return ""
-    return name if isinstance(name, str) and re.fullmatch(r"[\w-]+", name) else ""
 
 
 def _recorded(store: Store, folder: PurePosixPath, which: str) -> int | None:

@@ -1,32 +1,48 @@
 """A run's record of what it was asked for: its resolved settings, and copies of its input files."""
 
+import hashlib
 import importlib.metadata
 import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
+from racecar_rl.cache import cache_folder
 from racecar_rl.errors import InputError
 from racecar_rl.settings.hyperparameters import hyperparameters_json
 from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
-from racecar_rl.settings.params import params_yaml
-from racecar_rl.settings.team import WorkerPlan
-from racecar_rl.settings.text import is_file
+from racecar_rl.settings.params import run_params
+from racecar_rl.settings.paths import absolute
+from racecar_rl.settings.record import (
+    FORMAT_VERSION,
+    PARAMS,
+    REWARD,
+    CodeOption,
+    Record,
+    WorkerPlan,
+    check_version,
+    parse_record,
+    portable,
+    track_key,
+)
+from racecar_rl.settings.storage import S3
+from racecar_rl.settings.text import is_file, read_bytes
 from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.store.code import CodeFiles, add_version, source_of
+from racecar_rl.store.interface import Store
+from racecar_rl.store.local import LocalStore
 from racecar_rl.store.run import METADATA, SETTINGS, Run
-from racecar_rl.track.load import parse_track
+from racecar_rl.track.load import MAX_FILE_SIZE, load_track, stored_track
 from racecar_rl.track.track import Track
 
-FORMAT_VERSION = 1
-REWARD = "reward_function.py"
-_OURS = re.compile(
-    r"(model|ip|tracks|metrics|mp4|replay|rollouts|profile|tensorboard|evaluation-\d{14}|(\d+/)?training-simtrace)/"
-    r"|reward_(output\.log|failure\.json)$"
+_INPUTS = re.compile(
+    r"settings\.json|training_params[^/]*\.yaml|reward_function\.py"
+    r"|((custom_files|model|ip)/)?(model_metadata|hyperparameters)\.json"
+    r"|(tracks|rewards|cues)(/[^./][^/]*)+"
 )
 
 
@@ -36,49 +52,47 @@ def store_inputs(
     metadata: ModelMetadata,
     tracks: Sequence[Track],
     plans: Sequence[WorkerPlan],
+    code: Mapping[CodeOption, CodeFiles],
 ) -> None:
-    """The settings come first, since they mark the folder as a run."""
-    record = {"tracks": [track.name for track in tracks], "workers": [plan._asdict() for plan in plans]}
-    store_settings(run, settings, {"format_version": FORMAT_VERSION, "written_by": _release()} | record)
-    for number, track in enumerate(tracks):
+    """The settings come first, since they mark the folder as a run, and the metadata last."""
+    values = settings.model_dump(mode="json", by_alias=True) | {"cues": None}  # or a copy's key, below
+    record = Record(
+        written_by=_release(),
+        tracks=[track.name for track in tracks],
+        workers=list(plans),
+        settings=portable(values, run.store.location),
+    )
+    run.put_json(SETTINGS, record.model_dump(mode="json"))
+    for key, track in zip(record.track_keys(), tracks, strict=True):
         buffer = io.BytesIO()
         np.save(buffer, track.rows)
-        run.store.put(_track_key(number, track.name), buffer.getvalue())
-    if is_file(Path(settings.reward)):
-        run.store.put(REWARD, Path(settings.reward).read_bytes())
+        run.store.put(key, buffer.getvalue())
+    for option, files in code.items():
+        add_version(run, record, option, files, 0)
+        record.code[option].source = source_of(Path(getattr(settings, option)), run)
+    store_record(run, record)
+    if "reward" in code:
+        run.store.put(REWARD, code["reward"].content)
     run.put_json(METADATA, metadata.to_json())
 
 
-def store_settings(run: Run, settings: TrainingSettings, record: dict[str, Any] | None = None) -> None:
-    values = settings.model_dump(mode="json", by_alias=True)
-    run.put_json(SETTINGS, (record or stored_record(run)) | {"settings": values})
-    run.store.put("training_params.yaml", yaml.safe_dump(params_yaml(settings)).encode())
-    run.put_json("ip/hyperparameters.json", hyperparameters_json(settings))
+def store_record(run: Run, record: Record) -> None:
+    """In today's format, and under DeepRacer's keys too."""
+    run.put_json(SETTINGS, record.model_dump(mode="json") | {"format_version": FORMAT_VERSION})
+    run.store.put(PARAMS, yaml.safe_dump(run_params(record)).encode())
+    run.put_json("ip/hyperparameters.json", hyperparameters_json(record.in_force(run.store.location)))
 
 
-def clear_run(run: Run) -> None:
-    """Delete what training and racing wrote, and leave the user's own files."""
-    if not (run.checkpoints() or _has_our_settings(run)):
-        raise InputError(f"{run.store.location} is not empty, and is not a run. Choose another --out.")
-    for key in filter(_OURS.match, run.store.list()):
-        run.store.delete(key)
-
-
-def _has_our_settings(run: Run) -> bool:
-    """Other programs write files of that name too."""
-    with suppress(InputError, TypeError):
-        return {"format_version", "settings"} <= set(run.get_json(SETTINGS))
-    return False
+def load_record(run: Run) -> Record:
+    return parse_record(run.get_json(SETTINGS), run.store.location)
 
 
 def stored_plans(run: Run) -> list[WorkerPlan]:
-    with _reading(run) as record:
-        return [WorkerPlan(**plan) for plan in record["workers"]]
+    return load_record(run).workers
 
 
 def stored_settings(run: Run) -> TrainingSettings:
-    with _reading(run) as record:
-        return TrainingSettings.model_validate(record["settings"])
+    return load_record(run).in_force(run.store.location)
 
 
 def stored_metadata(run: Run) -> ModelMetadata:
@@ -92,29 +106,40 @@ def stored_tracks(run: Run) -> list[Track]:
         raise InputError(f"{run.store.where(SETTINGS)} is damaged: it lists no tracks.")
     tracks = []
     for number, name in enumerate(map(str, record["tracks"])):
-        key = _track_key(number, Path(name).name)
+        key = track_key(number, name)
         if (data := run.store.get(key)) is None:
             raise InputError(f"{run.store.where(key)} is missing. Name a track with --track.")
-        tracks.append(parse_track(data, name, run.store.where(key)))
+        tracks.append(stored_track(data, name, run.store.where(key)))
     return tracks
+
+
+def open_track(name: str) -> Track:
+    """Any track. A run's own copy is taken as it trained, whatever a new file would be held to."""
+    path = Path(name)
+    if not (path.match("tracks/*/*.npy") and is_file(path.parents[2] / SETTINGS)):
+        return load_track(name)
+    return stored_track(read_bytes(path, MAX_FILE_SIZE), path.stem, name)
 
 
 def stored_record(run: Run) -> Any:
     """All of settings.json, checked for its version alone. None if there is no such file."""
     record = run.get_json(SETTINGS)
-    if isinstance(record, dict) and (version := record.get("format_version")) not in (None, FORMAT_VERSION):
-        raise InputError(f"{run.store.where(SETTINGS)} has format version {version}. Upgrade racecar_rl.")
+    check_version(record, run.store.where(SETTINGS))
     return record
 
 
-@contextmanager
-def _reading(run: Run) -> Iterator[Any]:
-    try:
-        yield stored_record(run)
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{run.store.where(SETTINGS)} is damaged, or was written by a later version."
-        ) from error
+def inputs_folder(store: Store) -> Path:
+    """A folder with a model's settings and inputs: its own, or for one on S3 a copy in the user's cache."""
+    if not store.location.startswith(S3):
+        return absolute(store.location)
+    files = {key: store.get(key) or b"" for key in store.list() if _INPUTS.fullmatch(key)}
+    digest = hashlib.sha256(
+        b"".join(key.encode() + hashlib.sha256(data).digest() for key, data in files.items())
+    )
+    copy = LocalStore(cache_folder() / "inputs" / digest.hexdigest()[:16])
+    for key, data in files.items():
+        copy.put(key, data)
+    return copy.folder
 
 
 def _release() -> str | None:
@@ -123,7 +148,3 @@ def _release() -> str | None:
         return importlib.metadata.version("racecar_rl")
     except importlib.metadata.PackageNotFoundError:
         return None
-
-
-def _track_key(number: int, name: str) -> str:
-    return f"tracks/{number}/{name}.npy"

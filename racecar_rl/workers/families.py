@@ -9,7 +9,7 @@ from typing import Protocol, cast
 
 from racecar_rl.settings.families import GCG, MODEL_BASED, family_of
 from racecar_rl.settings.training import TrainingSettings
-from racecar_rl.sim.choose import open_simulator
+from racecar_rl.sim.choose import check_simulator, open_simulator
 from racecar_rl.sim.interface import Simulator
 from racecar_rl.store.lookup import FoundModel
 from racecar_rl.workers.job import TrainingJob
@@ -30,6 +30,14 @@ def loops_of(algorithm: str) -> Loops | None:
     """None for PPO and SAC. Each is slow to import, so only the chosen one is."""
     module = _MODULES.get(family_of(algorithm))
     return cast(Loops, importlib.import_module(module)) if module else None
+
+
+def check_machine(settings: TrainingSettings) -> None:
+    check_simulator(settings.simulator)
+    if settings.device == "cuda":
+        from racecar_rl.gpu.runtime import require_gpu  # imports PyTorch
+
+        require_gpu()
 
 
 def check_inputs(settings: TrainingSettings) -> None:

@@ -6,12 +6,19 @@ from dataclasses import dataclass, replace
 from racecar_rl.parallel.cores import usable_cores
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import ModelMetadata
-from racecar_rl.settings.team import WorkerPlan
+from racecar_rl.settings.record import WorkerPlan
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.car import MIN_SPEED
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.store.checkpoint import Checkpoint
-from racecar_rl.store.inputs import stored_metadata, stored_plans, stored_settings, stored_tracks
+from racecar_rl.store.inputs import (
+    inputs_folder,
+    load_record,
+    stored_metadata,
+    stored_plans,
+    stored_settings,
+    stored_tracks,
+)
 from racecar_rl.store.run import Run
 from racecar_rl.store.training_log import WorkerFiles
 from racecar_rl.track.track import Track
@@ -30,10 +37,19 @@ class TrainingJob:
     parent: Checkpoint | None = None
     resumed: Checkpoint | None = None
     worker: int = 0
+    run_tracks: Sequence[Track] = ()
+    """All the run's tracks, where `tracks` are only one worker's."""
 
     @classmethod
     def stored_in(cls, run: Run) -> "TrainingJob":
+        """Enough to look at the run. To run its reward, go on to `with_local_code`."""
         return cls(stored_settings(run), stored_metadata(run), stored_tracks(run), stored_plans(run), run)
+
+    def with_local_code(self) -> "TrainingJob":
+        """With paths on this machine to the newest versions of the reward and cues that the run keeps."""
+        code = load_record(self.run).code
+        paths = {option: str(each.newest(inputs_folder(self.run.store))) for option, each in code.items()}
+        return replace(self, settings=TrainingSettings.model_validate(dict(self.settings) | paths))
 
     def for_worker(self, worker: int) -> "TrainingJob":
         """With that worker's own tracks and settings."""
@@ -42,7 +58,13 @@ class TrainingJob:
         if settings.workers > 1 and not (settings.reward_processes or settings.ray):
             values["reward_processes"] = max(usable_cores() // settings.workers, 1)
         tracks = [self.tracks[number] for number in plan.tracks]
-        return replace(self, settings=TrainingSettings.model_validate(values), tracks=tracks, worker=worker)
+        return replace(
+            self,
+            settings=TrainingSettings.model_validate(values),
+            tracks=tracks,
+            worker=worker,
+            run_tracks=self.run_tracks or self.tracks,
+        )
 
     def share(self, total: int) -> int:
         """This worker's part of a number of cars or episodes. The remainder goes to the lowest indices."""

@@ -81,7 +81,8 @@ def test_a_race_type_brings_objects_unless_they_are_counted():
 
 def test_paths_become_absolute_and_names_stay(write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    track, reward, parent = write("mine.csv", ""), write("reward.py", ""), write("old/model", "").parent
+    track, reward = write("mine.csv", ""), write("reward.py", "")
+    parent = write("old/model/1_Step-9.ckpt", "").parents[1]
     flags = {"track": "mine.csv,oval", "reward": "reward.py", "from": "old", "out": "new"}
     settings = resolve_training(flags).settings
     assert settings.track == (str(track), "oval")

@@ -33,6 +33,12 @@ def race(write):
     return lambda text, **flags: resolve_evaluation({"params": write("params", text), **flags})
 
 
+def alone(resolve, path):
+    """Without the reward and the other files that it names, which are not among the samples."""
+    files = {"reward": "progress", "model_metadata": "none", "hyperparameters": "none"}
+    return resolve({"params": path} | (files if resolve is resolve_training else {}))
+
+
 def holds(resolved, **expected):
     assert {field: getattr(resolved.settings, field) for field in expected} == expected
 
@@ -102,10 +108,11 @@ def test_a_folder_brings_run_env_and_the_files_that_it_names(write, tmp_path):
         "DR_LOCAL_S3_MODEL_METADATA_KEY=a/m.json\nDR_LOCAL_S3_HYPERPARAMETERS_KEY=absent.json",
     )
     reward, metadata = write("custom_files/reward.py", ""), write("a/m.json", DEFAULT_SAC_METADATA.to_json())
-    resolved = resolve_training({"params": tmp_path})
+    with pytest.raises(InputError, match=r"absent\.json, which is not found"):
+        resolve_training({"params": tmp_path})
+    resolved = resolve_training({"params": tmp_path, "hyperparameters": "none"})
     holds(resolved, reward=str(reward), model_metadata=metadata, algorithm="sac", hyperparameters=None)
-    assert "absent.json, not found" in resolved.notes[0]
-    assert "absent" not in str(resolve_training({"params": tmp_path, "hyperparameters": "none"}).notes)
+    assert "absent" not in str(resolved.notes)
 
 
 def test_unknown_keys_are_named(train):
@@ -164,7 +171,7 @@ def test_a_wrong_file_is_refused_with_the_cause(race, text, message):
 @pytest.mark.parametrize("resolve", [resolve_training, resolve_evaluation])
 @pytest.mark.parametrize("path", shared_files("configs/run_env/*") + shared_files("configs/params/*"))
 def test_real_files_are_understood_and_can_be_written_back(resolve, path, write):
-    resolved = resolve({"params": path})
+    resolved = alone(resolve, path)
     assert not any("unknown" in note for note in resolved.notes)
     assert resolve(resolved.settings.model_dump(mode="json", by_alias=True)).settings == resolved.settings
     written = params_yaml(resolved.settings)
@@ -189,4 +196,4 @@ def test_real_files_are_understood_and_can_be_written_back(resolve, path, write)
     ],
 )
 def test_real_files_give_their_values(resolve, name, expected):
-    holds(resolve({"params": shared_data(f"configs/{name}")}), **expected)
+    holds(alone(resolve, shared_data(f"configs/{name}")), **expected)

@@ -14,8 +14,9 @@ from racecar_rl.settings.metadata import DEFAULT_METADATA
 from racecar_rl.store import experience
 from racecar_rl.store.access import open_store
 from racecar_rl.store.checkpoint import Checkpoint, decode, encode
+from racecar_rl.store.clearing import clear_run
 from racecar_rl.store.experience import ExperienceFiles
-from racecar_rl.store.inputs import clear_run, stored_plans, stored_settings, stored_tracks
+from racecar_rl.store.inputs import stored_plans, stored_settings, stored_tracks
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model, new_run_folder
 from racecar_rl.store.run import NEWEST, RANKING, SET_ASIDE, SETTINGS, Run
@@ -50,8 +51,8 @@ def test_a_later_format_is_refused_by_its_version():
 @pytest.mark.parametrize("read", [stored_settings, stored_plans, stored_tracks])
 def test_later_or_damaged_settings_are_refused(read, tmp_path):
     run, record = Run(LocalStore(tmp_path)), {"settings": {}, "workers": [], "tracks": []}
-    run.put_json(SETTINGS, record | {"format_version": 2})
-    with pytest.raises(InputError, match="format version 2"):
+    run.put_json(SETTINGS, record | {"format_version": 3})
+    with pytest.raises(InputError, match="format version 3"):
         read(run)
     run.put_json(SETTINGS, {"format_version": 1})
     with pytest.raises(InputError, match="is damaged"):
@@ -142,11 +143,11 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypat
 @pytest.mark.parametrize("text", [b'{"theme": "dark"}', b"// a comment", b"7"])
 def test_another_programs_settings_do_not_make_a_folder_a_run(text, tmp_path):
     run = Run(LocalStore(tmp_path))
-    run.store.put("tracks/mine.npy", b"")
+    run.store.put("metrics/progress.csv", b"")
     run.store.put(SETTINGS, text)
     with pytest.raises(InputError, match="is not a run"):
         clear_run(run)
-    assert run.store.list() == [SETTINGS, "tracks/mine.npy"]
+    assert run.store.list() == ["metrics/progress.csv", SETTINGS]
     run.put_json(SETTINGS, {"format_version": 1, "settings": {}})
     clear_run(run)
     assert run.store.list() == [SETTINGS]

@@ -183,9 +183,8 @@ def test_every_real_hyperparameters_file_trains_with_its_values(path, tmp_path):
 
 def test_a_real_console_job_trains_among_its_boxes(tmp_path):
     params = shared_data("configs/params/training_object_avoidance_console.yaml")
-    run = train(tmp_path / "run", "--params", params, "--track", "oval", "--steps", 4000, "--trace", "all")[
-        "run"
-    ]
+    instead = "--track", "oval", "--reward", "progress", "--model-metadata", "none"
+    run = train(tmp_path / "run", "--params", params, *instead, "--steps", 4000, "--trace", "all")["run"]
     assert "crashed" in set(trace(run)["episode_status"])
 
 

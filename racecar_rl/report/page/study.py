@@ -22,11 +22,9 @@ from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.metadata import DEFAULT_METADATA, ModelMetadata, parse_metadata
 from racecar_rl.settings.text import decode
 from racecar_rl.store.archive import METADATA_FILE
-from racecar_rl.store.deepracer import world_name
-from racecar_rl.store.inputs import stored_tracks
 from racecar_rl.store.interface import Store
-from racecar_rl.store.run import METADATA, Run
-from racecar_rl.track.load import load_track
+from racecar_rl.store.lookup import trained_tracks
+from racecar_rl.store.run import METADATA
 from racecar_rl.track.track import Track
 
 _LISTED = 3
@@ -109,7 +107,7 @@ def _driving(study: Study, store: Store) -> Driving:
 def _stints(study: Study, store: Store, driving: Driving, asked: Sequence[Track]) -> list[Stint]:
     own = []
     with attempt(study.messages, "The run's own track cannot be used"):
-        own = stored_tracks(Run(store)) or [load_track(name) for name in [world_name(store)] if name]
+        own = trained_tracks(store)
     stints = stints_of(driving, asked, own)
     if asked and stints[0].source != "asked":
         names = " or ".join(f"{track.name} ({track.length:.2f} m)" for track in asked[:_LISTED])

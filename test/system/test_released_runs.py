@@ -1,0 +1,47 @@
+"""Runs that an earlier release wrote still work, on a machine that has none of their inputs."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from support.commands import in_process, train
+from support.data import shared_data
+
+STEPS = {"ppo": 121_637, "sac": 1722, "me-trpo": 300, "mpc": 300, "gcg": 600}
+
+
+@pytest.fixture
+def run(request, tmp_path, monkeypatch):
+    archive = shared_data("../released/4e3b96d.tar.xz")
+    if not archive.is_file():
+        pytest.skip("There is no released/4e3b96d.tar.xz beside the folder that RACECAR_TEST_DATA names.")
+    monkeypatch.chdir(tmp_path)
+    with tarfile.open(archive) as file:
+        file.extractall(filter="data")
+    return request.param
+
+
+@pytest.mark.parametrize("run", STEPS, indirect=True)
+def test_it_evaluates_reports_continues_and_resumes(run):
+    race = in_process("evaluate", run, "--trials", 1, "--resets", 0)
+    assert race["track"] == "oval"
+    assert race["cars"][0]["laps"][0]["progress"] > (99 if run == "ppo" else 1)
+    (report,) = in_process("report", run, "--out", "report.html")["runs"]
+    assert report["name"] == run
+
+    train("child", "--from", run, "--steps", 40, "--min-eval-trials", 1, "--best-model-metric", "reward")
+    child = json.loads(Path("child/settings.json").read_text())["settings"]
+    assert (child["algorithm"], child["track"]) == (run, ["oval"])
+
+    assert train(run, "--resume", "--steps", STEPS[run] + 40)["steps"] >= STEPS[run] + 40
+    assert "/home/racer" not in Path(run, "settings.json").read_text()
+    if run == "ppo":
+        assert Path("child/reward_function.py").read_text() == Path("ppo/reward_function.py").read_text()
+
+
+@pytest.mark.parametrize("run", ["ppo", "sac"], indirect=True)
+def test_it_exports(run):
+    for name in ("car.tar.gz", "car.onnx"):
+        assert in_process("export", run, "--out", name)["difference"] < 1e-4
