@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from racecar_rl.errors import InputError
-from racecar_rl.settings.metadata import HIGHEST_COMMAND, LOWEST_COMMAND
+from racecar_rl.settings import metadata
 from racecar_rl.sim.car import MAX_SPEED, MAX_STEERING, MIN_SPEED
 from racecar_rl.track.load import load_track
 from support.commands import in_process
@@ -95,7 +95,7 @@ def test_an_action_beyond_the_car_is_named(write):
     notes = in_process("check", "--model-metadata", write("m.json", metadata_with((0, 2), (0, 4.5))))["notes"]
     assert any("0.1 to 4 m/s" in note for note in notes)
     limits = [(-np.degrees(MAX_STEERING), MIN_SPEED), (np.degrees(MAX_STEERING), MAX_SPEED)]
-    np.testing.assert_allclose([LOWEST_COMMAND, HIGHEST_COMMAND], limits)
+    np.testing.assert_allclose([metadata.LOWEST_COMMAND, metadata.HIGHEST_COMMAND], limits)
 
 
 @pytest.fixture(scope="module")
