@@ -24,7 +24,7 @@ from racecar_rl.settings.text import decode
 from racecar_rl.store.archive import METADATA_FILE
 from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import trained_tracks
-from racecar_rl.store.run import METADATA
+from racecar_rl.store.run import METADATA, Run
 from racecar_rl.track.track import Track
 
 _LISTED = 3
