@@ -78,7 +78,7 @@ def disk_full(monkeypatch):
         ("pretrained", "pretrained", *BLOCKED, "--resets", 0, "--trials", 1),
         ("pretrained", *BLOCKED, "--resets", 1, "--trials", 2, "--reverse"),
         ("pretrained", "--continuous", "--trials", 2),
-        ("pretrained", "missing", "pretrained", "--leaderboard", *BLOCKED, "--trials", 1),
+        ("pretrained", "missing", "pretrained", "--leaderboard", *BLOCKED, "--resets", 1, "--trials", 1),
     ],
 )
 def test_a_moved_folder_gives_the_printed_result_and_so_do_its_logs_alone(arguments):
