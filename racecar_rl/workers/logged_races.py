@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from typing import Any
 from racecar_rl.errors import InputError
 from racecar_rl.race.status import INCIDENTS, Status
 from racecar_rl.settings.formats import parse_yaml
+from racecar_rl.settings.table import Table, content_lines
 from racecar_rl.settings.text import decode
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.store.evaluation_log import LEADERBOARD, metrics_key, params_key, trace_key
@@ -70,9 +71,7 @@ class _Logs:
             latest[_per_car(params, "DISPLAY_NAME", 1)[0]] = stamp, folder, params
         cars, failures = [], {}
         stamp, params = "", {}
-        for row in csv.DictReader(io.StringIO(self._text(LEADERBOARD))):
-            if not any(row.values()):
-                continue
+        for row in self._rows(LEADERBOARD):
             name, model = (re.sub(r"^'(?=\s*[=+@-])", "", row[column]) for column in ("name", "model"))
             if row["error"]:
                 failures[model or name] = row["error"]
@@ -90,13 +89,11 @@ class _Logs:
         return replace(_result(params, stamp, cars), leaderboard=LEADERBOARD, failures=failures)
 
     def _laps(self, folder: str, stamp: str, params: Mapping[str, Any]) -> list[LapResult]:
-        """The metrics round progress down and omit penalties, so the trace gives those where it is kept."""
-        progress: dict[int, float] = {}
-        pauses: dict[int, int] = defaultdict(int)
-        for row in csv.DictReader(io.StringIO(self._text(folder + trace_key(stamp)))):
-            if row["episode_status"] != Status.PARK.trace_name:
-                progress[int(row["episode"])] = float(row["progress"])
-                pauses[int(row["episode"])] += row["episode_status"] == Status.PAUSE.trace_name
+        """The metrics round progress down and omit penalties, so the trace gives those if it can be read."""
+        try:
+            progress, pauses = self._traced(folder + trace_key(stamp))
+        except (InputError, ValueError, KeyError, AttributeError, csv.Error):
+            progress, pauses = {}, Counter()
         items = json.loads(self._text(folder + metrics_key(stamp)))["metrics"]
         laps = []
         for number, item in enumerate(items):
@@ -121,6 +118,25 @@ class _Logs:
                 lap = replace(lap, penalty_seconds=_penalties(lap, params))
             laps.append(lap)
         return laps
+
+    def _traced(self, key: str) -> tuple[dict[int, float], Counter[int]]:
+        """Each lap's last progress, and the steps that it paused for."""
+        rows = (row for row in self._rows(key) if row["episode_status"] != Status.PARK.trace_name)
+        ends: dict[int, tuple[float, float]] = {}
+        pauses = Counter[int]()
+        for row in rows:
+            lap = int(row["episode"])
+            here = _number(row["steps"]), _number(row["progress"])
+            ends[lap] = max(here, ends.get(lap, here))
+            pauses[lap] += row["episode_status"] == Status.PAUSE.trace_name
+        return {lap: progress for lap, (_, progress) in ends.items()}, pauses
+
+    def _rows(self, key: str) -> Iterator[dict[str, str]]:
+        text = self._text(key)
+        if header := content_lines(text.partition("\n")[0]):
+            delimiter = Table(header, self._store.where(key)).delimiter
+            rows = csv.DictReader(io.StringIO(text), delimiter=delimiter)
+            yield from (row for row in rows if any(row.values()))
 
     def _files(self, folder: str, stamp: str) -> dict[str, Any]:
         videos = (f"{folder}evaluation-{stamp}/mp4/{view}/0-video.mp4" for view in VIEWS)
@@ -163,12 +179,17 @@ def _summary(row: Mapping[str, str]) -> LapSummary:
         trials=int(row["trials"]),
         completed=int(row["completed"]),
         clean=int(row["clean"]),
-        mean_progress=float(row["mean_progress"]),
-        best_lap_seconds=float(row["best_lap_seconds"]) if row["best_lap_seconds"] else None,
+        mean_progress=_number(row["mean_progress"]),
+        best_lap_seconds=_number(row["best_lap_seconds"]) if row["best_lap_seconds"] else None,
         median_lap_seconds=None,
-        total_seconds=float(row["total_seconds"]),
-        penalty_seconds=float(row["penalty_seconds"]),
+        total_seconds=_number(row["total_seconds"]),
+        penalty_seconds=_number(row["penalty_seconds"]),
     )
+
+
+def _number(cell: str) -> float:
+    """A spreadsheet may have saved it with a decimal comma."""
+    return float(cell.replace(",", "."))
 
 
 def _unrounded(seconds: float) -> float:

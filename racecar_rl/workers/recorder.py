@@ -49,7 +49,7 @@ class Recorder(Recording):
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "recorder")
         self._work: list[Future] = []
-        self._folder = tempfile.TemporaryDirectory(prefix="racecar_rl-")
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._open: tuple[Clip, VideoWriter] | None = None
 
     def __enter__(self) -> "Recorder":
@@ -57,7 +57,8 @@ class Recorder(Recording):
 
     def __exit__(self, *_: object) -> None:
         self._thread.shutdown(cancel_futures=True)
-        self._folder.cleanup()
+        if self._folder:
+            self._folder.cleanup()
 
     def add(self, clip: Clip, frames: Sequence[Frame]) -> None:
         """The first frames after a `finish` begin their clip."""
@@ -80,6 +81,8 @@ class Recorder(Recording):
     def _render(self, clip: Clip, frame: Frame) -> None:
         from racecar_rl.video.writer import VideoWriter
 
+        if self._folder is None:  # made late, so that a job without videos needs no temporary folder
+            self._folder = tempfile.TemporaryDirectory(prefix="racecar_rl-")
         if self._open is None:
             self._open = clip, VideoWriter(clip.film, Path(self._folder.name))
         self._open[1].add(frame)

@@ -92,6 +92,19 @@ def test_a_moved_folder_gives_the_printed_result_and_so_do_its_logs_alone(argume
     assert list(map(outcome, stored("moved"))) == [outcome(printed)]
 
 
+def test_an_older_race_still_shows_after_a_spreadsheet_saved_its_tables():
+    printed = race("pretrained", "--leaderboard", *BLOCKED, "--resets", 1, "--trials", 1, "--out", "race")
+    shutil.rmtree("race/race-results")
+    for path in Path("race").rglob("*.csv"):
+        header, *rows = path.read_text().replace(",", ";").replace(".", ",").splitlines()
+        path.write_text("\r\n".join([header, *reversed(rows)]))
+    assert list(map(outcome, stored("race"))) == [outcome(printed)]
+
+    Path(printed["cars"][0]["trace"]).write_text("no longer a table")
+    (lap,) = stored("race")[0].cars[0].laps
+    assert (lap.status, lap.resets, lap.penalty_seconds) == ("Crashed", 1, 5)
+
+
 def test_the_incident_that_ends_a_trial_is_no_reset():
     for allowed in (0, 1):
         (lap,) = race("pretrained", *BLOCKED, "--resets", allowed, "--trials", 1)["cars"][0]["laps"]
