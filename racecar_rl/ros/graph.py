@@ -10,13 +10,17 @@ from racecar_rl.settings.describe import describe
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.families import MODEL_FREE, family_of
 from racecar_rl.settings.option import Options
-from racecar_rl.settings.resolve import resolve_evaluation, resolve_simulation, resolve_training
+from racecar_rl.settings.resolve import (
+    resolve_evaluation,
+    resolve_locations,
+    resolve_simulation,
+    resolve_training,
+)
 from racecar_rl.settings.simulation import ModelChoice, SimulationSettings
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import is_pair, item_type
 from racecar_rl.settings.world import WorldOptions
 from racecar_rl.sim.choose import check_simulator
-from racecar_rl.store.access import use_storage
 
 
 @dataclass(frozen=True)
@@ -77,17 +81,16 @@ def _simulator(settings: WorldOptions) -> NodePlan:
 
 
 def _training(given: dict[str, str]) -> list[NodePlan]:
-    settings = resolve_training(given).settings
-    if settings.ray:
+    asked = resolve_locations(given).settings
+    if asked.ray:
         raise InputError("ray is for `racecar train`. Here the workers are ROS 2 nodes.")
-    storage = storage_flags(settings)
-    if settings.resume:
-        from racecar_rl.store.inputs import stored_settings
-        from racecar_rl.workers.opening import run_to_resume  # slow to import
+    storage = storage_flags(asked)
+    if asked.resume or asked.parent or asked.storage == "s3":
+        from racecar_rl.workers.plan import settings_in_force  # slow to import
 
-        use_storage(settings)
-        if run := run_to_resume(settings):
-            settings = stored_settings(run)
+        settings = settings_in_force(given)
+    else:
+        settings = resolve_training(given).settings
     if settings.device == "cuda":
         raise InputError("device cuda is for `racecar train`, where driving and learning share a process.")
     simulator = _simulator(settings)

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.paths import lies_in
-from racecar_rl.settings.record import PARAMS, CodeOption
+from racecar_rl.settings.record import CodeOption
 from racecar_rl.store.access import flush_uploads, open_output
 from racecar_rl.store.clearing import clear_run, readable_record
 from racecar_rl.store.code import CodeFiles, check_room_for_reward
-from racecar_rl.store.inputs import inputs_folder, store_inputs
+from racecar_rl.store.inputs import store_inputs
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import PRETRAINED, RUNS, new_run_folder
-from racecar_rl.store.run import METADATA, NEWEST, SETTINGS, Run
+from racecar_rl.store.run import SETTINGS, Run
 from racecar_rl.workers.announcing import say_parent, say_reward
 from racecar_rl.workers.console import command_line, log, short
 from racecar_rl.workers.families import check_inputs, check_machine
 from racecar_rl.workers.job import TrainingJob
-from racecar_rl.workers.plan import TrainingPlan, locate, plan_training, run_to_resume
+from racecar_rl.workers.plan import TrainingPlan, flags_to_start_again, locate, plan_training, run_to_resume
 from racecar_rl.workers.resuming import resume
 
 
@@ -33,23 +33,12 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
             job = resume(run, flags)
         else:
             if run:
-                flags = _starting_again(run, flags, bool(located.params))
+                flags = flags_to_start_again(run, flags, located)
             if located.resume:
                 log.warning("Note: there is no checkpoint to resume from, so the run starts now.")
             job = _start(flags, lock)
         _say_how_to_watch(job.run)
         yield job
-
-
-def _starting_again(run: Run, flags: Mapping[str, object], has_params: bool) -> Mapping[str, object]:
-    """A run that ended before its first checkpoint starts again as it was, but for what is named now."""
-    if run.has(NEWEST):
-        raise InputError(
-            f"{short(run.store.location)} cannot be resumed: the checkpoints in its model/ are gone. "
-            "Put them back, or give --overwrite in place of --resume."
-        )
-    own = {"params": inputs_folder(run.store) / PARAMS} if run.has(METADATA) and not has_params else {}
-    return {**flags, **own, "out": run.store.location}
 
 
 def _start(flags: Mapping[str, object], lock: ExitStack) -> TrainingJob:

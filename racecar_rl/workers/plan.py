@@ -15,16 +15,17 @@ from racecar_rl.settings.buckets import files_in_bucket
 from racecar_rl.settings.describe import options_of
 from racecar_rl.settings.document import DEFAULT, FALLBACK, PARENT
 from racecar_rl.settings.learning import MAX_SEGMENT_STEPS
-from racecar_rl.settings.record import WorkerPlan
+from racecar_rl.settings.record import PARAMS, WorkerPlan
 from racecar_rl.settings.resolve import Resolved, resolve_locations, resolve_training
 from racecar_rl.settings.team import plan_workers
 from racecar_rl.settings.text import MEGABYTE
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.store.access import open_output, use_storage
-from racecar_rl.store.inputs import open_track, stored_settings
+from racecar_rl.store.inputs import inputs_folder, open_track, stored_settings
 from racecar_rl.store.lookup import FoundModel, find_model, local_copy, named_runs, run_folder
-from racecar_rl.store.run import SETTINGS, Run
+from racecar_rl.store.run import METADATA, NEWEST, SETTINGS, Run
 from racecar_rl.track.track import Track
+from racecar_rl.workers.console import short
 from racecar_rl.workers.families import loops_of
 from racecar_rl.workers.job import training_rules
 
@@ -91,8 +92,10 @@ def plan_training(flags: Mapping[str, object]) -> TrainingPlan:
 def settings_in_force(flags: Mapping[str, object]) -> TrainingSettings:
     """Those of the run that would be resumed, or else of the one that would start."""
     flags, located = locate(flags)
-    if (run := run_to_resume(located)) and (run.checkpoints() or not located.params):
-        return stored_settings(run)
+    if run := run_to_resume(located):
+        if run.checkpoints():
+            return stored_settings(run)
+        flags, located = locate(flags_to_start_again(run, flags, located))
     return _resolve(flags, located)[0].settings
 
 
@@ -117,6 +120,19 @@ def run_to_resume(settings: TrainingSettings) -> Run | None:
         return None
     run = Run(open_output(settings.out or str(named_runs().get(settings.name or "") or run_folder(None))))
     return run if run.has(SETTINGS) else None
+
+
+def flags_to_start_again(
+    run: Run, flags: Mapping[str, object], located: TrainingSettings
+) -> Mapping[str, object]:
+    """A run that ended before its first checkpoint starts again as it was, but for what is named now."""
+    if run.has(NEWEST):
+        raise InputError(
+            f"{short(run.store.location)} cannot be resumed: the checkpoints in its model/ are gone. "
+            "Put them back, or give --overwrite in place of --resume."
+        )
+    own = {"params": inputs_folder(run.store) / PARAMS} if run.has(METADATA) and not located.params else {}
+    return {**flags, **own, "out": run.store.location}
 
 
 def _resolve(

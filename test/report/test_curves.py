@@ -90,8 +90,8 @@ def test_real_deepracer_runs_have_curves_and_settings(path):
 
 
 def test_settings_of_a_later_format_are_not_guessed_at(tmp_path):
-    store = stored(tmp_path, {"settings.json": {"format_version": 2, "settings": {"lr": 0.1}}})
-    with pytest.raises(InputError, match=r"format version 2\. Upgrade"):
+    store = stored(tmp_path, {"settings.json": {"format_version": 99, "settings": {"lr": 0.1}}})
+    with pytest.raises(InputError, match=r"format version 99\. Upgrade"):
         read_settings(store)
 
 

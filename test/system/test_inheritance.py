@@ -125,6 +125,25 @@ def test_a_childs_params_repeat_it_from_the_same_parent(parent):
     assert model("again") == model("child")
 
 
+def test_a_repeat_gives_each_worker_its_own_track_again():
+    write("run.env", "DR_WORLD_NAME=oval\nDR_TRAIN_MULTI_CONFIG=True")
+    write("worker-2.env", "DR_WORLD_NAME=sprint")
+    train("first", "--params", "run.env", *BRIEF)
+    Path("worker-2.env").unlink()
+    train("again", "--params", "first", "--trace", "all")
+    assert [traced(f"again/{worker}", "track_len") for worker in (0, 1)] == [
+        {round(load_track(name).length, 2)} for name in ("oval", "sprint")
+    ]
+
+
+def test_a_launch_file_starts_the_nodes_of_the_parents_algorithm():
+    train(
+        "mpc", "--algorithm", "mpc", "--steps", 20, "--min-eval-trials", 1, "--candidates", 4, "--horizon", 5
+    )
+    nodes = in_process("launch", "training.launch.py", "from:=mpc", "--plan")["nodes"]
+    assert [node["executable"] for node in nodes if node["leads"]] == ["training_worker"]
+
+
 @pytest.fixture
 def console_model(tmp_path):
     """As DeepRacer's console exports it. Its reward leaves a mark if it is ever run."""

@@ -45,3 +45,16 @@ def test_it_evaluates_reports_continues_and_resumes(run):
 def test_it_exports(run):
     for name in ("car.tar.gz", "car.onnx"):
         assert in_process("export", run, "--out", name)["difference"] < 1e-4
+
+
+@pytest.mark.parametrize("run", ["ppo"], indirect=True)
+def test_where_it_was_trained_it_resumes_with_the_edited_reward_and_keeps_both(run):
+    first, edited = Path("ppo/reward_function.py").read_text(), "from helper import reward_function\n"
+    Path("reward_function.py").write_text(edited)
+    Path("helper.py").write_text("def reward_function(params): return params['speed']")
+    record = Path("ppo/settings.json")
+    record.write_text(record.read_text().replace("/home/racer", str(Path.cwd())))
+    train(run, "--resume", "--steps", STEPS[run] + 1)
+    kept = [Path(f"ppo/rewards/{number}/reward_function.py").read_text() for number in (1, 2)]
+    assert kept == [first, edited]
+    assert Path("ppo/rewards/2/helper.py").is_file()

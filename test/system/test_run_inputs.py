@@ -1,5 +1,8 @@
 """A run keeps what trained it, wherever it goes, and replaces only what it wrote."""
 
+# ruff: noqa: F811 - fixtures are imported
+
+import io
 import json
 import logging
 import os
@@ -14,6 +17,7 @@ from racecar_rl.errors import InputError
 from racecar_rl.learn.ppo import Ppo
 from racecar_rl.track.load import load_track
 from support.commands import in_process, train
+from support.s3 import line, server  # noqa: F401
 
 SMALL = ("--cars", 4, "--min-eval-trials", 1, "--trace", "all")
 REWARD = """\
@@ -109,6 +113,17 @@ def test_a_moved_run_trains_from_its_own_copies_and_names_no_absolute_path(tmp_p
     assert last_reward("moved") == last_reward("child") == 3
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert [path for path in files if str(tmp_path).encode() in path.read_bytes()] == []
+
+
+def test_a_run_on_s3_trains_its_workers_and_children_from_its_own_copies(server, line):
+    run = start(f"s3://{server.new_bucket()}/a")["run"]
+    shutil.rmtree("code")
+    Path("bonus.txt").unlink()
+    train(run, "--resume", "--steps", 600)
+    traces = [pd.read_csv(io.BytesIO(data)) for key, data in server.files(run).items() if "simtrace" in key]
+    assert set(pd.concat(traces).query("steps > 1")["reward"]) == {3}
+    train("child", "--from", run, "--steps", 300, "--trace", "all", "--workers", 2)
+    assert last_reward("child/1") == 3
 
 
 def test_a_child_has_the_reward_that_trained_its_parent_and_says_so_if_the_file_has_changed(caplog):

@@ -28,7 +28,7 @@ def _work(node: RacecarNode) -> None:
     presence, trainer = Presence(node), RosTrainer(node, worker)
     simulator, recorder = RosSimulator(node, names.PAUSE, names.UNPAUSE), RosRecorder(node, car_names(1))
     presence.announce(Phase.WAITING)
-    job = TrainingJob.stored_in(Run(open_output(trainer.run_location(), check=False)))
+    job = TrainingJob.stored_in(Run(open_output(trainer.run_location(), check=False))).with_local_code()
     if not 0 <= worker < job.settings.workers:
         raise InputError(f"worker cannot be {worker}: the run has workers 0 to {job.settings.workers - 1}.")
     presence.ready()
