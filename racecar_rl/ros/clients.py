@@ -90,10 +90,6 @@ class RosTrainer(ExperienceChannel):
     def send(self, delivery: Delivery) -> None:
         self._sent = self._experience.send(experience_request(delivery))
 
-    def is_waiting(self) -> bool:
-        self._node.spin_once(0)
-        return not self._sent.done()
-
     def receive(self) -> Update:
         return update_of(self._experience.reply(self._sent, PEER_TIMEOUT))
 

@@ -10,6 +10,7 @@ import numpy as np
 from racecar_rl.errors import InputError
 from racecar_rl.sim.saved import Saved
 from racecar_rl.store.interface import Store
+from racecar_rl.store.set_aside import move_aside
 
 FORMAT_VERSION = 1
 _FOLDER = "replay"
@@ -33,11 +34,11 @@ class ExperienceFiles:
             self._store.delete(self._files.pop(span))
 
     def read(self, end: int) -> Iterator[tuple[int, Saved]]:
-        """Each file's first step and arrays. Those past `end` outran their checkpoint, and are dropped."""
+        """Each file's first step and arrays. Those past `end` are a later checkpoint's, and are set aside."""
         matches = filter(None, map(_NAME.fullmatch, self._store.list(_FOLDER)))
         for (first, last), key in sorted(((int(m[1]), int(m[2])), m[0]) for m in matches):
             if last > end:
-                self._store.delete(key)
+                move_aside(self._store, key)
                 continue
             self._files[first, last] = key
             yield first, self._load(key)

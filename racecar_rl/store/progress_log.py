@@ -3,7 +3,6 @@
 A Store cannot append, so each file is written whole. Rows get rarer as a run gets longer.
 """
 
-import csv
 import io
 import math
 
@@ -11,6 +10,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from racecar_rl.store.interface import Store
+from racecar_rl.store.number_table import NumberTable
 
 TABLE = "metrics/progress.csv"
 EVENTS = "tensorboard/events.out.tfevents.racecar_rl"
@@ -31,21 +31,23 @@ _TAGS = {
 class ProgressLog:
     def __init__(self, store: Store, steps: int) -> None:
         """Keeps the stored rows up to `steps`, where a resumed run goes on."""
-        self._store, self._lines, self._events = store, list[str](), io.BytesIO()
+        self._store = store
+        self._events = io.BytesIO()
         self._records = RecordWriter(self._events)
         self._records.write(Event(file_version="brain.Event:2").SerializeToString())
-        for row in csv.DictReader(io.StringIO((store.get(TABLE) or b"").decode())):
-            if float(row["steps"]) <= steps:
-                self._keep({name: float(value) for name, value in row.items()})
+        self._table = NumberTable(store, TABLE, ("steps", "seconds"), digits=12)
+        self._table.earlier = [row for row in self._table.earlier if row["steps"] <= steps]
+        for row in self._table.earlier:
+            self._add_event(row)
 
     def add(self, row: dict[str, float]) -> None:
-        self._keep(row)
-        self._store.put(TABLE, "\n".join([",".join(row), *self._lines, ""]).encode())
+        self._table.add(row)
+        self._table.flush()
+        self._add_event(row)
         self._store.put(EVENTS, self._events.getvalue())
 
-    def _keep(self, row: dict[str, float]) -> None:
-        self._lines.append(",".join(f"{value:.12g}" for value in row.values()))
-        event = Event(step=int(row["steps"]), wall_time=row["wall_clock"])
+    def _add_event(self, row: dict[str, float]) -> None:
+        event = Event(step=int(row["steps"]), wall_time=row.get("wall_clock", 0.0))
         for name, value in row.items():
             if name not in ("steps", "wall_clock") and math.isfinite(value):
                 tag = (

@@ -1,6 +1,7 @@
 """A training run's simtraces and TrainingMetrics.json."""
 
 import json
+import re
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from racecar_rl.race.laps import Lap
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.store.interface import Store
 from racecar_rl.store.metrics import training_item
-from racecar_rl.store.run import Run
+from racecar_rl.store.set_aside import copy_aside
 from racecar_rl.store.simtrace import HEADER, trace_lines
 from racecar_rl.track.track import Track
 
@@ -19,6 +20,10 @@ HALVING_BYTES, so that a run's logs grow with the logarithm of its length."""
 METRICS_PERIOD = 5.0
 """Seconds between rewrites of the metrics file."""
 _BYTES_PER_LINE = 170
+_COUNTS = ("episode", "metric_time", "elapsed_time_in_milliseconds")
+_TRACE_NAME = re.compile(r".*/(\d+)-iteration\.csv")
+_TRACE = re.compile(re.escape(HEADER).encode() + rb"(\d+(,[ -+\--~]*){%d}\n)*" % HEADER.count(","))
+"""A trace as it is written here, to which lines can be added."""
 
 
 class WorkerFiles(NamedTuple):
@@ -31,18 +36,35 @@ class WorkerFiles(NamedTuple):
     def metrics(self) -> str:
         return f"metrics/TrainingMetrics{f'_{self.worker}' if self.worker else ''}.json"
 
+    @property
+    def traces(self) -> str:
+        return f"{f'{self.worker}/' if self.workers > 1 else ''}training-simtrace"
+
     def trace(self, iteration: int) -> str:
-        return f"{f'{self.worker}/' if self.workers > 1 else ''}training-simtrace/{iteration}-iteration.csv"
+        return f"{self.traces}/{iteration}-iteration.csv"
 
 
 def resumption_keys(store: Store, files: WorkerFiles, per_iteration: int) -> list[str]:
     """The files that a new TrainingLog will read."""
+    newest = files.trace(_iterations(store, files) - 1)
     items = _stored_items(store, files)
-    return [files.metrics, files.trace(items[-1]["episode"] // per_iteration)] if items else []
+    return [newest, files.metrics, files.trace(items[-1]["episode"] // per_iteration)] if items else [newest]
+
+
+def _iterations(store: Store, files: WorkerFiles) -> int:
+    matches = filter(None, map(_TRACE_NAME.fullmatch, store.list(files.traces)))
+    return max((int(match[1]) + 1 for match in matches), default=0)
 
 
 def _stored_items(store: Store, files: WorkerFiles) -> list[dict[str, Any]]:
-    return (Run(store).get_json(files.metrics) or {"metrics": []})["metrics"]
+    """A file that cannot be read has none, and is set aside before it is written over."""
+    data = store.get(files.metrics)
+    try:
+        items = json.loads(data or b"")["metrics"]
+        return [item | {name: int(item[name]) for name in _COUNTS} for item in items]
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        copy_aside(store, files.metrics)
+        return []
 
 
 class TrainingLog:
@@ -100,15 +122,28 @@ class TrainingLog:
     def _go_on_from(self, items: list[dict[str, Any]]) -> None:
         """After a resume or a lost worker: the stored metrics say where the log had got to."""
         if not items:
+            self._skip_stored_traces()
             return
         self._items, self._episodes = list(map(json.dumps, items)), items[-1]["episode"]
         self.clock = round(items[-1]["metric_time"] * STEP_HZ / 1000)
-        traced_ms = sum(item["elapsed_time_in_milliseconds"] for item in items if item["phase"] == "training")
+        traced_ms = sum(
+            item["elapsed_time_in_milliseconds"] for item in items if item.get("phase") == "training"
+        )
         self._bytes = _BYTES_PER_LINE * traced_ms * STEP_HZ // 1000
         iteration, unfinished = divmod(self._episodes, self._per_iteration)
-        if unfinished:
-            lines = (self._store.get(self._files.trace(iteration)) or b"").decode().splitlines(keepends=True)
+        if not unfinished:
+            return
+        data = self._store.get(self._files.trace(iteration)) or b""
+        if _TRACE.fullmatch(data):
+            lines = data.decode().splitlines(keepends=True)
             self._lines = [line for line in lines[1:] if int(line.partition(",")[0]) < self._episodes]
+        else:
+            self._skip_stored_traces()
+
+    def _skip_stored_traces(self) -> None:
+        """Go on in a new file, and so leave as they are any that cannot be continued."""
+        begun = -(-self._episodes // self._per_iteration)
+        self._episodes = max(begun, _iterations(self._store, self._files)) * self._per_iteration
 
     def _add_item(self, lap: Lap, episode: int, trial: int, phase: str) -> None:
         self._items.append(json.dumps(training_item(lap, self.clock, episode, trial, phase)))

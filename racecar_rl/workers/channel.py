@@ -41,9 +41,5 @@ class ExperienceChannel(ABC):
         """May return before the trainer has learned from it."""
 
     @abstractmethod
-    def is_waiting(self) -> bool:
-        """Whether `receive` would block."""
-
-    @abstractmethod
     def receive(self) -> Update:
         """The update that the last delivery led to; in an asynchronous run, whichever is the newest."""

@@ -11,9 +11,8 @@ from racecar_rl.policy.model import Model
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.sim.interface import Simulator
 from racecar_rl.sim.saved import Saved, nest, part
-from racecar_rl.store.access import flush_uploads
 from racecar_rl.store.checkpoint import Checkpoint
-from racecar_rl.store.run import FINISHED, KEPT, READY
+from racecar_rl.store.run import FINISHED, READY
 from racecar_rl.store.training_log import TrainingLog, WorkerFiles
 from racecar_rl.workers.assessment import Assessor
 from racecar_rl.workers.channel import Update
@@ -21,6 +20,7 @@ from racecar_rl.workers.console import say_stopped
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.recorder import Recording
 from racecar_rl.workers.results import TrainingResult
+from racecar_rl.workers.selection import Selection
 
 WINDOW = 200
 """The steps over which these learners can be expected to improve visibly."""
@@ -60,18 +60,11 @@ class Logbook:
         """As the next checkpoint. `state` is what resuming needs, beside the schedule."""
         numbers = {"checkpoint": self._number + 1, "steps": self.schedule.steps}
         model = model._replace(manifest=model.manifest.model_copy(update=numbers))
-        name = self._job.run.save(Checkpoint(model, nest("schedule", self.schedule.save()) | dict(state)))
+        name = self._job.run.put(Checkpoint(model, nest("schedule", self.schedule.save()) | dict(state)))
         self.latest, self.stored_as, self._number = model, name, self._number + 1
         self.traces.flush()
         if self._job.settings.video:
             self._history.append((self.seconds, model))
-
-    def drop_old_checkpoints(self, best: str = "") -> None:
-        """The run itself drops only those that have been ranked, and here most never are."""
-        run = self._job.run
-        for old in list(run.checkpoints().values())[:-KEPT]:
-            if old != best:
-                run.store.delete(f"model/{old}")
 
     @contextmanager
     def saving_if_stopped(self, save: Callable[[], None]) -> Iterator[None]:
@@ -84,13 +77,16 @@ class Logbook:
                 say_stopped(self._job.run.store.location, self.stored_as)
             raise
 
-    def conclude(self, simulator: Simulator, recorder: Recording, reward: str = "progress") -> TrainingResult:
-        """Mark the run finished, and race its latest model under a built-in reward."""
+    def select(self, simulator: Simulator, reward: str = "progress") -> Selection:
+        """The run's choice of its best model, under a built-in reward."""
+        return Selection(self._job, simulator, BuiltinReward(reward, self._job.tracks), self.traces)
+
+    def conclude(self, selection: Selection, recorder: Recording) -> TrainingResult:
+        """Mark the run finished, and test its latest model against the best so far."""
         job = self._job
         for flag in (READY, FINISHED):
             job.run.flag(flag)
-        flush_uploads()  # or tidying that is still queued would see the ranking, and drop what is to be kept
-        assessor = Assessor(job, simulator, BuiltinReward(reward, job.tracks), self.traces, recorder)
+        assessor = Assessor(job, selection, self.traces, recorder)
         for earlier in self._to_film():
             assessor.film(earlier, f"Training, {earlier.manifest.steps:,} steps")
         result = assessor.conclude(Update(self.latest, self.stored_as, True, self.schedule.seconds))

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -37,11 +38,12 @@ class Progress:
         self._episode_steps += float((segment.seconds * STEP_HZ - 1).sum())  # the first is spent preparing
         self._best_lap = float(segment.seconds[segment.progress >= 100].min(initial=self._best_lap))
         period = max(min(max(FIRST_PERIOD, self._since), PERIOD), self._since / 100)
-        if self._schedule.seconds - self._since >= period:
+        if self._progress and self._schedule.seconds - self._since >= period:
             self.flush()
 
     def flush(self) -> None:
-        if not self._progress:
+        """What an episode measures is NaN if none has ended since the last row."""
+        if not (self._steps or self._progress):
             return
         schedule, spent = self._schedule, self.stopwatch.take()
         elapsed = max(schedule.seconds - self._since, 1e-9)
@@ -50,19 +52,20 @@ class Progress:
             "steps": schedule.steps,
             "episodes": schedule.episodes,
             "steps_per_second": self._steps / elapsed,
-            "mean_progress": float(np.mean(self._progress)),
-            "laps_completed": 100 * float(np.mean(np.array(self._progress) >= 100)),
+            "mean_progress": _mean(self._progress),
+            "laps_completed": 100 * _mean([progress >= 100 for progress in self._progress]),
             "best_lap_seconds": self._best_lap if self._best_lap < math.inf else math.nan,
-            "episode_reward": float(np.mean(self._returns)) if self._returns else math.nan,
-            "episode_steps": self._episode_steps / len(self._progress),
+            "episode_reward": _mean(self._returns),
+            "episode_steps": self._episode_steps / (len(self._progress) or math.nan),
             "annealing": schedule.annealing,
             **self._figures,
             **{f"{activity}_share": spent.get(activity, 0.0) / elapsed for activity in ACTIVITIES},
             "wall_clock": time.time(),
         }
+        laps = f"progress {row['mean_progress']:3.0f} %   laps completed {row['laps_completed']:3.0f} %   "
         log.info(
             f"{row['seconds']:6.1f} s {row['steps']:>11,} steps {row['steps_per_second']:>7,.0f} steps/s   "
-            f"progress {row['mean_progress']:3.0f} %   laps completed {row['laps_completed']:3.0f} %   "
+            + (laps if self._progress else "")
             + (f"best lap {self._best_lap:.2f} s" if self._best_lap < math.inf else "no lap yet")
         )
         self._log.add(row)
@@ -74,3 +77,7 @@ class Progress:
         self._episode_steps = 0.0
         self._progress: list[float] = []
         self._returns: list[float] = []
+
+
+def _mean(values: Sequence[float]) -> float:
+    return float(np.mean(values)) if values else math.nan

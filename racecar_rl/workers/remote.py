@@ -5,7 +5,6 @@ with each result.
 """
 
 import tempfile
-import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,18 +12,16 @@ from typing import Any, NamedTuple
 
 from racecar_rl.errors import RacecarError
 from racecar_rl.parallel.transport import Worker
-from racecar_rl.settings.text import is_file
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.saved import Saved
-from racecar_rl.store.run import RANKING, Run
+from racecar_rl.store.code import CodeFiles, stored_code
+from racecar_rl.store.run import BEST_MODEL_TEST, RANKING, Run
 from racecar_rl.store.training_log import resumption_keys
 from racecar_rl.workers.channel import Update
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.outbox import Outbox, Parcel
 from racecar_rl.workers.rollout import RolloutWorker
 from racecar_rl.workers.timing import profiled
-
-MAX_SHIPPED_FILE = 2**20
 
 
 @dataclass(frozen=True)
@@ -34,29 +31,24 @@ class Shipment:
     job: TrainingJob
     outbox: Outbox
     state: Saved
-    reward_files: dict[str, bytes]
-    """For another machine: the reward's file, and the Python files beside it."""
+    reward: CodeFiles | None
+    """For another machine: the run's copy of a reward file, with the files that it uses."""
 
     @classmethod
     def of(cls, job: TrainingJob, state: Saved, far: bool) -> "Shipment":
-        store, reward = job.run.store, Path(job.settings.reward)
+        store = job.run.store
+        reward = stored_code(job.run, "reward") if far else None
         keys = resumption_keys(store, job.files, job.episodes_per_trace)
         if job.worker == 0:
-            keys += [RANKING, f"model/{job.run.choose('best')}"]
+            keys += [RANKING, BEST_MODEL_TEST, *(f"model/{name}" for name in job.run.possible_best())]
         outbox = Outbox(store.location, {key: data for key in keys if (data := store.get(key)) is not None})
-        files = [reward, *reward.parent.glob("*.py")] if far and is_file(reward) else []
-        sources = {
-            f.name: f.read_bytes() for f in files if is_file(f) and f.stat().st_size <= MAX_SHIPPED_FILE
-        }
-        return cls(replace(job, run=Run(outbox.store), parent=None, resumed=None), outbox, state, sources)
+        return cls(replace(job, run=Run(outbox.store), parent=None, resumed=None), outbox, state, reward)
 
 
 class Task(NamedTuple):
     verb: str
     """drive, evaluate or finish."""
     update: Update
-    spare_seconds: float = 0.0
-    """For how long an evaluation would hold nothing up."""
 
 
 def perform(worker: Worker, task: Task, shipment: Shipment | None) -> Parcel:
@@ -87,17 +79,14 @@ class _Session:
         if task.verb == "drive":
             return worker.drive(task.update.model)
         if task.verb == "evaluate":
-            deadline = time.monotonic() + task.spare_seconds
-            return worker.evaluate(task.update, lambda: time.monotonic() < deadline)
+            return worker.evaluate(task.update)
         return worker.finish(task.update)
 
     def _start(self) -> RolloutWorker:
         job, enter = self._shipment.job, self._open.enter_context
-        if self._shipment.reward_files:
+        if self._shipment.reward:
             folder = Path(enter(tempfile.TemporaryDirectory(prefix="racecar_rl-")))
-            for name, source in self._shipment.reward_files.items():
-                (folder / name).write_bytes(source)
-            moved = {"reward": str(folder / Path(job.settings.reward).name)}
+            moved = {"reward": str(self._shipment.reward.write_to(folder))}
             job = replace(job, settings=job.settings.model_copy(update=moved))
         enter(profiled(job, f"rollout_worker_{job.worker}"))
         simulator = enter(open_simulator(job.settings.simulator))

@@ -17,6 +17,7 @@ from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.phase import Phase
 from racecar_rl.workers.recorder import Recording
 from racecar_rl.workers.results import TrainingResult
+from racecar_rl.workers.selection import Selection
 from racecar_rl.workers.timing import Stopwatch
 from racecar_rl.workers.waiting import wait_for
 
@@ -38,12 +39,14 @@ def roll_out(
     wait_for("the trainer to be ready", lambda: job.run.has(READY) and job.run.checkpoints(), READY_TIMEOUT)
     update, state = trainer.join()
     with RolloutWorker(job, simulator, recorder, state) as worker:
+        if job.settings.device == "cuda":  # whose driving compiles none of the CPU's kernels
+            worker.warm_up(update.model)
         while not update.finished:
             announce(Phase.TRAINING)
             trainer.send(worker.drive(update.model))
             if update.stored_as:
                 announce(Phase.EVALUATING)
-                worker.evaluate(update, trainer.is_waiting)
+                worker.evaluate(update)
             announce(Phase.WAITING)
             update = trainer.receive()
         announce(Phase.EVALUATING)
@@ -61,9 +64,13 @@ class RolloutWorker:
         self._driver = self._make_driver(simulator, state)
         metric, thin = settings.best_model_metric, settings.trace != "all"
         self._log = TrainingLog(store, job.files, job.tracks, job.episodes_per_trace, metric, thin)
-        self._assessor = (
-            Assessor(job, simulator, self._reward, self._log, recorder) if job.worker == 0 else None
-        )
+        self._evaluation_reward = self._reward
+        self._assessor = None
+        if job.worker == 0:
+            if len(job.run_tracks) > len(job.tracks):  # it evaluates on the other workers' tracks too
+                self._evaluation_reward = make_reward(settings, job.run_tracks, job.rules)
+            selection = Selection(job, simulator, self._evaluation_reward, self._log)
+            self._assessor = Assessor(job, selection, self._log, recorder)
         self._printed = ""
 
     def __enter__(self) -> Self:
@@ -77,16 +84,22 @@ class RolloutWorker:
             self._keep_output()
         return Delivery(self._job.worker, segment, self._stopwatch.take(), self._driver.save())
 
-    def evaluate(self, update: Update, has_time: Callable[[], bool]) -> None:
+    def warm_up(self, model: Model) -> None:
+        """Before the first delivery, so that the time counts as start-up."""
+        assert self._assessor
+        self._assessor.warm_up(model)
+
+    def evaluate(self, update: Update) -> None:
         assert self._assessor
         with self._stopwatch("evaluating"):
-            self._assessor.assess(update, has_time)
+            self._assessor.assess(update)
 
     def finish(self, update: Update) -> TrainingResult | None:
         return self._assessor.conclude(update) if self._assessor else None
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: object) -> None:
-        self._reward.close()
+        for reward in {self._reward, self._evaluation_reward}:
+            reward.close()
         self._log.flush()
         self._keep_output()
         if isinstance(error, RewardError) and error.params:

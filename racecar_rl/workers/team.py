@@ -15,7 +15,7 @@ from racecar_rl.workers.results import TrainingResult
 from racecar_rl.workers.training import Trainer
 
 START_SECONDS = 300.0
-"""Extra time for a worker's first task, which may have kernels to compile, and for the long last one."""
+"""Extra time for a worker's first task, which may compile kernels, and for one that may hold a long test."""
 SLOWDOWN = 10
 """A task may also take this many times as long as the slowest so far."""
 
@@ -55,7 +55,7 @@ class Team:
         trainer = self._trainer
         if worker == 0 and self._to_evaluate:
             update, self._to_evaluate = self._to_evaluate, None
-            return Task("evaluate", update, trainer.learning_seconds if trainer.holds_back(0) else 0.0)
+            return Task("evaluate", update)
         if trainer.holds_back(worker):
             return None
         update = trainer.update_for(worker)
@@ -69,10 +69,10 @@ class Team:
             shipment = Shipment.of(
                 self._job.for_worker(worker), self._trainer.state_of(worker), bool(settings.ray)
             )
-        allowed = max(settings.worker_timeout, SLOWDOWN * self._slowest) + task.spare_seconds
+        allowed = max(settings.worker_timeout, SLOWDOWN * self._slowest)
         if settings.simulator == "gazebo":  # its tasks take minutes, and each of its steps has a time-out
             allowed = max(allowed, PEER_TIMEOUT)
-        self._pool.timeout = allowed + START_SECONDS * bool(shipment or task.verb == "finish")
+        self._pool.timeout = allowed + START_SECONDS * bool(shipment or task.verb != "drive")
         self._tasks[worker] = task, time.monotonic()
         self._pool.submit(worker, perform, task, shipment)
 
@@ -93,6 +93,7 @@ class Team:
         if self._replaced > (limit := self._job.settings.worker_restarts):
             raise RacecarError(f"{lost} Workers have already been replaced {limit} times. --resume goes on.")
         log.warning("%s Replacing it (%d of at most %d).", lost, self._replaced, limit)
+        self._job = self._job.with_local_code()  # the user's reward may have been edited since the start
         self._pool.replace(lost.worker)
         self._new.add(lost.worker)
         if lost.worker in self._tasks:

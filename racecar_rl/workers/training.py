@@ -1,6 +1,5 @@
 """The training worker: turns the rollout workers' deliveries into checkpoints."""
 
-import math
 import time
 
 from racecar_rl.errors import InputError, RacecarError
@@ -13,16 +12,13 @@ from racecar_rl.sim.saved import Saved, part
 from racecar_rl.store.checkpoint import Checkpoint
 from racecar_rl.store.experience import ExperienceFiles
 from racecar_rl.store.run import FINISHED, READY
+from racecar_rl.workers.cadence import Cadence
 from racecar_rl.workers.channel import Delivery, ExperienceChannel, Update
 from racecar_rl.workers.console import log, say_stopped, short
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.progress import Progress
 from racecar_rl.workers.updates import Learned, Updater, driving_model, run_state
 
-CHECKPOINT_PERIOD = 3.0
-"""Seconds between stored checkpoints. Under an episode quota every one is stored, as in DeepRacer."""
-GPU_PATIENCE = 10
-"""A GPU is idle while the CPU evaluates, so its checkpoints are at least this many evaluations apart."""
 MAX_LAG = 4
 """In an asynchronous run, experience from a checkpoint older than this is dropped. PPO's probability ratio
 corrects for the rest, and SAC learns from old experience anyway."""
@@ -51,12 +47,11 @@ class Trainer:
         number = job.resumed.model.manifest.checkpoint if job.resumed else 0
         model, state = self._updater.checkpoint(number, self._schedule.steps)
         self._run_state = run_state(self._schedule, self._worker_states, self._lagging)
-        self._latest, self._stored_at = Checkpoint(model, {**state, **self._run_state}), -math.inf
+        self._latest = Checkpoint(model, {**state, **self._run_state})
+        self._cadence = Cadence(job)
+        self._due = self._cadence.next_checkpoint(model.manifest.steps)
         self._unevaluated: Update | None = None
         self._clock_zero: float | None = None
-        self._period, self._has_evaluated = CHECKPOINT_PERIOD, False
-        self.learning_seconds = 0.0
-        """How long the last update held the workers back."""
         self.finished = False
 
     def __enter__(self) -> "Trainer":
@@ -97,8 +92,6 @@ class Trainer:
         if self._clock_zero is not None:  # until then, the time is start-up
             for activity, seconds in delivery.seconds.items():
                 self._progress.stopwatch.seconds[activity] += seconds
-        if self._job.settings.device == "cuda" and "evaluating" in delivery.seconds:
-            self._allow_for_evaluation(delivery.seconds["evaluating"])
         if lag <= MAX_LAG and not self.finished:
             self._pending.append(delivery)
 
@@ -129,9 +122,7 @@ class Trainer:
             schedule.seconds = time.monotonic() - self._clock_zero
             self._run_state = run_state(schedule, self._worker_states, latest if updater.overlaps else None)
             self._adopt(learned)
-        due = self._has_learned and schedule.seconds - self._stored_at >= self._period
-        self._publish(store=due or bool(self._job.settings.episodes_per_iteration))
-        self.learning_seconds = time.monotonic() - start
+        self._publish(store=self._latest.model.manifest.steps >= self._due)
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: object) -> None:
         self._updater.close()
@@ -149,14 +140,6 @@ class Trainer:
         self._latest = Checkpoint(model, {**state, **self._run_state})
         self._progress.stopwatch.seconds["learning"] += learned.seconds
         self._progress.add(learned.segment, learned.figures)
-
-    def _allow_for_evaluation(self, seconds: float) -> None:
-        """A GPU run's first evaluation is start-up, since only then are the CPU's kernels compiled."""
-        if self._has_evaluated:
-            self._period = max(CHECKPOINT_PERIOD, GPU_PATIENCE * seconds)
-        elif self._clock_zero is not None:
-            self._has_evaluated, self._clock_zero = True, self._clock_zero + seconds
-            self._progress.stopwatch.seconds["evaluating"] -= seconds
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         self._schedule.restore(part("schedule", checkpoint.state))
@@ -180,7 +163,7 @@ class Trainer:
             self.finished = True
 
     def _store(self) -> str:
-        self._stored_at = self._schedule.seconds
+        self._due = self._cadence.next_checkpoint(self._latest.model.manifest.steps)
         with self._progress.stopwatch("saving"):
             if (replay := self._replay) is not None:
                 self._experience.write(replay.between, self._latest.model.manifest.steps, replay.oldest)
@@ -199,9 +182,6 @@ class InlineChannel(ExperienceChannel):
     def send(self, delivery: Delivery) -> None:
         self._trainer.accept(delivery)
         self._trainer.learn()
-
-    def is_waiting(self) -> bool:
-        return False
 
     def receive(self) -> Update:
         return self._trainer.update_for(0)

@@ -3,20 +3,18 @@
 import csv
 import json
 import re
-from types import SimpleNamespace
 
 import pytest
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from racecar_rl.errors import InputError
-from racecar_rl.gpu.ppo import GpuPpo
 from racecar_rl.gpu.runtime import SIMULATED, Replayed
 from racecar_rl.settings.resolve import resolve_training
-from racecar_rl.workers.channel import Delivery
+from racecar_rl.workers.cadence import Cadence
 from racecar_rl.workers.opening import open_for_training
-from racecar_rl.workers.training import InlineChannel, Trainer
+from racecar_rl.workers.selection import Selection
+from racecar_rl.workers.training import Trainer
 from support.commands import environment, in_process, racecar, train
-from support.segments import segment_of
 
 
 @pytest.fixture
@@ -85,24 +83,16 @@ def test_driving_and_gradient_steps_never_wait_for_a_result(tmp_path, small, mon
     assert operations.isdisjoint({"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh"})
 
 
-def test_the_first_evaluation_is_start_up_and_later_slow_ones_space_the_checkpoints(tmp_path, monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr("racecar_rl.workers.training.time", SimpleNamespace(monotonic=lambda: now[0]))
-    monkeypatch.setattr(GpuPpo, "learn", lambda *_: {})
-
-    def update_after(driving, **seconds):
-        now[0] += driving + sum(seconds.values())
-        segment = segment_of([[1.0]], checkpoint=trainer.update_for(1).model.manifest.checkpoint)
-        InlineChannel(trainer).send(Delivery(0, segment, seconds, {}))
-        update = trainer.update_for(0)
-        return update.seconds, bool(update.stored_as)
-
-    with open_for_training({"out": str(tmp_path), "device": "cuda"}) as job, Trainer(job, GpuPpo) as trainer:
-        trainer.update_for(0)
-        assert update_after(20) == (0, False)
-        assert update_after(3, evaluating=30) == (3, True)
-        assert update_after(17, evaluating=2) == (22, False)
-        assert update_after(1) == (23, True)
+def test_the_first_evaluation_is_start_up_and_checkpoints_are_millions_of_steps_apart(
+    tmp_path, small, monkeypatch
+):
+    events, drive, accept = [], Selection.drive, Trainer.accept
+    monkeypatch.setattr(Selection, "drive", lambda *a, **k: events.append("evaluated") or drive(*a, **k))
+    monkeypatch.setattr(Trainer, "accept", lambda *a: events.append("delivered") or accept(*a))
+    train(tmp_path / "run", *small, "--steps", 1)
+    assert events[:2] == ["evaluated", "delivered"]  # the clock starts with the first delivery
+    with open_for_training({"out": str(tmp_path / "long"), "device": "cuda"}) as job:
+        assert Cadence(job).next_checkpoint(0) > 1_000_000
 
 
 def test_a_trainer_in_a_node_of_its_own_refuses_the_gpu(tmp_path):

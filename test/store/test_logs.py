@@ -8,8 +8,7 @@ from racecar_rl.race.state import RACER
 from racecar_rl.race.status import Status
 from racecar_rl.store import training_log
 from racecar_rl.store.local import LocalStore
-from racecar_rl.store.ranking import Ranking
-from racecar_rl.store.run import RANKING, Run
+from racecar_rl.store.ranking import Score
 from racecar_rl.store.simtrace import trace_lines
 from racecar_rl.track.load import load_track
 
@@ -39,13 +38,14 @@ def test_a_trace_line_is_spelt_as_deepracer_spells_it():
     )
 
 
-@pytest.mark.parametrize(("metric", "best"), [("progress", "tie"), ("laptime", "quick"), ("reward", "rich")])
-def test_the_best_checkpoint_follows_the_metric(tmp_path, metric, best):
-    run = Run(LocalStore(tmp_path))
-    ranking = Ranking(run, metric)
-    for name, result in {"quick": lap(20), "tie": lap(30), "rich": lap(10, progress=50, reward=9)}.items():
-        ranking.add(name, None, [result], 0)
-    assert [entry["name"] for entry in run.get_json(RANKING).values()] == [best, "rich"]
+@pytest.mark.parametrize(
+    ("metric", "best", "as_good"), [("progress", "quick", 2), ("laptime", "quick", 1), ("reward", "rich", 1)]
+)
+def test_the_best_checkpoint_follows_the_metric(metric, best, as_good):
+    laps = {"quick": lap(20), "slow": lap(30), "rich": lap(10, progress=50, reward=9)}
+    scores = {name: Score.of([result], metric) for name, result in laps.items()}
+    assert {name for name, score in scores.items() if scores[best].beats(score)} == laps.keys() - {best}
+    assert sum(score.matches(scores[best]) for score in scores.values()) == as_good
 
 
 def test_a_long_runs_logs_grow_ever_more_slowly(tmp_path, monkeypatch):

@@ -19,7 +19,8 @@ from racecar_rl.store.experience import ExperienceFiles
 from racecar_rl.store.inputs import stored_plans, stored_settings, stored_tracks
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model, new_run_folder
-from racecar_rl.store.run import NEWEST, RANKING, SET_ASIDE, SETTINGS, Run
+from racecar_rl.store.run import NEWEST, RANKING, SETTINGS, Run
+from racecar_rl.store.set_aside import SET_ASIDE
 
 
 def checkpoint(number=1):

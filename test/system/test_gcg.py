@@ -81,7 +81,8 @@ def test_racing_takes_a_goal_and_never_imports_torch(run, tmp_path):
 def test_its_folder_is_an_ordinary_run(run):
     rows = table_of(run)
     traced = sum(len(file.read_text().splitlines()) - 1 for file in run.glob("training-simtrace/*"))
-    assert traced == sum(episode.steps for episode in episodes_in(run)) == int(rows[-1]["steps"]) == 2400
+    assert traced == sum(episode.steps for episode in episodes_in(run) if episode.rows["done"][-1])
+    assert sum(episode.steps for episode in episodes_in(run)) == int(rows[-1]["steps"]) == 2400
     assert int(rows[-1]["updates"]) == (2400 - 500) // 2
     for column in (
         "mean_progress",
@@ -224,7 +225,7 @@ def test_the_encoder_can_be_taken_alone(run, tmp_path):
         (("evaluate", "RUN", "--goal", "speed=1,speed=2"), "each cue once"),
         (("evaluate", "pretrained", "--goal", "speed=1"), "only a model of --algorithm gcg"),
         (("export", "RUN", "--out", "car.tar.gz"), "searches for each action"),
-        (("train", "--from", "RUN"), "cannot be continued by PPO"),
+        (("train", "--from", "RUN", "--algorithm", "ppo"), "cannot be continued by PPO"),
         (("train", *GCG, "--from", "pretrained"), "not a GCG model"),
         (("train", *GCG, "--collect", "never"), "needs --rollouts"),
         (("train", *GCG, "--rollouts", "nowhere"), "holds no rollouts"),

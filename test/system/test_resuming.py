@@ -17,7 +17,6 @@ from racecar_rl.learn.ppo import Ppo
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.run import Run
-from racecar_rl.workers import training
 from support.commands import RACECAR, in_process, racecar, started, train, wait_until
 
 BRIEF = ("--steps", 2000, "--cars", 8)
@@ -41,7 +40,7 @@ def numbers(run):
 
 @pytest.fixture
 def every_update_is_stored(monkeypatch):
-    monkeypatch.setattr(training, "CHECKPOINT_PERIOD", 0)
+    monkeypatch.setattr("racecar_rl.workers.cadence.Cadence.gap", lambda self, steps: 0)
 
 
 def stop_at(monkeypatch, owner, method, call, error):

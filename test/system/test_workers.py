@@ -13,7 +13,7 @@ from pytest import approx
 from racecar_rl.errors import InputError
 from racecar_rl.store.lookup import find_model
 from racecar_rl.track.load import load_track
-from support.commands import RACECAR, started, train, wait_until
+from support.commands import RACECAR, in_process, started, train, wait_until
 from support.videos import frame_count
 
 CAPTURED = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -63,7 +63,7 @@ def test_a_quota_is_split_and_analysis_tools_read_each_workers_part(tmp_path, mo
 
 @pytest.mark.parametrize("sync", ["sync", "async"])
 def test_two_workers_learn_to_lap(tmp_path, sync):
-    result = train(tmp_path, "--workers", 2, "--sync", sync, "--steps", 120_000, "--final-video")
+    result = in_process("train", "--out", tmp_path, "--workers", 2, "--sync", sync, "--steps", 120_000)
     assert result["evaluation"]["mean_progress"] > 75  # an untrained policy reaches about 10
     assert frame_count(result["video"]) > 100
     lag = progress(tmp_path)["lag"]
@@ -98,9 +98,10 @@ def test_a_reward_that_fails_in_a_worker_is_reported_as_it_would_be_alone(tmp_pa
 
 
 def test_a_dead_and_a_hung_worker_are_replaced_and_nothing_is_lost(tmp_path):
-    options = ("--workers", 2, "--steps", 150_000, "--no-final-video")
+    options = ("--workers", 2, "--steps", 150_000)
     with started(
-        [*RACECAR, "train", *options, "--worker-timeout", 10, "--out", tmp_path / "hurt"], **CAPTURED
+        [*RACECAR, "train", *options, "--no-final-video", "--worker-timeout", 10, "--out", tmp_path / "hurt"],
+        **CAPTURED,
     ) as process:
         wait_until((tmp_path / "hurt/metrics/progress.csv").exists)
         dead, hung = children(process)

@@ -13,7 +13,7 @@ from support.commands import train
 @pytest.fixture(autouse=True)
 def one_world(monkeypatch):
     monkeypatch.setattr(BuiltinSimulator, "max_worlds", 1)
-    monkeypatch.setattr("racecar_rl.workers.training.CHECKPOINT_PERIOD", 0)
+    monkeypatch.setattr("racecar_rl.workers.cadence.Cadence.gap", lambda self, steps: 0)
 
 
 def first_segment(folder, **flags):

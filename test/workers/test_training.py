@@ -11,12 +11,12 @@ from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.memory import MemoryStore
 from racecar_rl.store.progress_log import TABLE
-from racecar_rl.workers.assessment import Assessor
 from racecar_rl.workers.channel import Update
 from racecar_rl.workers.opening import open_for_training
 from racecar_rl.workers.progress import Progress
 from racecar_rl.workers.recorder import Recorder
 from racecar_rl.workers.rollout import RolloutWorker
+from racecar_rl.workers.selection import Selection
 from racecar_rl.workers.training import MAX_LAG, Trainer
 from support.segments import segment_of
 
@@ -76,19 +76,6 @@ def test_the_first_rows_of_the_progress_log_come_sooner():
     assert [float(row["seconds"]) for row in rows] == [0.25, 0.5, 1, 2, 4, 6, 8]
 
 
-def test_the_progress_log_gives_an_episodes_reward_however_many_end_in_a_period():
-    def row_after(ended):
-        store, schedule = MemoryStore("run", {}), Schedule(Limits(), 0.9, 100)
-        progress = Progress(store, schedule)
-        laps = {"progress": np.full(ended, 100.0), "seconds": np.full(ended, 31 / 15)}
-        progress.add(replace(segment_of(np.full((20, 8), 2.0)), **laps), {})
-        progress.flush()
-        return next(csv.DictReader(store.get(TABLE).decode().splitlines()))
-
-    for row in map(row_after, (1, 8)):
-        assert (float(row["episode_reward"]), float(row["episode_steps"])) == pytest.approx((60, 30))
-
-
 @pytest.mark.parametrize("sync", ["async"])
 def test_an_asynchronous_worker_drives_on_with_the_newest_and_stale_experience_is_dropped(team):
     trainer, workers = team
@@ -100,18 +87,6 @@ def test_an_asynchronous_worker_drives_on_with_the_newest_and_stale_experience_i
     deliver(trainer, workers, 1)
     deliver(trainer, workers, 0, first)
     assert not trainer.can_learn
-
-
-@pytest.mark.parametrize("sync", ["sync"])
-@pytest.mark.parametrize(("spare_rounds", "trials"), [(0, 5), (2, 15)])
-def test_worker_0_goes_on_evaluating_while_it_waits(team, monkeypatch, spare_rounds, trials):
-    trainer, workers = team
-    ranked, has_time = [], iter([True] * spare_rounds + [False])
-    monkeypatch.setattr(
-        "racecar_rl.store.ranking.Ranking.add", lambda self, name, model, laps, at: ranked.extend(laps)
-    )
-    workers[0].evaluate(trainer.update_for(0), has_time.__next__)
-    assert len({lap.rows["arc"][0] for lap in ranked}) == trials
 
 
 def test_merged_segments_keep_each_steps_inputs_with_it():
@@ -135,12 +110,12 @@ def test_a_last_checkpoint_that_was_only_lucky_loses_the_play_off(trained_run, t
             Recorder() as recorder,
             RolloutWorker(job.for_worker(0), BuiltinSimulator(), recorder, {}) as worker,
         ):
-            worker.evaluate(Update(good, "good"), lambda: False)
+            worker.evaluate(Update(good, "good"))
             drive, models = (
-                Assessor._drive,
+                Selection.drive,
                 iter([good]),
             )  # its short evaluation goes as well as the good one's
             monkeypatch.setattr(
-                Assessor, "_drive", lambda self, model, *more: drive(self, next(models, model), *more)
+                Selection, "drive", lambda self, model, *a, **k: drive(self, next(models, model), *a, **k)
             )
             assert worker.finish(Update(untrained, "lucky", finished=True)).checkpoint == "good"

@@ -9,6 +9,7 @@ from racecar_rl.errors import RacecarError
 from racecar_rl.policy.gcg.policy import frames_of
 from racecar_rl.policy.interface import Policy
 from racecar_rl.race.env import RaceEnv, Steps
+from racecar_rl.race.laps import Lap
 from racecar_rl.race.readings import readings_of
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.state import OBJECT, join
@@ -20,6 +21,11 @@ from racecar_rl.track.track import Track
 
 class Fault(RacecarError):
     """A stale sensor or a lost link, which may pass."""
+
+
+def laps_of(episodes: Sequence[Episode]) -> list[Lap]:
+    """Those that were driven to their end. One that was cut short has neither failed nor finished."""
+    return [Lap(each.rows) for each in episodes if each.rows is not None and each.rows["done"][-1]]
 
 
 class Tape:
@@ -40,13 +46,11 @@ class Tape:
         return self.cut() if row["last"][0] else []
 
     def cut(self) -> list[Episode]:
-        """End the episode here, if there is one."""
+        """End the episode here, if there is one. If its car was still driving, its last row is not `done`."""
         if not self._rows:
             return []
         frames, rows = np.stack(self._frames), join(self._rows)
         self.discard()
-        if not rows["last"][-1]:
-            rows["status"][-1], rows["done"][-1], rows["last"][-1] = Status.TIME_UP, True, True
         rows["reward"] = self._reward(Steps(rows[:, None, None], np.zeros((len(rows), 1, 0), OBJECT))).ravel()
         controls = np.column_stack([rows["steering_deg"], rows["speed"]]) * rows["driven"][:, None]
         cues, crashed = readings_of(self._courses, rows), rows["status"][-1] in INCIDENTS

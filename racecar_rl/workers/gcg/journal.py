@@ -9,10 +9,10 @@ from statistics import fmean
 import numpy as np
 
 from racecar_rl.policy.gcg.design import Design
-from racecar_rl.race.laps import Lap
 from racecar_rl.store.progress_log import ProgressLog
 from racecar_rl.store.rollouts import Episode, Purpose
 from racecar_rl.workers.console import log
+from racecar_rl.workers.gcg.cars import laps_of
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.logbook import Logbook
 from racecar_rl.workers.progress import ACTIVITIES
@@ -46,7 +46,7 @@ class Journal(Logbook):
             self._values[name if purpose == "training" else f"eval_{name}"].append(value)
 
     def add(self, episodes: Sequence[Episode], purpose: Purpose = "training") -> None:
-        laps = [Lap(episode.rows) for episode in episodes if episode.rows is not None]
+        laps = laps_of(episodes)
         for lap in laps:
             values = lap.progress, 100 * lap.complete, lap.reward, lap.steps
             rewards = lap.reward / lap.steps, lap.rows["reward"][-1]

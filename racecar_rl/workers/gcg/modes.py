@@ -7,12 +7,12 @@ import numpy as np
 
 from racecar_rl.learn.gcg.loop import run_turns, updates_by
 from racecar_rl.policy.gcg.policy import Gcg
+from racecar_rl.policy.model import Model
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
-from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
-from racecar_rl.store.ranking import Ranking
+from racecar_rl.sim.interface import CarSpec, Simulator
 from racecar_rl.store.rollouts import Episode, Purpose
-from racecar_rl.workers.gcg.cars import SimulatedCars
+from racecar_rl.workers.gcg.cars import SimulatedCars, laps_of
 from racecar_rl.workers.gcg.exploring import Explorer
 from racecar_rl.workers.gcg.trainer import Trainer
 from racecar_rl.workers.job import UNSEEN, TrainingJob
@@ -25,7 +25,7 @@ class Online(Trainer):
     """Drives, in a simulator that must be running."""
 
     def __init__(self, job: TrainingJob, simulator: Simulator) -> None:
-        super().__init__(job)
+        super().__init__(job, simulator)
         self.pools.fetch()
         settings, schedule, self._simulator = job.settings, self.journal.schedule, simulator
         random = np.random.default_rng([settings.seed, 1, schedule.steps])
@@ -35,8 +35,7 @@ class Online(Trainer):
         worlds = min(settings.cars, simulator.max_worlds)
         env = RaceEnv(simulator, "training", job.tracks, job.rules, worlds, [self._car])
         env.reset(schedule.episodes)
-        self._cars, self._ranking = SimulatedCars(env), Ranking(job.run, "progress")
-        self.best = self._ranking.name
+        self._cars = SimulatedCars(env)
 
     def run(self) -> None:
         try:
@@ -57,22 +56,33 @@ class Online(Trainer):
 
     def evaluate(self) -> None:
         """Drives the weights as they are stored, without noise, in worlds of its own."""
-        job, journal, count = self.job, self.journal, self.job.settings.evaluation_episodes
+        journal, count = self.journal, self.job.settings.evaluation_episodes
         if count and journal.updates:
             self.save()
+            first = journal.latest.manifest.checkpoint * count
             with journal.stopwatch("evaluating"):
-                rules = replace(job.rules, seed=job.rules.seed + UNSEEN)
-                worlds = min(count, self._simulator.max_worlds)
-                env = RaceEnv(self._simulator, "evaluation", job.tracks, rules, worlds, [self._car])
-                env.reset(journal.latest.manifest.checkpoint * count, count)
-                cars, policy, episodes = SimulatedCars(env), self._policy(), list[Episode]()
-                while env.playing:
-                    episodes += cars.step(policy)
+                episodes = self._drive(self._policy(), first)
             self._keep(episodes, "evaluation")
-            laps = [Lap(episode.rows) for episode in episodes if episode.rows is not None]
-            self._ranking.add(journal.stored_as, journal.latest, laps, journal.traces.clock / STEP_HZ)
-            self.best = self._ranking.name
+
+            def trials(model: Model) -> list[Lap]:
+                return laps_of(self._drive(Gcg.of(model, pooled=True), first))
+
+            new = self.selection.candidate(journal.stored_as, journal.latest)
+            with journal.stopwatch("evaluating"):
+                self.selection.rank(replace(new, trials=trials, laps=laps_of(episodes)))
+            self._simulator.unpause()  # a long test leaves it paused
         super().evaluate()
+
+    def _drive(self, policy: Gcg, first: int) -> list[Episode]:
+        job, count = self.job, self.job.settings.evaluation_episodes
+        rules = replace(job.rules, seed=job.rules.seed + UNSEEN, jitter=True)
+        worlds = min(count, self._simulator.max_worlds)
+        env = RaceEnv(self._simulator, "evaluation", job.tracks, rules, worlds, [self._car])
+        env.reset(first, count)
+        cars, episodes = SimulatedCars(env), list[Episode]()
+        while env.playing:
+            episodes += cars.step(policy)
+        return episodes
 
     def _policy(self) -> Gcg:
         return Gcg(self.manifest, self.learner.weights, pooled=True)
@@ -86,8 +96,8 @@ class Online(Trainer):
 class Apart(Trainer):
     """Learns from the files that a driver writes into the run, as often as `--train-every` allows."""
 
-    def __init__(self, job: TrainingJob) -> None:
-        super().__init__(job)
+    def __init__(self, job: TrainingJob, simulator: Simulator) -> None:
+        super().__init__(job, simulator)
         episodes, schedule = self.pools.fetch()["training"], self.journal.schedule
         self._preloaded = self.pools.training.end - sum(episode.steps for episode in episodes)
         self.journal.add(episodes[schedule.episodes :])

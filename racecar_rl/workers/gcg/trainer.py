@@ -10,6 +10,7 @@ from racecar_rl.learn.gcg.loop import run_turns
 from racecar_rl.policy.gcg.network import graph_of
 from racecar_rl.policy.graph import weights_of
 from racecar_rl.policy.model import Model
+from racecar_rl.sim.interface import Simulator
 from racecar_rl.sim.saved import nest, part
 from racecar_rl.store.checkpoint import Checkpoint, encode
 from racecar_rl.workers.gcg.journal import Journal
@@ -26,7 +27,7 @@ HELD_OUT_WINDOWS = 256
 class Trainer(ABC):
     between_episodes = True
 
-    def __init__(self, job: TrainingJob) -> None:
+    def __init__(self, job: TrainingJob, simulator: Simulator) -> None:
         self.job, settings, labeller = job, job.settings, Labeller(job.settings.cues)
         resumed = job.resumed.model.manifest if job.resumed else None
         self.manifest = resumed or manifest_of(settings, job.metadata, labeller)
@@ -35,6 +36,7 @@ class Trainer(ABC):
         self.pools = Pools(settings, job.run.store, labeller, design)
         self.pools.preload()
         self.unsaved, self.journal = Unsaved(job.run.store, settings), Journal(job, design)
+        self.selection = self.journal.select(simulator)
         self.learner = Learner(design, job.metadata.actions, settings, self.journal.updates)
         if job.resumed:
             self.learner.restore(weights_of(job.resumed.model.graph), part("learner", job.resumed.state))
@@ -42,8 +44,6 @@ class Trainer(ABC):
             self.learner.restore(inherited(settings, design, job.parent.model, "--from"), {})
         self.decision_seconds = deque[float]()
         self._stored_at = (-1, -1)
-        self.best = ""
-        """The checkpoint that must stay, beside the newest."""
 
     @abstractmethod
     def advance(self) -> int: ...
@@ -98,7 +98,7 @@ class Trainer(ABC):
             journal.store(Model(self.manifest, graph_of(self.learner.weights)), state)
             self._stored_at = now
             self.job.run.store.put(INFERENCE, encode(Checkpoint(journal.latest, {})))
-            journal.drop_old_checkpoints(self.best)
+            self.job.run.drop_old()
 
     def log(self) -> None:
         if not self.finished:  # the last row waits for the last episode

@@ -49,10 +49,10 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
                 trainer = _learn(Online(job, simulator))
         elif settings.collect == "apart":
             log.info("Drive for it: %s", command_line("rollouts", "drive", where))
-            trainer = _learn(Apart(job))
+            trainer = _learn(Apart(job, simulator))
         else:
-            trainer = _learn(Offline(job))
-    return trainer.journal.conclude(simulator, recorder)
+            trainer = _learn(Offline(job, simulator))
+    return trainer.journal.conclude(trainer.selection, recorder)
 
 
 def _learn(trainer: Trainer) -> Trainer:

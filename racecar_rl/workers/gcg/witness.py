@@ -10,6 +10,7 @@ from racecar_rl.race.pose import Pose
 from racecar_rl.race.progress import follow_all
 from racecar_rl.race.state import RACER, WORLD, snapshot
 from racecar_rl.race.status import Status
+from racecar_rl.sim.car import LENGTH
 from racecar_rl.sim.interface import CAR_STATE, STEP_HZ
 from racecar_rl.store.rollouts import Episode
 from racecar_rl.track.course import directed, pack
@@ -46,7 +47,9 @@ class Witness:
         row["course"], row["lap_length"], row["action"], row["hit"] = self._world["course"], np.inf, -1, -1
         self._follow(sensed)
         row["travelled"] = row["advance"] = row["moved"] = 0
-        row["lap_length"] = self.course.length - (0 if self.course.is_loop else row["arc"] - 1e-6)
+        row["lap_length"] = self.course.length - (
+            0 if self.course.is_loop else min(row["arc"][0], LENGTH) + 1e-6
+        )
         return row
 
     def add(self, sensed: Sensed, controls: np.ndarray) -> list[Episode]:
@@ -59,6 +62,7 @@ class Witness:
         else:
             row, before = self._row, float(self._row["measured_speed"][0])
             self._follow(sensed)
+            row["progress"] = np.minimum(100 * row["travelled"] / row["lap_length"], 100)
             row["advance"] /= gap * STEP_HZ
             status = self._judge(row[0], before)
         row["steering_deg"], row["speed"], row["wall_clock"] = *controls, sensed.stamp
@@ -78,6 +82,7 @@ class Witness:
         car["reverse_steps"] = (car["reverse_steps"] + 1) * (car["advance"] < 0 and car["speed"] > 0)
         for status, holds in (
             (Status.LAP_COMPLETE, car["progress"] >= 100),
+            (Status.TIME_UP, not self.course.is_loop and car["arc"] >= self.course.length),  # it began midway
             (Status.CRASHED, held and speed_before > MOVING),
             (Status.OFF_TRACK, car["wheels_on"] == 0),
             (Status.IMMOBILIZED, car["still_steps"] >= STILL_STEPS),

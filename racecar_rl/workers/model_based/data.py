@@ -4,7 +4,6 @@ import itertools
 import threading
 import time
 from collections.abc import Callable
-from statistics import fmean, pstdev
 
 import numpy as np
 
@@ -20,7 +19,14 @@ from racecar_rl.race.status import Status
 from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.model_based.manifest import manifest_of
-from racecar_rl.workers.model_based.messages import Collection, Fitted, Improved, Origin, Output
+from racecar_rl.workers.model_based.messages import (
+    Collection,
+    Fitted,
+    Improved,
+    Origin,
+    Output,
+    whole_episodes,
+)
 from racecar_rl.workers.timing import Stopwatch
 
 SINUSOID_HZ = np.array([0.9, 0.37])
@@ -61,7 +67,7 @@ class DataWorker:
             self.cancelled.wait(max(ahead, 0))
         with self._stopwatch("push"):
             collection = Collection(Transitions(*map(np.concatenate, zip(*parts, strict=True))), laps)
-        ends = ", ".join(f"{lap.status.label.lower()} at {lap.progress:.0f} %" for lap in laps)
+        ends = ", ".join(f"{_ending(lap)} at {lap.progress:.0f} %" for lap in laps)
         note = f"drove {figures['real_steps']} steps: {ends}."
         return Output(collection, figures, self._stopwatch.take(), note)
 
@@ -103,7 +109,7 @@ class DataWorker:
         steps.rows["reward"] = self._reward(steps)
         rows = steps.rows[:, 0, 0]
         moved = rows["status"] == Status.IN_PROGRESS
-        if env.playing:
+        if env.playing and len(taken) == self._job.settings.episode_steps:  # or else it was only cut short
             rows["status"][-1], rows["done"][-1], rows["last"][-1] = Status.TIME_UP, True, True
         commands = np.column_stack([rows["steering_deg"], rows["speed"]])
         inputs = np.concatenate([motions_of(cars[:-1]), commands], axis=1, dtype=np.float32)
@@ -116,20 +122,26 @@ class DataWorker:
         )
 
     def _figures(self, laps: list[Lap]) -> dict[str, float]:
-        returns, steps = [lap.reward for lap in laps], sum(lap.steps for lap in laps)
+        steps, whole = sum(lap.steps for lap in laps), whole_episodes(laps)
+        returns = np.array([lap.reward for lap in whole] or [np.nan])
         discount = self._job.settings.discount_factor
+        discounted = [lap.rows["reward"] @ discount ** np.arange(lap.steps) for lap in whole]
         imagined = self._weights.step_reward if isinstance(self._weights, Improved) else np.nan
         return {
             "episodes": len(laps),
             "real_steps": steps,
             "driving_seconds": steps / STEP_HZ,
-            "return_mean": fmean(returns),
-            "return_deviation": pstdev(returns),
-            "return_min": min(returns),
-            "return_max": max(returns),
-            "discounted_return": fmean(lap.rows["reward"] @ discount ** np.arange(lap.steps) for lap in laps),
-            "imagined_minus_real_return": imagined * steps / len(laps) - fmean(returns),
+            "return_mean": returns.mean(),
+            "return_deviation": returns.std(),
+            "return_min": returns.min(),
+            "return_max": returns.max(),
+            "discounted_return": float(np.mean(discounted or [np.nan])),
+            "imagined_minus_real_return": (imagined * steps - sum(lap.reward for lap in laps)) / len(laps),
             "policy_seconds": sum(self._decisions),
             "environment_seconds": self._stopwatch.seconds["step"] - sum(self._decisions),
             "decision_p99_seconds": float(np.percentile(self._decisions, 99)),
         }
+
+
+def _ending(lap: Lap) -> str:
+    return lap.status.label.lower() if whole_episodes([lap]) else "stopped"

@@ -15,6 +15,11 @@ class Collection(NamedTuple):
     laps: list[Lap]
 
 
+def whole_episodes(laps: Sequence[Lap]) -> list[Lap]:
+    """Without any that the end of the run or of its warm-up cut short. Those neither failed nor finished."""
+    return [lap for lap in laps if lap.rows["last"][-1]]
+
+
 class Fitted(NamedTuple):
     graph: bytes
     """The ensemble."""

@@ -12,7 +12,7 @@ from racecar_rl.sim.saved import nest, part
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.logbook import Logbook
 from racecar_rl.workers.model_based.manifest import manifest_of
-from racecar_rl.workers.model_based.messages import Collection, Origin
+from racecar_rl.workers.model_based.messages import Collection, Origin, whole_episodes
 from racecar_rl.workers.progress import Progress
 
 FIGURES = ("validation_loss", "imagined_return", "kl_after")
@@ -32,10 +32,12 @@ class Record(Logbook):
 
     def add(self, collection: Collection) -> None:
         self.data = [joined([*self.data, collection.transitions], self._job.settings.buffer_size)]
-        for lap in collection.laps:
+        whole = whole_episodes(collection.laps)
+        for lap in whole:
             self.traces.add_episode(lap)
         segment = _segment(collection.laps)
         self.schedule.count(segment, self.seconds)
+        self.schedule.episodes += len(collection.laps) - len(whole)  # each used up an episode's number
         self.progress.add(segment, dict(self.figures))
         self.progress.flush()
 
@@ -45,7 +47,7 @@ class Record(Logbook):
             state = nest("data", self.data[0]._asdict()) | dict(learned.save())
             self.store(model or self._model(learned), state)
             if self._job.settings.snapshots == "last":
-                self.drop_old_checkpoints()
+                self._job.run.drop_old()
 
     def _model(self, learned: Origin) -> Model:
         manifest, policy = manifest_of(self._job), learned.policy
@@ -59,6 +61,7 @@ class Record(Logbook):
 def _segment(laps: list[Lap]) -> Segment:
     """Only what the schedule and the progress log read. Every step counts, even the one spent on the grid."""
     rows, nothing = join([lap.rows for lap in laps])[:, None], np.zeros(0)
+    whole = whole_episodes(laps)
     incident = np.isin(rows["status"], INCIDENTS)
     return Segment(
         checkpoint=0,
@@ -71,6 +74,7 @@ def _segment(laps: list[Lap]) -> Segment:
         valid=np.ones(rows.shape, bool),
         terminated=incident,
         truncated=rows["last"] & ~incident,
-        progress=np.array([lap.progress for lap in laps]),
-        seconds=np.array([lap.seconds for lap in laps]),
+        progress=np.array([lap.progress for lap in whole]),
+        seconds=np.array([lap.seconds for lap in whole]),
+        returns=np.array([lap.reward for lap in whole]),
     )

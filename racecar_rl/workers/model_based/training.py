@@ -6,7 +6,7 @@ from racecar_rl.policy.kinds import checked_policy
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.interface import STEP_HZ, Simulator
 from racecar_rl.store.lookup import FoundModel
-from racecar_rl.store.run import FINISHED, RANKING
+from racecar_rl.store.run import FINISHED
 from racecar_rl.workers.console import log, short
 from racecar_rl.workers.job import TrainingJob
 from racecar_rl.workers.model_based.asynchronous import run_at_once
@@ -37,7 +37,7 @@ def check_parent(settings: TrainingSettings, parent: FoundModel) -> None:
 
 
 def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> TrainingResult:
-    """The last checkpoint is the best, so no real step is spent on choosing one."""
+    """No checkpoint is evaluated while it learns, so no real step is spent on choosing one."""
     settings, run = job.settings, job.run
     log.info(
         "Training %s on %s, from the car's state, into %s",
@@ -45,9 +45,9 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
         job.track_names,
         short(run.store.location),
     )
-    for key in (FINISHED, RANKING):
-        run.store.delete(key)
+    run.store.delete(FINISHED)
     record = Record(job)
+    selection = record.select(simulator, manifest_of(job).state.reward)
     learned = record.origin
     if not (job.resumed and record.schedule.annealing == 0):
         with profiled(job, "training_worker"):
@@ -60,7 +60,7 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
         from racecar_rl.workers.model_based.distilling import distil  # imports PyTorch
 
         record.save(learned, distil(job, record.latest, simulator))
-    return record.conclude(simulator, recorder, manifest_of(job).state.reward)
+    return record.conclude(selection, recorder)
 
 
 def _learn(job: TrainingJob, exchange: Exchange, simulator: Simulator) -> Origin:

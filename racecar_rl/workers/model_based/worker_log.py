@@ -1,10 +1,9 @@
 """One worker's table and text log."""
 
-import csv
-import io
 from collections import Counter
 
 from racecar_rl.store.interface import Store
+from racecar_rl.store.number_table import NumberTable
 from racecar_rl.workers.console import log
 from racecar_rl.workers.model_based.messages import Output
 
@@ -17,10 +16,9 @@ class WorkerLog:
     def __init__(self, store: Store, name: str) -> None:
         """A resumed run's rows follow those that are stored."""
         self._store, self._name = store, name
-        self._keys = f"metrics/{name}/progress.csv", f"metrics/{name}/log.txt"
-        self._table, self._text = io.StringIO(), io.StringIO()
-        for file, key in zip((self._table, self._text), self._keys, strict=True):
-            file.write((store.get(key) or b"").decode(errors="replace"))
+        self._table = NumberTable(store, f"metrics/{name}/progress.csv", order=(), digits=7)
+        self._text_key = f"metrics/{name}/log.txt"
+        self._text = bytearray(store.get(self._text_key) or b"")
         self._totals, self._rows = Counter[str](), 0
 
     def add(self, output: Output, elapsed: float, pulled: bool, version: int, staleness: int) -> None:
@@ -28,7 +26,7 @@ class WorkerLog:
         totals = self._totals
         totals.update(steps=1, pulls=int(pulled), pushes=int(output.message is not None))
         if output.note:
-            self._text.write(f"{elapsed:.1f} s: {output.note}\n")
+            self._text += f"{elapsed:.1f} s: {output.note}\n".encode()
             log.info("%5.0f s   %s %s", elapsed, self._name, output.note)
         if totals["steps"] % 2 ** (self._rows // DENSE_ROWS):
             return
@@ -41,13 +39,10 @@ class WorkerLog:
             "staleness": staleness,
             **output.figures,
         }
-        writer = csv.writer(self._table, lineterminator="\n")
-        if not self._table.tell():
-            writer.writerow(row)
-        writer.writerow(f"{value:.7g}" for value in row.values())
+        self._table.add(row)
         self._rows += 1
 
     def flush(self) -> None:
-        for file, key in zip((self._table, self._text), self._keys, strict=True):
-            if file.tell():
-                self._store.put(key, file.getvalue().encode())
+        self._table.flush()
+        if self._text:
+            self._store.put(self._text_key, bytes(self._text))

@@ -12,6 +12,7 @@ from racecar_rl.errors import RacecarError
 from racecar_rl.policy.interface import Decision, Policy
 from racecar_rl.race.free_drive import FreeDrive
 from racecar_rl.race.joints import joint_targets
+from racecar_rl.race.pose import Pose
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.status import Status
 from racecar_rl.settings.objects import ObjectOptions
@@ -126,3 +127,14 @@ def test_someone_elses_driving_is_recorded_with_the_command_that_answered_each_f
     assert driven.ending == "crash"
     np.testing.assert_allclose(driven.controls[:, 0], driven.rows["wall_clock"] * STEP_HZ, rtol=1e-5)
     assert driven.controls[0, 0] == pytest.approx(9)
+
+
+@pytest.mark.parametrize(("start", "ending"), [(0.0, Status.LAP_COMPLETE), (10.0, Status.TIME_UP)])
+def test_on_an_open_track_a_car_that_starts_midway_finishes_no_lap(start, ending):
+    track = load_track("sprint")
+    witness, arcs = Witness(track, False), np.arange(start, track.length, 0.1)
+    poses = [Pose(*point[:3]) for point in track.points_at(arcs)]
+    poses += [poses[-1].then(Pose(0.1 * step, 0, 0)) for step in range(1, 5)]
+    sensed = (Sensed(k / STEP_HZ, np.zeros((22, 40), np.uint8), pose, 1.5) for k, pose in enumerate(poses))
+    episode = next(done for each in sensed for done in witness.add(each, np.array([0, 1.5])))
+    assert (episode.rows["status"][-1], episode.ending) == (ending, "time-out")
