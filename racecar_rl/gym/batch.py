@@ -14,9 +14,11 @@ from racecar_rl.gym.spaces import Observer, action_space, decide
 from racecar_rl.policy.interface import side_by_side
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.rewards.choose import make_reward, try_reward
+from racecar_rl.race.rewards.footprint import Footprint
 from racecar_rl.race.rewards.interface import Reward
 from racecar_rl.race.state import snapshot
 from racecar_rl.race.status import INCIDENTS, Status
+from racecar_rl.settings.text import MEGABYTE
 from racecar_rl.settings.training import MAX_SEED
 from racecar_rl.settings.values import parse_value
 from racecar_rl.sim.builtin import BuiltinSimulator
@@ -71,6 +73,15 @@ class Batch:
         trial = try_reward(self._settings, self._metadata, self.tracks, self.rules)
         for note in (*resolved.notes, *(trial.notes if trial else ())):
             log.warning("Note: %s", note)
+        if trial and trial.cars and self.worlds > trial.cars:
+            footprint = Footprint(trial.megabytes_per_copy * MEGABYTE, trial.import_seconds)
+            footprint.require_room(self._settings.reward, self.worlds, len(self.tracks))
+            copies = self.worlds * len(self.tracks)
+            log.warning(
+                f"Note: each car has its own copy of the reward for each track. Together they take "
+                f"{copies * trial.megabytes_per_copy:,.0f} MB, and {copies * trial.import_seconds:,.0f} s to "
+                f"import after each seeded reset. racecar train would drive {trial.cars} cars."
+            )
         self.observation_space = self._observer.space
         self.action_space = action_space(self._metadata.actions)
         self._reward: Reward | None = None

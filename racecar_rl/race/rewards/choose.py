@@ -31,10 +31,10 @@ def builtin_name(reward: str) -> str | None:
     )
 
 
-def make_reward(settings: TrainingSettings, tracks: Sequence[Track], rules: Rules) -> Reward:
+def make_reward(settings: TrainingSettings, tracks: Sequence[Track], rules: Rules, worker: int = 0) -> Reward:
     if name := builtin_name(settings.reward):
         return BuiltinReward(name, tracks)
-    return FileReward(Path(settings.reward), tracks, settings, rules.seed)
+    return FileReward.for_job(settings, tracks, rules.seed, worker)
 
 
 def try_reward(

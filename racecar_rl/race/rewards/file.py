@@ -1,6 +1,7 @@
 """A user's reward_function.py as a batched reward."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,16 +12,22 @@ from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.processes import Processes
 from racecar_rl.parallel.transport import WorkerLost
 from racecar_rl.race.env import Steps
-from racecar_rl.race.rewards.footprint import Footprint
+from racecar_rl.race.rewards.environment import job_variables
+from racecar_rl.race.rewards.footprint import MEMORY_BUDGET, Footprint
 from racecar_rl.race.rewards.host import scorer
 from racecar_rl.race.rewards.host.faults import Fault
+from racecar_rl.race.rewards.host.instance import SavedInstance
 from racecar_rl.race.rewards.host.program import read_source
 from racecar_rl.race.rewards.interface import Reward, RewardError
 from racecar_rl.race.rewards.params import CALL, SEEN_OBJECT, Calls
 from racecar_rl.race.rewards.survey import Survey
-from racecar_rl.settings.training import RewardOptions
+from racecar_rl.settings.params import params_yaml
+from racecar_rl.settings.text import MEGABYTE
+from racecar_rl.settings.training import RewardOptions, TrainingSettings
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.track.track import Track
+
+log = logging.getLogger(__name__)
 
 PATIENCE = 15.0
 """Seconds that the import or one call may take."""
@@ -49,42 +56,70 @@ class FileReward(Reward):
         options: RewardOptions,
         seed: int = 0,
         patience: float = PATIENCE,
+        variables: Mapping[str, str] | None = None,
+        parameters: Mapping[str, Any] | None = None,
     ) -> None:
+        """The file finds `variables` in its environment, and `parameters` through rospy.get_param."""
         self.seconds = 0.0
         """Processor time that the calls have taken."""
         self._tracks = [t.without_repeats() if options.waypoints == "unique" else t for t in tracks]
         self._survey = Survey(self._tracks, options.first_step)
-        self._setup = scorer.Setup(path.absolute(), read_source(path), self._survey.lines, seed, patience)
-        self._is_automatic, self._is_started = options.reward_processes is None, False
+        self._setup = scorer.Setup(
+            path=path.absolute(),
+            source=read_source(path),
+            lines=self._survey.lines,
+            seed=seed,
+            patience=patience,
+            first_step=options.first_step,
+            track_names=[track.name for track in tracks],
+            variables=dict(variables or {}),
+            parameters=dict(parameters or {}),
+        )
+        self.processes = options.reward_processes or 1
+        self._is_automatic = options.reward_processes is None
+        self._first_step: Steps | None = None
         self._footprint: Footprint | None = None
-        self._is_set_up = False
+        self._has_overgrown = False
         self._output: list[str] = []
         self._clocks: dict[tuple[str, int], tuple[float, float]] = {}  # offset and latest time
-        self._pool = Pool(Processes(options.reward_processes or 1), timeout=None)
+        self._pool: Pool | None = Pool(Processes(self.processes), timeout=None)
+        self._is_set_up = False
+        self._saved: list[dict[scorer.Key, SavedInstance]] = []
+        """In a copy of this reward, each process's instances until it is started."""
+
+    @classmethod
+    def for_job(
+        cls, settings: TrainingSettings, tracks: Sequence[Track], seed: int, worker: int = 0
+    ) -> "FileReward":
+        variables, parameters = job_variables(settings, worker), params_yaml(settings)
+        return cls(Path(settings.reward), tracks, settings, seed, PATIENCE, variables, parameters)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy goes on from the same variables, clocks and random numbers, in processes of its own."""
+        saved = self._run(scorer.save, [()] * self.processes) if self._is_set_up else self._saved
+        for fault in (each for each in saved if isinstance(each, Fault)):
+            raise RewardError(f"{fault.message}\nSo this reward's variables cannot be copied.")
+        return vars(self) | {"_pool": None, "_is_set_up": False, "_saved": saved}
 
     @property
     def source(self) -> str:
         return self._setup.source
 
-    @property
-    def processes(self) -> int:
-        return self._pool.size
-
-    @property
-    def footprint(self) -> Footprint:
-        """Of the import and the first call. Until there has been a call, of the import alone."""
-        if self._footprint is None:
-            self._set_up()
-            no_calls = Calls(np.zeros(0, CALL), np.zeros((0, 0), SEEN_OBJECT))
-            measured = self._run(scorer.measure, [(0, no_calls)])[0]
-            if isinstance(measured, Fault):
-                raise _import_error(measured)
-            self._footprint = measured
-        return self._footprint
+    def measure(self, steps: Steps | None) -> Footprint:
+        """Of the import, and of the first call among `steps`."""
+        if steps is None:
+            share = _Share(np.zeros(0, int), [], Calls(np.zeros(0, CALL), np.zeros((0, 0), SEEN_OBJECT)))
+        else:
+            share = self._share(steps, "measure", np.flatnonzero(steps.rows["driven"])[:1])
+        (measured,) = self._run(scorer.measure, [(share.turns[0].track if share.turns else 0, share.calls)])
+        if isinstance(measured, Fault):
+            raise _import_error(measured) if steps is None else self._error(steps, share, measured)
+        return measured
 
     @property
     def max_cars(self) -> int | None:
-        return self.footprint.cars(len(self._tracks))
+        self._footprint = self._footprint or self.measure(self._first_step)
+        return self._footprint.cars(len(self._tracks))
 
     def user_files(self) -> dict[str, Path]:
         """What the first process has imported or read so far, by its place in a copy of the file's folder."""
@@ -95,7 +130,7 @@ class FileReward(Reward):
         driven = np.flatnonzero(steps.rows["driven"])
         if len(driven) == 0:
             return rewards
-        if not self._is_started:
+        if self._first_step is None:
             self._start(steps, driven)
         cars = driven % steps.rows[0].size
         shares = [
@@ -111,34 +146,35 @@ class FileReward(Reward):
         return "".join(output)
 
     def close(self) -> None:
-        self._pool.close()
+        if self._pool:
+            self._pool.close()
 
-    def _set_up(self) -> None:
+    def _set_up(self) -> Pool:
+        self._pool = self._pool or Pool(Processes(self.processes), timeout=None)
         if not self._is_set_up:
-            self._run(scorer.start, [(self._setup,)] * self.processes)
-            self._is_set_up = True
+            self._pool.run_each(scorer.start, [(self._setup, self.processes)] * self.processes)
+            for fault in filter(None, self._pool.run_map(scorer.restore, [(each,) for each in self._saved])):
+                raise _import_error(fault)
+            self._is_set_up, self._saved = True, []
+        return self._pool
 
     def _start(self, steps: Steps, driven: np.ndarray) -> None:
         """An instance cannot move, so a throwaway one is timed before any car is given a process."""
-        self._is_started = True
-        self._set_up()
-        cars = driven % steps.rows[0].size
-        probe = driven[cars == cars[0]][:_PROBE_CALLS]
-        first = self._share(steps, "measure", probe[:1])
-        (measured,) = self._run(scorer.measure, [(first.turns[0].track, first.calls)])
-        if isinstance(measured, Fault):
-            raise self._error(steps, first, measured)
-        self._footprint = measured
+        step = driven[0] // steps.rows[0].size
+        self._first_step = Steps(*(array[step : step + 1].copy() for array in steps))
+        self._footprint = None  # some files build their tables in the first call
         if not self._is_automatic or usable_cores() == 1:
             return
+        cars = driven % steps.rows[0].size
+        probe = driven[cars == cars[0]][:_PROBE_CALLS]
         warm_up, timed = probe[: len(probe) // 4], probe[len(probe) // 4 :]
         self._score(steps, [self._share(steps, "probe", warm_up)])
         (scores,) = self._score(steps, [self._share(steps, "probe", timed)])
         cost = scores.seconds / len(timed)
         if (wanted := min(int(cost / _WORTH_A_PROCESS), usable_cores())) > 1:
-            self._pool.close()
-            self._pool = Pool(Processes(wanted), timeout=None)
-            self._run(scorer.start, [(self._setup,)] * wanted)
+            self.close()
+            self.processes = wanted
+            self._pool, self._is_set_up = None, False
 
     def _share(self, steps: Steps, scene: str, chosen: np.ndarray) -> _Share:
         rows, tracks = steps.rows.ravel(), len(self._tracks)
@@ -169,12 +205,20 @@ class FileReward(Reward):
         for share, scores in zip(shares, results, strict=True):
             if scores.fault:
                 raise self._error(steps, share, scores.fault)
+        if not self._has_overgrown and any(scores.has_overgrown for scores in results):
+            self._has_overgrown = True
+            log.warning(
+                "Note: %s keeps something from every call, and now holds over %d MB. From here on each car's "
+                "copy is imported afresh from time to time, between episodes, which clears its variables.",
+                self._setup.path.name,
+                MEMORY_BUDGET // MEGABYTE,
+            )
         return results
 
     def _run(self, job: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> list[Any]:
         """The pool needs no time-out of its own: each process has a watchdog."""
         try:
-            return self._pool.run_map(job, arguments)
+            return self._set_up().run_map(job, arguments)
         except WorkerLost as lost:
             raise RewardError(
                 f"{self._setup.path}: the process that ran it {lost.what} It crashed, was killed, "

@@ -3,6 +3,9 @@
 import math
 from typing import NamedTuple
 
+import psutil
+
+from racecar_rl.errors import InputError
 from racecar_rl.settings.text import MEGABYTE
 
 MEMORY_BUDGET = 512 * MEGABYTE
@@ -28,3 +31,12 @@ class Footprint(NamedTuple):
         ]
         # A power of two, so that nearly equal measurements give the same number.
         return 2 ** int(math.log2(max(min(room) / tracks, 1))) if room else None
+
+    def require_room(self, reward: str, cars: int, tracks: int) -> None:
+        needed, present = self.memory * cars * tracks, psutil.virtual_memory().total
+        if self.memory > _SMALL and needed > present:
+            raise InputError(
+                f"{reward} takes {self.memory / MEGABYTE:,.0f} MB, for each car on each track. "
+                f"{cars * tracks:,} copies need {needed / MEGABYTE:,.0f} MB, and this machine has "
+                f"{present / MEGABYTE:,.0f} MB. Use fewer {'cars' if cars > 1 else 'tracks'}."
+            )

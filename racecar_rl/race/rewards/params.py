@@ -87,3 +87,4 @@ _BLANK: Params = dict.fromkeys(
     is_crashed is_reversed closest_objects object_in_camera objects_location objects_distance
     objects_distance_from_center objects_left_of_center objects_heading objects_speed""".split()  # noqa: SIM905
 )
+KEYS = tuple(_BLANK)

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from racecar_rl.errors import did_you_mean
 from racecar_rl.race.env import Steps
 from racecar_rl.race.rewards.file import FileReward
 from racecar_rl.race.rewards.interface import RewardError
+from racecar_rl.race.rewards.misspelt_keys import misspelt_keys
 from racecar_rl.race.rewards.old_numbering import awaited_step
+from racecar_rl.race.rewards.params import KEYS
 from racecar_rl.race.rewards.trial_drive import drive_trial
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.status import Status
@@ -61,6 +64,8 @@ def run_trial(
     with _open(settings, tracks) as reward:  # its process starts while the cars drive
         steps = drive_trial(metadata, tracks, rules)
         try:
+            footprint = reward.measure(steps)
+            footprint.require_room(settings.reward, 1, len(tracks))
             rewards = reward(steps)
         except RewardError as error:
             remedy = _missing_objects(error, reward.source) or _older_numbering(
@@ -79,15 +84,15 @@ def run_trial(
         output=reward.take_output()[:_OUTPUT_SAMPLE],
         notes=notes,
         files=files,
-        cars=reward.max_cars,
-        megabytes_per_copy=reward.footprint.memory / MEGABYTE,
-        import_seconds=reward.footprint.import_seconds,
+        cars=footprint.cars(len(tracks)),
+        megabytes_per_copy=footprint.memory / MEGABYTE,
+        import_seconds=footprint.import_seconds,
     )
 
 
 def _open(settings: TrainingSettings, tracks: Sequence[Track], **changes: int) -> closing[FileReward]:
     options = settings.model_copy(update={"reward_processes": 1, **changes})
-    return closing(FileReward(Path(settings.reward), tracks, options, settings.seed))
+    return closing(FileReward.for_job(options, tracks, settings.seed))
 
 
 def _situations(rows: np.ndarray) -> list[tuple[str, np.ndarray]]:
@@ -138,6 +143,8 @@ def _notes(settings: TrainingSettings, source: str, overall: Spread, microsecond
             f"{name}, line {line} waits for step {step}, which never comes: params['steps'] starts at "
             f"{settings.first_step}. If it sets up its state there, give --first-step {step}."
         )
+    for line, key in misspelt_keys(source):
+        notes.append(f"{name}, line {line} reads {key!r}, which params never has.{did_you_mean(key, KEYS)}")
     if overall.min == overall.max:
         notes.append(
             f"{name} gave the constant reward {overall.min:g} in all {overall.calls:,} trial calls, "

@@ -2,6 +2,7 @@
 
 import contextlib
 import linecache
+import os
 import reprlib
 import sys
 import traceback
@@ -9,10 +10,10 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
-from racecar_rl.errors import InputError
+from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.race.rewards.host.program import Program
 from racecar_rl.race.rewards.host.watchdog import Hang
-from racecar_rl.race.rewards.params import Params
+from racecar_rl.race.rewards.params import KEYS, Params
 
 MAX_REWARD = 1e5
 _MAX_CAUSE, _MAX_CALLERS = 500, 4
@@ -35,7 +36,16 @@ def from_exception(program: Program, error: BaseException) -> Fault:
         cause = f"{type(error).__name__}: {error.msg}"
     elif isinstance(error, SystemExit):
         cause = f"It called sys.exit({error.code!r})."
+    elif isinstance(error, KeyError) and error.args and (hint := _close_key(error.args[0], places)):
+        cause = f"{cause}.{hint}"
     return Fault(_report(program, places, cause), type(error).__name__)
+
+
+def _close_key(key: object, places: list[traceback.FrameSummary]) -> str:
+    """Among the environment's variables if the line reads them, and otherwise among the keys of `params`."""
+    line = linecache.getline(places[-1].filename, places[-1].lineno or 0) if places else ""
+    known = list(os.environ if "environ" in line else KEYS)
+    return did_you_mean(key, known) if isinstance(key, str) and key not in known else ""
 
 
 def from_result(program: Program, function: Callable[[Params], Any], params: Params, result: Any) -> Fault:

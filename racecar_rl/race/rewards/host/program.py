@@ -3,8 +3,9 @@
 import linecache
 import sys
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any
@@ -12,6 +13,8 @@ from typing import Any
 from racecar_rl.settings.text import MEGABYTE, decode, read_bytes
 
 MAX_FILE_SIZE = 16 * MEGABYTE
+_PACKAGE = "custom_files"
+"""DeepRacer imports a reward file from a package of this name."""
 
 
 def read_source(path: Path) -> str:
@@ -25,6 +28,10 @@ class Program:
         self.path = path
         self.builtins: dict[str, Any] = {}
         """Those of the instance that is running."""
+        self.on_import: Callable[[ModuleType], None] = lambda module: None
+        """Tells that instance of each module that it has imported."""
+        self.package = f"_{_PACKAGE}" if (path.parent / _PACKAGE).exists() else _PACKAGE
+        """The name under which the file's folder is imported, so that relative imports work."""
         self.module_names: set[str] = set()
         """Of the user's modules, which each instance keeps for itself."""
         self._sources, self._code = {str(path): source}, dict[str, CodeType]()
@@ -39,6 +46,7 @@ class Program:
             self._code[file] = compile(source, file, "exec", dont_inherit=True)
         vars(module)["__builtins__"] = self.builtins
         exec(self._code[file], vars(module))
+        self.on_import(module)
 
     def places(self, frames: Iterable[tuple[FrameType, int]]) -> list[traceback.FrameSummary]:
         """Those of the frames that are in the user's files."""
@@ -51,7 +59,10 @@ class Program:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec, stem = PathFinder.find_spec(name, path), self.path.parent.joinpath(*name.split("."))
+        if name == self.package:
+            return self._package_spec()
+        spec = PathFinder.find_spec(name, path)
+        stem = self.path.parent.joinpath(*name.removeprefix(f"{self.package}.").split("."))
         if spec is None or name.partition(".")[0] == "racecar_rl":
             return None
         if spec.origin in (f"{stem}.py", str(stem / "__init__.py")):
@@ -59,6 +70,19 @@ class Program:
         elif list(spec.submodule_search_locations or ()) != [str(stem)]:
             return None
         self.module_names.add(name)
+        return spec
+
+    def _package_spec(self) -> ModuleSpec | None:
+        self.module_names.add(self.package)
+        if (file := self.path.with_name("__init__.py")).is_file():
+            return spec_from_file_location(
+                self.package,
+                file,
+                loader=self,  # type: ignore[arg-type]
+                submodule_search_locations=[str(file.parent)],
+            )
+        spec = ModuleSpec(self.package, None)
+        spec.submodule_search_locations = [str(self.path.parent)]
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:

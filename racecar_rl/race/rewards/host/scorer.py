@@ -2,11 +2,13 @@
 
 import gc
 import itertools
+import os
 import random
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -15,7 +17,8 @@ from numpy.random import bit_generator
 from racecar_rl.parallel.transport import Worker
 from racecar_rl.race.rewards.footprint import MEMORY_BUDGET, Footprint
 from racecar_rl.race.rewards.host.faults import MAX_REWARD, Fault, from_exception, from_result
-from racecar_rl.race.rewards.host.instance import Instance
+from racecar_rl.race.rewards.host.growth import Growth
+from racecar_rl.race.rewards.host.instance import Instance, SavedInstance
 from racecar_rl.race.rewards.host.output import Output
 from racecar_rl.race.rewards.host.program import Program
 from racecar_rl.race.rewards.host.user_files import UserFiles
@@ -33,6 +36,16 @@ class Setup(NamedTuple):
     seed: int
     patience: float
     """Seconds that the import or one call may take."""
+    first_step: int
+    track_names: list[str]
+    variables: dict[str, str]
+    """Of the environment."""
+    parameters: dict[str, Any]
+    """For rospy.get_param."""
+
+
+Key = tuple[str, int, int]
+"""An instance's scene, car and track."""
 
 
 class Turn(NamedTuple):
@@ -52,10 +65,19 @@ class Scores(NamedTuple):
     """Of processor time, without imports."""
     output: str
     fault: Fault | None
+    has_overgrown: bool
 
 
-def start(worker: Worker, setup: Setup) -> None:
-    worker.state["scorer"] = Scorer(setup)
+def start(worker: Worker, setup: Setup, processes: int) -> None:
+    worker.state["scorer"] = Scorer(setup, processes)
+
+
+def save(worker: Worker) -> dict[Key, SavedInstance] | Fault:
+    return worker.state["scorer"].save()
+
+
+def restore(worker: Worker, saved: dict[Key, SavedInstance]) -> Fault | None:
+    return worker.state["scorer"].restore(saved)
 
 
 def score(worker: Worker, turns: list[Turn], calls: Calls) -> Scores:
@@ -71,10 +93,12 @@ def user_files(worker: Worker) -> dict[str, Path]:
 
 
 class Scorer:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, processes: int) -> None:
+        os.environ.update(setup.variables)
         self._setup, self._program, self._output = setup, Program(setup.path, setup.source), Output()
         self.files = UserFiles(setup.path)
-        self._instances: dict[tuple[str, int, int], Instance] = {}
+        self._instances: dict[Key, Instance] = {}
+        self._growth = Growth(MEMORY_BUDGET / processes)
         self._rewards: list[float] = []
         self._import_seconds = 0.0
         self._watchdog = Watchdog(setup.patience, lambda: (len(self._rewards), self._import_seconds))
@@ -86,15 +110,33 @@ class Scorer:
         self._rewards, self._import_seconds, fault = [], 0.0, None
         began, stream = time.process_time(), calls.params(self._setup.lines)
         with self._watchdog.watching():
-            for turn in turns:
-                instance = self._instance(turn)
+            for turn in self._renewing(turns, calls):
+                instance = self._instance(turn[:3])
                 self._output.listen(turn.episodes is not None)
-                with instance.active():
+                with instance.active(), nullcontext() if instance.function else self._growth.excused():
                     fault = self._load(instance) or self._play(instance, turn, calls, stream)
                 if fault:
                     break
         seconds = time.process_time() - began - self._import_seconds
-        return Scores(np.array(self._rewards), seconds, self._output.take(), fault)
+        self._growth.count(len(self._rewards))
+        return Scores(
+            np.array(self._rewards), seconds, self._output.take(), fault, self._growth.generation > 0
+        )
+
+    def save(self) -> dict[Key, SavedInstance] | Fault:
+        try:
+            return {key: instance.save() for key, instance in self._instances.items() if instance.function}
+        except Exception as error:
+            return from_exception(self._program, error)
+
+    def restore(self, saved: dict[Key, SavedInstance]) -> Fault | None:
+        try:
+            for key, state in saved.items():
+                with self._watchdog.watching(), self._growth.excused():
+                    self._instance(key).restore(state)
+        except BaseException as error:
+            return from_exception(self._program, error)
+        return None
 
     def measure(self, track: int, calls: Calls) -> Footprint | Fault:
         """Makes the calls on copies that are then thrown away, since some build their tables when called."""
@@ -106,14 +148,31 @@ class Scorer:
             seconds.append(self._import_seconds)
             if sum(seconds[1:]) > _MEASURING_SECONDS or memory[-1] - memory[0] > MEMORY_BUDGET / 8:
                 break
-        self._instances = {key: each for key, each in self._instances.items() if key[0] != "measure"}
-        gc.collect()
+        with self._growth.excused():
+            self._instances = {key: each for key, each in self._instances.items() if key[0] != "measure"}
+            gc.collect()
         return Footprint(max(memory[-1] - memory[0], 0) / (len(memory) - 1), min(seconds))
 
-    def _instance(self, turn: Turn) -> Instance:
-        key = turn.scene, turn.car, turn.track
+    def _renewing(self, turns: list[Turn], calls: Calls) -> Iterator[Turn]:
+        """The turns, cut where an instance of an earlier generation starts an episode and is dropped."""
+        for turn in turns:
+            instance, first = self._instances.get(turn[:3]), len(self._rewards)
+            if instance and instance.generation < self._growth.generation:
+                steps = calls.cars["steps"][first : first + turn.calls]
+                for cut in np.flatnonzero(steps == self._setup.first_step)[:1].tolist():
+                    yield turn._replace(calls=cut)
+                    self._instances.pop(turn[:3]).discard()
+                    turn = turn._replace(
+                        calls=turn.calls - cut, episodes=turn.episodes and turn.episodes[cut:]
+                    )
+            yield turn
+
+    def _instance(self, key: Key) -> Instance:
         if key not in self._instances:
-            self._instances[key] = Instance(self._program, seed=repr((self._setup.seed, *key)))
+            setup, generation = self._setup, self._growth.generation
+            parameters = setup.parameters | {"WORLD_NAME": setup.track_names[key[2]]}
+            seed = repr((setup.seed, *key)) + "+" * generation
+            self._instances[key] = Instance(self._program, seed, parameters, generation)
         return self._instances[key]
 
     def _load(self, instance: Instance) -> Fault | None:

@@ -34,7 +34,7 @@ class UserFiles:
 
     def by_name(self) -> dict[str, Path]:
         """Each file's place in a copy of the reward's folder, and where it is now."""
-        libraries = [*site.getsitepackages(), sysconfig.get_path("stdlib"), Path(__file__).parents[3]]
+        libraries = [*site.getsitepackages(), sysconfig.get_path("stdlib"), str(Path(__file__).parents[3])]
         files = {}
         for given, directory in self._read.copy():
             path = Path(os.path.normpath(directory / given))
