@@ -1,5 +1,6 @@
 """The learning curves of a run, ours or DeepRacer's, thinned to what a chart can show."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -12,8 +13,10 @@ from racecar_rl.errors import InputError
 from racecar_rl.settings.table import parse_numbers
 from racecar_rl.settings.text import decode
 from racecar_rl.sim.interface import STEP_HZ
+from racecar_rl.store.inputs import stored_record
 from racecar_rl.store.interface import Store
 from racecar_rl.store.progress_log import TABLE
+from racecar_rl.store.run import Run
 
 MAX_POINTS = 300
 EPISODES_PER_POINT = 20
@@ -21,6 +24,10 @@ EPISODES_PER_POINT = 20
 LATEST_EPISODES = 20
 """The figures for the end of training cover this many, unless the run's later half has fewer."""
 _OF_EPISODES = ("reward", "completion")
+_ESTIMATED_REWARD = (
+    "An earlier racecar_rl logged this run's reward per episode as the mean reward per step "
+    "times the mean episode's length, which can be far from what episodes earned."
+)
 _METRICS = re.compile(r"metrics/(TrainingMetrics(_\d+)?|training/[^/]+)\.json")
 
 
@@ -60,12 +67,14 @@ class Curves:
     """Each measure at the end. Reward and completion are means over the latest episodes, and never one's."""
     latest_episodes: int | None = None
     """How many episodes those are, if the log counts them."""
+    caveat: str = ""
+    """A sentence to show with the curves."""
 
 
 def read_curves(store: Store) -> Curves:
     """Empty if nothing is logged yet. Raises InputError for a file of which nothing can be read."""
     if (table := store.get(TABLE)) is not None:
-        return _from_table(table, store.where(TABLE))
+        return _from_table(table, store.where(TABLE), _algorithm_in_format_1(store))
     keys = [*filter(_METRICS.fullmatch, store.list("metrics"))] or ["TrainingMetrics.json"]
     episodes = sorted(
         episode
@@ -88,8 +97,16 @@ def curves_of_episodes(
     return _with_latest_episodes(curves, values, np.where(2 * steps > steps[-1], 1, 0))
 
 
-def _from_table(data: bytes, source: str) -> Curves:
-    """A row that is cut short or garbled is left out."""
+def _algorithm_in_format_1(store: Store) -> str | None:
+    """None for a run of a later format, or one whose settings cannot be read."""
+    with contextlib.suppress(InputError, KeyError, TypeError, RecursionError):
+        if (record := stored_record(Run(store)))["format_version"] == 1:
+            return str(record["settings"]["algorithm"])
+    return None
+
+
+def _from_table(data: bytes, source: str, old_algorithm: str | None) -> Curves:
+    """A row that is cut short or garbled is left out, and so is what a run of format 1 logged wrongly."""
     if not data:
         raise InputError(f"{source} is empty.")
     if not (rows := parse_numbers(data, source, ("steps", "seconds"))):
@@ -100,6 +117,10 @@ def _from_table(data: bytes, source: str) -> Curves:
     }
     if "lap_time" in values:  # a resumed run starts its record afresh
         values["lap_time"] = np.fmin.accumulate(values["lap_time"])
+    annealing = rows[-1].get("annealing", 1.0)
+    if old_algorithm not in (None, "ppo", "sac") and annealing == 0:
+        for key in values.keys() & _OF_EPISODES:  # the episode that the limit cut short counts as a failure
+            values[key][-1] = np.nan
     curves = _curves(columns["steps"], columns["seconds"], values, MAX_POINTS)
     if not curves.by_measure:
         raise InputError(f"{source} is damaged or half-written: none of its rows can be read.")
@@ -107,7 +128,10 @@ def _from_table(data: bytes, source: str) -> Curves:
         so_far = np.maximum.accumulate(np.nan_to_num(columns["episodes"], posinf=0))
         is_late = 2 * columns["steps"] > curves.steps
         curves = _with_latest_episodes(curves, values, np.diff(so_far, prepend=0) * is_late)
-    return replace(curves, annealing=columns["annealing"][-1]) if "annealing" in columns else curves
+    if old_algorithm not in (None, "gcg") and "reward" in curves.by_measure:
+        latest = {key: value for key, value in curves.latest.items() if key != "reward"}
+        curves = replace(curves, latest=latest, caveat=_ESTIMATED_REWARD)
+    return replace(curves, annealing=annealing)
 
 
 def _episodes(data: bytes, source: str) -> Iterator[tuple[float, ...]]:

@@ -59,7 +59,7 @@ def test_a_page_opens_offline_draws_everything_and_keeps_names_as_text(
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     other = crashes(tmp_path / NASTY)
     (other / "training_params.yaml").write_text(
-        json.dumps({"JOB_TYPE": "</script><script>alert(2)</script>"})
+        json.dumps({"WORLD_NAME": "oval", "MODEL_NAME": "</script><script>alert(2)</script>"})
     )
     result = in_process("report", trained_run, other, "--out", "page.html")
     ours, theirs = result["runs"]

@@ -172,3 +172,18 @@ def test_an_empty_file_breaks_no_page(run, client, pattern):
         path.write_bytes(b"")
     assert client.get("/api/entry?id=a").json["run"]["algorithm"] == "ppo"
     assert "unexpected" not in " ".join(report(run)[0]["messages"])
+
+
+def test_a_run_of_format_1_shows_no_false_collapse_and_its_reward_as_an_estimate(tmp_path, client):
+    record = {"format_version": 1, "settings": {"algorithm": "mpc"}, "tracks": []}
+    write(tmp_path / "runs/a/settings.json", json.dumps(record))
+    rows = "1,100,3,15,26,0.8\n2,300,4,100,255,0.4\n3,400,5,100,255,0.2\n4,500,6,63,159,0\n"
+    write(
+        tmp_path / "runs/a" / TABLE, f"seconds,steps,episodes,mean_progress,episode_reward,annealing\n{rows}"
+    )
+    page = client.get("/api/entry?id=a").json
+    curves = {chart["key"]: chart["data"][0]["y"] for chart in page["charts"]}
+    assert curves["completion"] == [15, 100, 100]
+    assert (report("runs/a")[0]["completion"], page["run"].get("reward")) == (100, None)
+    assert page["run"]["caveat"].startswith("An earlier racecar_rl logged")
+    assert "An earlier racecar_rl logged" in (tmp_path / "report.html").read_text()

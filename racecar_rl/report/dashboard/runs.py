@@ -66,6 +66,7 @@ class RunRecord:
             "test": self.saved.test_json(),
             **{key: curves.latest[key] for key in ("completion", "reward", "speed") if key in curves.latest},
             "episodes": curves.latest_episodes,
+            "caveat": curves.caveat,
             "spark": [round(value) for value in newest_first[::-1]],
             "started": self.folder.stamp(METADATA)[0] or self.changed,
             "problems": self.problems,

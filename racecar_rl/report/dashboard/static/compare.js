@@ -17,9 +17,10 @@ export function comparePage(ids, signal) {
     title.textContent = `${format.several(runs.length, "run")} compared`;
     document.title = `${title.textContent} · racecar`;
     const isShort = runs.length < new Set(ids).size;
-    fill(notes, [isShort, runs.map((run) => run.problems)], () => [
+    fill(notes, [isShort, runs.map((run) => [run.problems, run.caveat])], () => [
       isShort && el("p.message", "Some of these runs are no longer in the folder."),
       ...runs.flatMap(format.problems),
+      ...runs.map(({ name, caveat }) => caveat && el("p.muted.tested", `${name}: ${caveat}`)),
     ]);
     fill(legend, runs, standings);
     fill(settings, [page.settings, runs.map((run) => run.id)], () => differences(runs, page.settings));

@@ -36,7 +36,7 @@ export function entryPage(id, signal) {
       live.prepend(driving(id, signal));
     }
     fill(tiles, run, figures);
-    fill(tested, format.tested(run), (text) => text);
+    fill(tested, `${format.tested(run)} ${run.caveat}`, (text) => text);
     fill(settings, page.settings, (all) => all.map(setting));
     await curves.show(page.charts);
   }
@@ -50,7 +50,7 @@ function figures({ test, ...run }) {
     ["Test laps completed", format.testLaps(test), test ? shortfall : "no stored test"],
     ["Median test lap", format.lapTime(test?.median_lap_seconds), test?.completed && `best ${format.lapTime(test.best_lap_seconds)}`],
     ["Training completion", format.percent(run.completion), format.latest(run)],
-    ["Training reward", format.count(run.reward), format.latest(run)],
+    ["Training reward", format.count(run.reward), "reward" in run && format.latest(run)],
     ["Steps", format.count(run.steps), run.speed && `${format.count(run.speed)} a second`],
     ["Trained for", format.duration(run.seconds)],
   ].map(([name, value, remark]) => el("div.card", el("dt", name), el("dd", value, format.remark(remark))));
