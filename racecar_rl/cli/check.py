@@ -10,7 +10,7 @@ from racecar_rl.cli.options import GroupedCommand, with_options
 from racecar_rl.cli.output import json_option, print_json
 from racecar_rl.settings.actions import ActionSpace, DiscreteActions
 from racecar_rl.settings.describe import describe
-from racecar_rl.settings.resolve import Resolved, resolve_training
+from racecar_rl.settings.resolve import Resolved
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
 from racecar_rl.track.track import Track
@@ -26,21 +26,21 @@ _OUTPUT_LINES = 5
 @json_option
 def command(flags: dict[str, object], as_json: bool) -> None:
     """Show how the options of `train` are understood, and try the reward function."""
-    from racecar_rl.race.rewards.choose import builtin_name, try_reward
+    from racecar_rl.race.rewards.choose import builtin_name
     from racecar_rl.sim.car import generation
-    from racecar_rl.track.load import load_track
-    from racecar_rl.workers.job import training_rules
+    from racecar_rl.workers.plan import plan_training
 
-    resolved = resolve_training(flags)
-    settings, metadata = resolved.settings, resolved.metadata
-    tracks = [load_track(name) for name in settings.track]
-    rules, facts = training_rules(settings, tracks), [_track_facts(track, settings) for track in tracks]
+    plan = plan_training(flags)
+    resolved, metadata = plan.resolved, plan.resolved.metadata
+    facts = [_track_facts(track, resolved.settings) for track in plan.tracks]
     if not as_json:  # before the trial, which may fail
         _section("Tracks", (line for each in facts for line in _track_lines(each)))
         _section("Model", _model_lines(resolved, generation(metadata.version)))
         _section("Settings that differ from the defaults", _setting_lines(resolved))
 
-    trial = try_reward(settings, metadata, tracks, rules)
+    trial = plan.try_reward()
+    resolved = plan.fitted_to(trial).resolved
+    settings = resolved.settings
     notes = [*resolved.notes, *(trial.notes if trial else ())]
     if as_json:
         print_json(
@@ -119,6 +119,8 @@ def _trial_lines(path: str, trial: "RewardTrial") -> Iterator[str]:
     yield f"{'':14} {'calls':>6} {'min':>11} {'mean':>11} {'max':>11}"
     for name, spread in (trial.situations | {"all": trial.overall}).items():
         yield f"{name:14} {spread.calls:6,} {spread.min:11.5g} {spread.mean:11.5g} {spread.max:11.5g}"
+    if trial.files:
+        yield f"It also reads {', '.join(trial.files.values())}"
     if trial.output:
         yield "Its output begins:"
         yield from (f"  {line:.200}" for line in trial.output.splitlines()[:_OUTPUT_LINES])

@@ -179,7 +179,8 @@ def test_a_slow_import_limits_the_cars(write):
             pass
         reward_function = lambda params: 1
     """)
-    assert trial(reward)["cars"] == 64
+    settings = in_process("check", "--reward", reward)["settings"]
+    assert (settings["cars"], settings["segment_steps"]) == (64, 32)
 
 
 def test_training_and_its_evaluations_make_only_the_copies_that_fit(write, tmp_path):
