@@ -29,8 +29,8 @@ WORKING_DIRECTORY = "_working_directory"
 
 
 def _inside(key: str) -> str:
-    if key.startswith("/") or ".." in PurePosixPath(key).parts:
-        raise ValueError("it leads out of the run")
+    if not (parts := PurePosixPath(key).parts) or key.startswith("/") or ".." in parts:
+        raise ValueError("it is not a file in the run")
     return key
 
 
@@ -119,7 +119,9 @@ class Record(BaseModel):
         if (parent := values["parent"]) and os.path.lexists(beside := _from_run(parent, str(folder))):
             values["parent"] = beside
         return {
-            f: Given(value, PARENT) for f, value in values.items() if f not in StorageOptions.model_fields
+            field: Given(value, PARENT)
+            for field, value in values.items()
+            if field not in StorageOptions.model_fields
         }
 
 
@@ -132,7 +134,7 @@ def portable(values: dict[str, Any], location: str) -> dict[str, Any]:
     conversions = {
         "track": lambda names: [Path(name).stem if os.path.isabs(name) else name for name in names],
         "rollouts": lambda names: [_to_run(name, location) for name in names],
-        "from": lambda name: beside_run(name, location) or (name if S3 in name else Path(name).name),
+        "from": lambda name: beside_run(name, location) or (Path(name).name if os.path.isabs(name) else name),
         **dict.fromkeys(
             ("params", "model_metadata", "hyperparameters", "reward"), lambda name: Path(name).name
         ),
