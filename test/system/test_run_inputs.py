@@ -129,7 +129,7 @@ def test_a_run_on_s3_trains_its_workers_and_children_from_its_own_copies(server,
 def test_a_child_has_the_reward_that_trained_its_parent_and_says_so_if_the_file_has_changed(caplog):
     start()
     write("code/base.txt", "100")
-    train("runs/b", "--from", "runs/a", "--steps", 300, "--trace", "all")
+    train("runs/b", "--from", "runs/a", "--steps", 300, *SMALL)
     assert last_reward("runs/b") == 3
     assert "code/mine.py has changed since the parent trained" in caplog.text
 
@@ -211,17 +211,16 @@ def test_export_writes_pretrained_only_by_name():
 
 
 def test_a_large_reward_gets_the_cars_that_fit(caplog, monkeypatch):
-    monkeypatch.setattr("racecar_rl.race.rewards.footprint.MEMORY_BUDGET", 24 * 2**20, raising=False)
-    write("large.py", "TABLE = b'x' * 2**22\ndef reward_function(params): return params['speed']")
+    write("large.py", "TABLE = b'x' * 5 * 2**20\ndef reward_function(params): return params['speed']")
 
     def sizes(run, *options):
         train(run, "--reward", "large.py", "--steps", 1, *options)
         settings = json.loads(Path(run, "settings.json").read_text())["settings"]
         return settings["cars"], settings["segment_steps"]
 
-    assert sizes("runs/a") == (4, 512)
-    assert "So 4 cars drive, not 128" in caplog.text
-    assert sizes("runs/b", "--cars", 8) == (8, 16)
+    assert sizes("runs/a") == (64, 32)
+    assert "So 64 cars drive, not 128" in caplog.text
+    assert sizes("runs/b", "--cars", 65) == (65, 16)
     real, small = os.sysconf, {"SC_PHYS_PAGES": 2**30 // os.sysconf("SC_PAGE_SIZE")}
     monkeypatch.setattr(os, "sysconf", lambda name: small.get(name) or real(name))
     with pytest.raises(InputError, match=r"--cars 512 needs .* and this machine has 1,024 MB"):
