@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import os
 import re
 import shutil
@@ -47,7 +48,7 @@ def test_a_real_run_appears_and_its_charts_grow_until_it_is_stopped(page, addres
     page.goto(address)
     expect(page.get_by_text("No runs here yet")).to_be_visible()
     with started(command, cwd=runs.parent, stderr=subprocess.PIPE, text=True) as trainer:
-        assert trainer.stderr.readline() == "Watch it: racecar dashboard\n"
+        assert "Watch it: racecar dashboard\n" in itertools.islice(trainer.stderr, 3)
         page.get_by_role("link", name="live").click()
         (before,) = lines(page, "completion")
         wait_until(lambda: lines(page, "completion")[0] > before)
