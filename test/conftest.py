@@ -1,4 +1,5 @@
 import fcntl
+import json
 import os
 from pathlib import Path
 
@@ -9,7 +10,12 @@ from support.commands import train
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
-RECIPE = ("--steps", 200_000, "--discount-factor", 0.99, "--entropy", 0.1)
+RECIPE = ("--steps", 200_000, "--reward", "centre-line")
+"""A reward for speed pays a car to cut an apex, and some seeds then cut it too fine. This one pays for the
+middle of the road, and ACTIONS keep the car from crawling along it."""
+ACTIONS = [
+    {"steering_angle": angle, "speed": speed} for angle in (-30, -15, 0, 15, 30) for speed in (1.75, 2)
+]
 
 
 def pytest_collection_modifyitems(items):
@@ -26,6 +32,8 @@ def trained_run(tmp_path_factory):
         fcntl.flock(note, fcntl.LOCK_EX)
         if not (folder / "trained_run").read_text():
             run = tmp_path_factory.mktemp("trained") / "champion"
-            train(run, *RECIPE)
+            metadata = {"action_space": ACTIONS, "sensor": ["FRONT_FACING_CAMERA"], "version": "5"}
+            (run.parent / "actions.json").write_text(json.dumps(metadata))
+            train(run, *RECIPE, "--model-metadata", run.parent / "actions.json")
             note.write(str(run))
     return Path((folder / "trained_run").read_text())
