@@ -60,7 +60,7 @@ class RolloutWorker:
 
     def __init__(self, job: TrainingJob, simulator: Simulator, recorder: Recording, state: Saved) -> None:
         self._job, settings, store = job, job.settings, job.run.store
-        self._reward, self._stopwatch = make_reward(settings, job.tracks, job.rules), Stopwatch()
+        self._reward, self._stopwatch = make_reward(settings, job.tracks, job.rules, job.worker), Stopwatch()
         self._driver = self._make_driver(simulator, state)
         metric, thin = settings.best_model_metric, settings.trace != "all"
         self._log = TrainingLog(store, job.files, job.tracks, job.episodes_per_trace, metric, thin)

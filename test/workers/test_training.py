@@ -106,6 +106,8 @@ def test_a_last_checkpoint_that_was_only_lucky_loses_the_play_off(trained_run, t
     good = find_model(str(trained_run), "best").checkpoint.model
     with open_for_training({"out": str(tmp_path), "final_video": False}) as job, Trainer(job) as trainer:
         untrained = trainer.update_for(0).model
+        late = untrained.manifest.model_copy(update={"checkpoint": 5, "steps": 10_000})  # so its test is long
+        untrained = untrained._replace(manifest=late)
         with (
             Recorder() as recorder,
             RolloutWorker(job.for_worker(0), BuiltinSimulator(), recorder, {}) as worker,
