@@ -5,9 +5,9 @@ import shutil
 import textwrap
 
 import pytest
-from support.commands import in_process, train
 
 from racecar_rl.errors import InputError
+from support.commands import in_process, train
 
 QUICK = ("--steps", 256, "--cars", 4, "--segment-steps", 32)
 

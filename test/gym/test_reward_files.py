@@ -47,7 +47,7 @@ STATEFUL = """
 
     def reward_function(params, seen=[]):
         global total
-        from . import helper
+        import helper
         total += params["speed"]
         Memory.calls += 1
         helper.steps += 1

@@ -6,9 +6,9 @@ import shutil
 import av
 import numpy as np
 import pytest
-from support.commands import in_process, train
 
 from racecar_rl.video import ink
+from support.commands import in_process, train
 
 
 def drawn(name):
