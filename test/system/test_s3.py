@@ -4,6 +4,7 @@
 
 import importlib.util
 import json
+import re
 import signal
 import subprocess
 import time
@@ -91,7 +92,7 @@ def test_deepracers_yaml_names_the_run_its_inputs_and_its_outputs(server, bucket
 def test_training_goes_on_through_an_outage_and_ctrl_c_sends_everything(home, server, line, tmp_path):
     command = [*RACECAR, "train", "--out", home, "--seconds", 300]
     with started(command, environment(TMPDIR=str(tmp_path)), **CAPTURED) as job:
-        wait_until(lambda: b"deepracer_checkpoints.json HTTP/1.1\r\n" in line.sent)
+        wait_until(lambda: re.search(rb"PUT \S+/deepracer_checkpoints.json HTTP", line.sent))
         assert "Another trainer" in racecar("train", "--out", home, "--resume").stderr
         line.is_cut = True
         wait_until(lambda: len(list(tmp_path.glob("racecar_rl-unsent-*/**/*.ckpt"))) >= 2, 60)
