@@ -35,7 +35,7 @@ def both(worlds, steps, sensors=(), **options):
 
 def test_the_cars_rules_and_objects_agree():
     statuses = set()
-    for cpu, gpu, rows in both(6 if SIMULATED else 500, 45, randomise=True, **CROWDED):
+    for cpu, gpu, rows in both(6 if SIMULATED else 500, 45, randomise=True, jitter=True, **CROWDED):
         assert_same_records(gpu.state.rows.to_host(), rows)
         assert_same_records(gpu.state.objects.to_host(), cpu.objects)
         statuses.update(rows["status"].flat)
