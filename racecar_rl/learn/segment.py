@@ -1,6 +1,5 @@
 """Experience, as it travels from a rollout worker to a learner."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -37,7 +36,7 @@ class Segment:
     """[episode]: the percentage reached by each episode that ended."""
     seconds: np.ndarray
     """[episode]: how long each lasted."""
-    returns: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
+    returns: np.ndarray
     """[episode]: the sum of each one's rewards, or NaN if its first steps are not known."""
 
     @property

@@ -10,13 +10,13 @@ from racecar_rl.errors import InputError
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.formats import parse_json, parse_yaml
 from racecar_rl.settings.objects import ObjectOptions
-from racecar_rl.settings.record import REWARD
+from racecar_rl.settings.record import METADATA, REWARD, SETTINGS
 from racecar_rl.settings.text import decode
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import parse_value, spell
 from racecar_rl.store.inputs import stored_record, stored_settings
 from racecar_rl.store.interface import Store
-from racecar_rl.store.run import METADATA, SETTINGS, Run
+from racecar_rl.store.run import Run
 
 _BOOKKEEPING = {"out", "name", "overwrite", "resume"}
 """These say where a run went, and nothing of how it learned."""

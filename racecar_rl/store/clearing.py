@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from racecar_rl.errors import InputError
-from racecar_rl.settings.record import REWARD, Record, is_record, parse_record
+from racecar_rl.settings.record import REWARD, SETTINGS, Record, is_record, parse_record
 from racecar_rl.settings.storage import S3
 from racecar_rl.store.code import is_own_reward_copy
 from racecar_rl.store.evaluation_log import RESULTS
-from racecar_rl.store.run import SETTINGS, Run
+from racecar_rl.store.run import Run
 
 _TRACE = r"\d+-iteration\.csv"
 _VIDEO = r"mp4/camera-(pip|45degree|topview)/\d+-video\.mp4"

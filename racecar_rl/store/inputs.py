@@ -19,8 +19,10 @@ from racecar_rl.settings.params import run_params
 from racecar_rl.settings.paths import absolute
 from racecar_rl.settings.record import (
     FORMAT_VERSION,
+    METADATA,
     PARAMS,
     REWARD,
+    SETTINGS,
     CodeOption,
     Record,
     WorkerPlan,
@@ -35,7 +37,7 @@ from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.store.code import CodeFiles, add_version, source_of
 from racecar_rl.store.interface import Store
 from racecar_rl.store.local import LocalStore
-from racecar_rl.store.run import METADATA, SETTINGS, Run
+from racecar_rl.store.run import Run
 from racecar_rl.track.load import MAX_FILE_SIZE, load_track, stored_track
 from racecar_rl.track.track import Track
 

@@ -15,7 +15,7 @@ from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.document import PARENT, Given, Layer
 from racecar_rl.settings.parent import Parent, deepracer_layer, run_layer
 from racecar_rl.settings.paths import absolute, holds_model
-from racecar_rl.settings.record import read_record
+from racecar_rl.settings.record import SETTINGS, read_record
 from racecar_rl.settings.storage import S3
 from racecar_rl.settings.text import is_file, read_bytes
 from racecar_rl.store.access import open_beside, open_store
@@ -26,7 +26,7 @@ from racecar_rl.store.inputs import inputs_folder, load_record, stored_tracks
 from racecar_rl.store.interface import Store
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.onnx_file import decode_onnx
-from racecar_rl.store.run import NEWEST, SETTINGS, Run
+from racecar_rl.store.run import NEWEST, Run
 from racecar_rl.track.load import load_track, worlds_folder
 from racecar_rl.track.track import Track
 

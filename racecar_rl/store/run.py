@@ -15,8 +15,6 @@ from racecar_rl.store.checkpoint import Checkpoint, decode, encode
 from racecar_rl.store.interface import Store
 from racecar_rl.store.set_aside import copy_aside, move_aside
 
-SETTINGS = "settings.json"
-METADATA = "model/model_metadata.json"
 READY, FINISHED = "model/.ready", "model/.finished"
 NEWEST, RANKING = "model/.coach_checkpoint", "model/deepracer_checkpoints.json"
 BEST_MODEL_TEST = "metrics/best_model.json"

@@ -13,13 +13,14 @@ from racecar_rl.race.laps import split_laps
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.settings.evaluation import CAR_VERSIONS, EvaluationSettings, grid_size
 from racecar_rl.settings.params import params_yaml
+from racecar_rl.settings.record import METADATA
 from racecar_rl.sim.interface import CarSpec, Simulator
 from racecar_rl.store.access import flush_uploads, open_output, open_store
 from racecar_rl.store.copies import CopyingStore
 from racecar_rl.store.evaluation_log import EvaluationLog, free_stamp, params_key
 from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import new_run_folder
-from racecar_rl.store.run import METADATA, Run
+from racecar_rl.store.run import Run
 from racecar_rl.video.frame import VIEWS, Film
 from racecar_rl.workers.console import log, short
 from racecar_rl.workers.entries import Entry, car_names, enter, warn_if_unprepared

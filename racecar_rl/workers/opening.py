@@ -6,14 +6,14 @@ from pathlib import Path
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.paths import lies_in
-from racecar_rl.settings.record import CodeOption
+from racecar_rl.settings.record import SETTINGS, CodeOption
 from racecar_rl.store.access import flush_uploads, open_output
 from racecar_rl.store.clearing import clear_run, readable_record
 from racecar_rl.store.code import CodeFiles, check_room_for_reward
 from racecar_rl.store.inputs import store_inputs
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import PRETRAINED, RUNS, new_run_folder
-from racecar_rl.store.run import SETTINGS, Run
+from racecar_rl.store.run import Run
 from racecar_rl.workers.announcing import say_parent, say_reward
 from racecar_rl.workers.console import command_line, log, short
 from racecar_rl.workers.families import check_inputs, check_machine

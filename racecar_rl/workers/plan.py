@@ -15,7 +15,7 @@ from racecar_rl.settings.buckets import files_in_bucket
 from racecar_rl.settings.describe import options_of
 from racecar_rl.settings.document import DEFAULT, FALLBACK, PARENT
 from racecar_rl.settings.learning import MAX_SEGMENT_STEPS
-from racecar_rl.settings.record import PARAMS, WorkerPlan
+from racecar_rl.settings.record import METADATA, PARAMS, SETTINGS, WorkerPlan
 from racecar_rl.settings.resolve import Resolved, resolve_locations, resolve_training
 from racecar_rl.settings.team import plan_workers
 from racecar_rl.settings.text import MEGABYTE
@@ -23,7 +23,7 @@ from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.store.access import open_output, use_storage
 from racecar_rl.store.inputs import inputs_folder, open_track, stored_settings
 from racecar_rl.store.lookup import FoundModel, find_model, local_copy, named_runs, run_folder
-from racecar_rl.store.run import METADATA, NEWEST, SETTINGS, Run
+from racecar_rl.store.run import NEWEST, Run
 from racecar_rl.track.track import Track
 from racecar_rl.workers.console import short
 from racecar_rl.workers.families import loops_of

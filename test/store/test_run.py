@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.settings.metadata import DEFAULT_METADATA
+from racecar_rl.settings.record import SETTINGS
 from racecar_rl.store import experience
 from racecar_rl.store.access import open_store
 from racecar_rl.store.checkpoint import Checkpoint, decode, encode
@@ -19,7 +20,7 @@ from racecar_rl.store.experience import ExperienceFiles
 from racecar_rl.store.inputs import stored_plans, stored_settings, stored_tracks
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model, new_run_folder
-from racecar_rl.store.run import NEWEST, RANKING, SETTINGS, Run
+from racecar_rl.store.run import NEWEST, RANKING, Run
 from racecar_rl.store.set_aside import SET_ASIDE
 
 

@@ -95,7 +95,7 @@ def test_training_goes_on_through_an_outage_and_ctrl_c_sends_everything(home, se
         wait_until(lambda: re.search(rb"PUT \S+/deepracer_checkpoints.json HTTP", line.sent))
         assert "Another trainer" in racecar("train", "--out", home, "--resume").stderr
         line.is_cut = True
-        wait_until(lambda: len(list(tmp_path.glob("racecar_rl-unsent-*/**/*.ckpt"))) >= 2, 60)
+        wait_until(lambda: len(list(tmp_path.glob("racecar_rl-unsent-*/**/*.ckpt"))) >= 2)
         job.send_signal(signal.SIGINT)
         time.sleep(1)
         line.is_cut = False

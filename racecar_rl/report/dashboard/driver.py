@@ -11,8 +11,9 @@ from threadpoolctl import threadpool_limits
 from racecar_rl.errors import RacecarError
 from racecar_rl.report.dashboard.folder import Folder
 from racecar_rl.report.dashboard.lap import drive_lap
+from racecar_rl.settings.record import SETTINGS
 from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.store.run import SETTINGS, Run
+from racecar_rl.store.run import Run
 
 NICENESS = 19
 KEPT_LAPS = 12

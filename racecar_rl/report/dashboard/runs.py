@@ -14,10 +14,11 @@ from racecar_rl.report.curves import Curves, read_curves
 from racecar_rl.report.dashboard.folder import Folder
 from racecar_rl.report.run_settings import read_settings
 from racecar_rl.report.saved_model import SavedModel, read_saved_model
+from racecar_rl.settings.record import METADATA, SETTINGS
 from racecar_rl.sim.saved import part
 from racecar_rl.store.inputs import stored_settings
 from racecar_rl.store.progress_log import TABLE
-from racecar_rl.store.run import BEST_MODEL_TEST, FINISHED, METADATA, SETTINGS, Run
+from racecar_rl.store.run import BEST_MODEL_TEST, FINISHED, Run
 
 State = Literal["training", "finished", "stopped", "damaged", "imported"]
 

@@ -20,11 +20,12 @@ from racecar_rl.report.run_settings import read_objects, read_settings
 from racecar_rl.report.saved_model import read_saved_model
 from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.metadata import DEFAULT_METADATA, ModelMetadata, parse_metadata
+from racecar_rl.settings.record import METADATA
 from racecar_rl.settings.text import decode
 from racecar_rl.store.archive import METADATA_FILE
 from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import trained_tracks
-from racecar_rl.store.run import METADATA, Run
+from racecar_rl.store.run import Run
 from racecar_rl.track.track import Track
 
 _LISTED = 3

@@ -11,12 +11,13 @@ from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.learn.gcg.loop import crosses, updates_by
 from racecar_rl.policy.gcg.policy import Gcg, checked_gcg
 from racecar_rl.race.env import RaceEnv
+from racecar_rl.settings.record import SETTINGS
 from racecar_rl.settings.rollouts import DrivingSettings
 from racecar_rl.sim.choose import check_simulator, open_simulator
 from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.access import open_store, use_storage
 from racecar_rl.store.rollouts import Episode, Rollouts
-from racecar_rl.store.run import FINISHED, READY, SETTINGS, Run
+from racecar_rl.store.run import FINISHED, READY, Run
 from racecar_rl.workers.console import log, short
 from racecar_rl.workers.gcg.asking import confirmed
 from racecar_rl.workers.gcg.cars import Cars, Fault, SimulatedCars

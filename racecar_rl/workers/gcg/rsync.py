@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.settings.record import SETTINGS
 from racecar_rl.store.interface import Store
 from racecar_rl.store.local import LocalStore
-from racecar_rl.store.run import SETTINGS
 from racecar_rl.workers.console import log
 
 PERIOD, TIMEOUT = 2.0, 120.0
