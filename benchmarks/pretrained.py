@@ -23,7 +23,7 @@ from racecar_rl.workers.trials import play
 
 
 def drive(policy: OnnxPolicy, track: Track, rules: Rules, trials: int) -> list[Lap]:
-    car = CarSpec(policy.manifest.metadata.version, policy.sensors)
+    car = CarSpec(policy.manifest.metadata.car, policy.sensors)
     with (simulator := BuiltinSimulator()).running():
         env = RaceEnv(simulator, "trials", [track], rules, trials, [car])
         played = play(env, [policy], BuiltinReward("progress", [track]), trials)

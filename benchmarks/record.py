@@ -54,7 +54,7 @@ def measure(run: str, track: Track, steps: int) -> Pace:
     """The best checkpoint drives two laps from each start, on whole frames. An incident ends its trial."""
     model = find_model(run, "best").checkpoint.model
     policy, simulator = policy_of(model), BuiltinSimulator()
-    car = CarSpec(model.manifest.metadata.version, policy.sensors)
+    car = CarSpec(model.manifest.metadata.car, policy.sensors)
     env = RaceEnv(simulator, "record", [track], Rules(laps=2, start_advance=1 / STARTS), STARTS, [car])
     with simulator.running():
         played = play(env, [policy], BuiltinReward("lap-time", [track]), STARTS)

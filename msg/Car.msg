@@ -1,3 +1,4 @@
-uint8 version 5  # of model_metadata.json, which chooses the car's generation
+string model  # deepracer, or deepracer-v1 to deepracer-v6
+uint8 version 5  # without a model: the version of model_metadata.json whose older car this is
 string[] sensors  # camera, stereo, pooled_camera, pooled_stereo, colour, colour_stereo, lidar
 string colour "Red"

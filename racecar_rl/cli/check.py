@@ -27,7 +27,7 @@ _OUTPUT_LINES = 5
 def command(flags: dict[str, object], as_json: bool) -> None:
     """Show how the options of `train` are understood, and try the reward function."""
     from racecar_rl.race.rewards.choose import builtin_name
-    from racecar_rl.sim.car import generation
+    from racecar_rl.settings.world import generation
     from racecar_rl.workers.plan import plan_training
 
     plan = plan_training(flags)
@@ -35,7 +35,7 @@ def command(flags: dict[str, object], as_json: bool) -> None:
     facts = [_track_facts(track, resolved.settings) for track in plan.tracks]
     if not as_json:  # before the trial, which may fail
         _section("Tracks", (line for each in facts for line in _track_lines(each)))
-        _section("Model", _model_lines(resolved, generation(metadata.version)))
+        _section("Model", _model_lines(resolved))
         _section("Settings that differ from the defaults", _setting_lines(resolved))
 
     trial = plan.try_reward()
@@ -48,6 +48,7 @@ def command(flags: dict[str, object], as_json: bool) -> None:
                 "settings": settings.model_dump(mode="json", by_alias=True),
                 "origins": resolved.origins,
                 "metadata": metadata.to_json(),
+                "car": metadata.car,
                 "generation": generation(metadata.version),
                 "tracks": facts,
                 "notes": notes,
@@ -91,13 +92,13 @@ def _track_lines(facts: dict[str, Any]) -> Iterator[str]:
     yield f"  waypoints 0 to {facts['waypoints'] - 1}; {repeats}"
 
 
-def _model_lines(resolved: Resolved[TrainingSettings], generation: int) -> Iterator[str]:
+def _model_lines(resolved: Resolved[TrainingSettings]) -> Iterator[str]:
     metadata = resolved.metadata
     yield f"from {resolved.settings.model_metadata or 'the defaults'}"
     yield f"actions: {_actions(metadata.actions)}"
     yield f"sensors: {', '.join(metadata.sensors)}"
     yield f"learner: {resolved.settings.algorithm.upper()}; declared network: {metadata.network}"
-    yield f"version {metadata.version}, which drives the car of generation {generation}"
+    yield f"version {metadata.version}, in the car {metadata.car}"
 
 
 def _actions(actions: ActionSpace) -> str:

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -11,9 +11,11 @@ from racecar_rl.cli.output import json_option, print_json
 from racecar_rl.errors import InputError
 from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.metadata import DEFAULT_METADATA, parse_metadata, read_metadata
+from racecar_rl.settings.record import METADATA, read_record
 from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.settings.text import decode, is_file
 from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.world import TODAYS_CAR, CarName, generation, older_car
 from racecar_rl.workers.console import log
 
 if TYPE_CHECKING:
@@ -32,6 +34,11 @@ _SCORE_LINE = "{episode:7} {steps:6} {progress:8.1f}%  {status:12} {logged_rewar
     help="Its version chooses the car. By default, the one beside the trace or in its run.",
 )
 @click.option("--reward", metavar="FILE", help="Score the recorded driving with this reward function.")
+@click.option(
+    "--car",
+    type=click.Choice(get_args(CarName), case_sensitive=False),
+    help="The car to drive. By default, the one that made the trace.",
+)
 @with_options(TrainingSettings, only=("first_step", "waypoints"))
 @json_option
 def command(
@@ -39,6 +46,7 @@ def command(
     track_name: str,
     model_metadata: Path | None,
     reward: str | None,
+    car: str | None,
     flags: dict[str, object],
     as_json: bool,
 ) -> None:
@@ -51,14 +59,14 @@ def command(
     from racecar_rl.race.rewards.choose import make_reward
     from racecar_rl.race.rewards.file import FileReward
     from racecar_rl.race.rules import Rules
-    from racecar_rl.sim.car import generation
     from racecar_rl.track.load import load_track
     from racecar_rl.workers.replay import episode_starts, position_errors, rescore, retrace
 
     settings = resolve_training(flags | ({"reward": reward} if reward else {})).settings
     trace, version, metadata_source = _read(simtrace, model_metadata)
     track = load_track(track_name)
-    steps, errors = retrace(trace, track), position_errors(trace, version)
+    car = car or _car_of(version, metadata_source)
+    steps, errors = retrace(trace, track), position_errors(trace, car)
     if len(errors) == 0 and not reward:
         raise InputError(f"{simtrace} has no episode that drives on for 1 s after its first 5 steps.")
     courses = set(steps.rows["course"].ravel().tolist())
@@ -69,13 +77,14 @@ def command(
         "rows": len(trace),
         "episodes": len(episode_starts(trace)),
         "model_metadata": metadata_source,
+        "car": car,
         "generation": generation(version),
         "windows": len(errors),
         "median_error_m": median,
         "p90_error_m": p90,
     }
     if not metadata_source:
-        log.warning(f"No {_METADATA} was found or given, so a car of generation {version} is assumed.")
+        log.warning(f"No {_METADATA} was found or given, so the car {car} is assumed.")
     if reward:
         with closing(make_reward(settings, [track], Rules())) as scorer:
             if isinstance(scorer, FileReward) and "objects_" in scorer.source:
@@ -107,6 +116,16 @@ def _read(simtrace: Path, metadata: Path | None) -> tuple["np.ndarray", int, str
     return trace, DEFAULT_METADATA.version, None
 
 
+def _car_of(version: int, metadata: str | None) -> CarName:
+    """A run of ours knows its car. DeepRacer's traces of version 5 are mostly from its earlier simulator."""
+    if metadata is None:
+        return TODAYS_CAR
+    folder = Path(metadata).parent.parent
+    if Path(metadata) == folder / METADATA and (record := read_record(folder)):
+        return record.in_force(str(folder)).car_of(version)
+    return TODAYS_CAR if version >= 6 else older_car(version)
+
+
 def _find_metadata(simtrace: Path) -> Path | None:
     """A run's traces are at most two folders below it."""
     folders = simtrace.resolve().parents[:3]
@@ -117,7 +136,7 @@ def _find_metadata(simtrace: Path) -> Path | None:
 def _show(result: dict[str, Any]) -> None:
     click.echo("{rows:,} steps in {episodes:,} episodes on {track}, driven {direction}.".format(**result))
     source = f"from {result['model_metadata']}" if result["model_metadata"] else "assumed"
-    click.echo(f"Car: generation {result['generation']} ({source}).")
+    click.echo(f"Car: {result['car']} ({source}).")
     if result["windows"]:
         click.echo(
             "Position error after 1 s: median {median_error_m:.3f} m, 90th percentile {p90_error_m:.3f} m, "

@@ -16,7 +16,7 @@ from racecar_rl.sim.drawing import draw_field
 from racecar_rl.sim.interface import SENSOR_SHAPES, Mode, Scene, Sensor
 from racecar_rl.sim.lens import eye_of
 from racecar_rl.sim.motion import Motion
-from racecar_rl.sim.optics import Optics, optics_of
+from racecar_rl.sim.optics import Optics, is_ray_cast, optics_of, palette_number
 from racecar_rl.sim.palette import mix_code
 from racecar_rl.sim.scenery import Scenery
 from racecar_rl.sim.varied import NOTES, draw_varied_field
@@ -34,9 +34,13 @@ class GpuCamera:
     """A grey camera, or a pair, on each world's only car."""
 
     def __init__(self, sensor: Sensor, model: Record, scene: Scene, scenery: Scenery, motion: Motion) -> None:
-        self._scenery, self._motion, self._varied = scenery, motion, scene.randomise
+        self._scenery, self._motion, self._varied = scenery, motion, scene.varied
+        self._ray_cast = is_ray_cast(sensor, scene)
         self.readings = torch.zeros((scene.worlds, *SENSOR_SHAPES[sensor]), dtype=torch.uint8, device=DEVICE)
-        optics, (rows, _, sides) = optics_of(sensor, model, scene), SENSOR_SHAPES[sensor]
+        optics, (rows, _, sides) = (
+            optics_of(sensor, model, scene, motion.nominal.to_host()),
+            SENSOR_SHAPES[sensor],
+        )
         self._optics, self._stereo, self._rows = (
             uploaded(optics),
             sensor.is_stereo,
@@ -46,7 +50,9 @@ class GpuCamera:
         self._scratch = _Scratch(
             torch.zeros(shape, dtype=torch.uint8, device=DEVICE),
             torch.full(shape, math.inf, dtype=torch.float32, device=DEVICE),
-            torch.zeros((NOTES, *shape[1:]) if self._varied else (1, 1, 1), dtype=torch.int32, device=DEVICE),
+            torch.zeros(
+                (NOTES, *shape[1:]) if self._ray_cast else (1, 1, 1), dtype=torch.int32, device=DEVICE
+            ),
         )
 
     def sense(self, commands: Array) -> None:
@@ -54,9 +60,16 @@ class GpuCamera:
         if self._varied:
             launch(_mix, len(images) * 256, commands, conditions, self._stereo, optics.palettes)
         launch(
-            _photograph, self._rows, optics, self._scenery, self._motion, self._varied, self._scratch, images
+            _photograph,
+            self._rows,
+            optics,
+            self._scenery,
+            self._motion,
+            self._ray_cast,
+            self._scratch,
+            images,
         )
-        if self._varied:
+        if self._ray_cast:
             launch(_spoil_column, images[:, 0].numel(), conditions, images)
             launch(_spoil_row, self._rows, conditions, images)
 
@@ -80,20 +93,23 @@ def _photograph(
     optics: Optics,
     scenery: Scenery,
     motion: Motion,
-    varied: bool,
+    ray_cast: bool,
     scratch: _Scratch,
     images: np.ndarray,
 ) -> None:
     world, side, row = _line(i, images.shape[1], images.shape[3])
     lens, conditions, bodies = optics.lenses[side], motion.conditions[world], motion.bodies[world]
     eye, field = eye_of(lens, bodies[0], conditions), scenery.fields[motion.tracks[world]]
-    samples, palette = scratch.samples[:, :, i], optics.palettes[world if varied else 0, 0]
+    samples, palette = (
+        scratch.samples[:, :, i],
+        optics.palettes[palette_number(optics, world, motion.tracks[world]), 0],
+    )
     top, pixels = row * len(samples), images[world, row, :, side]
-    if varied:
+    if ray_cast:
         notes = scratch.notes[:, :, i]
         draw_varied_field(lens, eye, field, optics.texels, conditions, palette, top, notes, samples)
     else:
-        draw_field(lens, eye, field, optics, palette, top, samples)
+        draw_field(lens, eye, field, optics, conditions, palette, top, samples)
     draw_blocks(lens, eye, scenery.blocks, 0, bodies, palette, top, scratch.depths[:, :, i], samples)
     if lens.pooled:
         pool_row(samples[0], samples[1], pixels)

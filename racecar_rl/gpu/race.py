@@ -25,7 +25,7 @@ class GpuRace:
         race.rules["episode_limit"], race.worlds["episode"] = ENDLESS, range(first, first + worlds)
         self.state, self.courses, self.worlds = uploaded(race), uploaded(pack(tracks)), worlds
         self._simulator = GpuWorlds(
-            Scene(tuple(tracks), worlds, (car,), rules.shapes, rules.seed, rules.randomise)
+            Scene(tuple(tracks), worlds, (car,), rules.shapes, rules.seed, rules.randomise, rules.transfer)
         )
         self.observation = self._simulator.observation
         """What the cars sense now. Each step overwrites it."""

@@ -3,6 +3,7 @@
 from racecar_rl.gpu.arrays import Array, uploaded
 from racecar_rl.gpu.camera import GpuCamera
 from racecar_rl.gpu.launch import launch
+from racecar_rl.sim.conditions import variation_of
 from racecar_rl.sim.interface import Scene, Sensor
 from racecar_rl.sim.lidar import scan_world, scanners_of
 from racecar_rl.sim.motion import Motion, motion_of, move_world
@@ -26,7 +27,9 @@ class GpuWorlds:
     def step(self, commands: Array, objects: Array) -> Array:
         """As `Simulator.step`. Returns CAR_STATE [world, 1], and overwrites `observation`."""
         scene, fields = self._scene, self._scenery.fields
-        launch(move_world, scene.worlds, self._motion, fields, scene.randomise, scene.seed, commands, objects)
+        launch(
+            move_world, scene.worlds, self._motion, fields, variation_of(scene), scene.seed, commands, objects
+        )
         for sensor in self._sensors.values():
             sensor.sense(commands)
         return self._motion.cars

@@ -122,7 +122,7 @@ class Batch:
         self.close()
         rules, simulator = replace(self.rules, seed=seed), BuiltinSimulator()
         simulator.unpause()
-        car = CarSpec(self._metadata.version, self._observer.sensors)
+        car = CarSpec(self._metadata.car, self._observer.sensors)
         self._race = RaceEnv(simulator, "gymnasium", self.tracks, rules, self.worlds, (car,))
         self._reward = make_reward(self._settings, self.tracks, rules)
 

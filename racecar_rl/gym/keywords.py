@@ -8,7 +8,7 @@ from racecar_rl.settings.resolve import Resolved, resolve_training
 from racecar_rl.settings.training import RewardOptions, StartOptions, TrainingSettings
 
 _OPTIONS = (
-    *("track", "reward", "model_metadata", "randomise"),
+    *("track", "reward", "model_metadata", "randomise", "car", "transfer"),
     *StartOptions.model_fields,
     *RewardOptions.model_fields,
     *ObjectOptions.model_fields,

@@ -1,13 +1,15 @@
 """A trained policy, with everything needed to drive it."""
 
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_serializer, field_validator
 
 from racecar_rl.policy.architecture import NetworkKind
 from racecar_rl.policy.gcg.design import Design
 from racecar_rl.policy.planner import Search
 from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
+from racecar_rl.settings.world import CarName, older_car
 
 ModelKind = Literal["onnx", "state", "mpc", "gcg"]
 """Each has an entry in kinds.KINDS."""
@@ -50,11 +52,16 @@ class Manifest(BaseModel):
     @field_validator("metadata", mode="before")
     @classmethod
     def _read_metadata(cls, value: Any) -> ModelMetadata:
-        return value if isinstance(value, ModelMetadata) else parse_metadata(value, "its metadata")
+        if isinstance(value, ModelMetadata):
+            return value
+        metadata = parse_metadata(value, "its metadata")
+        # Format version 1 named no car, since each version of the metadata had one of its own.
+        car = TypeAdapter[CarName](CarName).validate_python(value.get("car", older_car(metadata.version)))
+        return replace(metadata, car=car)
 
     @field_serializer("metadata")
     def _write_metadata(self, metadata: ModelMetadata) -> dict[str, Any]:
-        return metadata.to_json()
+        return metadata.to_json() | {"car": metadata.car}
 
 
 class Model(NamedTuple):

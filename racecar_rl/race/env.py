@@ -54,7 +54,9 @@ class RaceEnv:
         self.worlds, self.racers, self.objects = race.worlds, race.racers, race.objects
         self.observations: list[Observation] = []
         """What each car senses now."""
-        scene = Scene(self.tracks, worlds, tuple(cars), rules.shapes, rules.seed, rules.randomise)
+        scene = Scene(
+            self.tracks, worlds, tuple(cars), rules.shapes, rules.seed, rules.randomise, rules.transfer
+        )
         simulator.load(name, scene)
 
     @property

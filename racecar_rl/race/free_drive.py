@@ -24,7 +24,7 @@ STANDSTILL = 0.01
 class Car(Body):
     def __init__(self, name: str, spec: CarSpec, command_timeout: float) -> None:
         super().__init__(name, Shape.CAR)
-        self.spec, self.joints = spec, Joints(spec.version, command_timeout)
+        self.spec, self.joints = spec, Joints(spec.model, command_timeout)
         self.odometry = Pose()
         """The sum of its driving, which being put somewhere does not change."""
 

@@ -19,8 +19,8 @@ def joint_targets(steering: float, speed: float) -> dict[str, float]:
 class Joints:
     """The car follows the mean of the commands that are not stale. Any that is not finite is ignored."""
 
-    def __init__(self, version: int, timeout: float) -> None:
-        self._model, self._lifetime = car_model(version), math.ceil(timeout * STEP_HZ)
+    def __init__(self, model: str, timeout: float) -> None:
+        self._model, self._lifetime = car_model(model), math.ceil(timeout * STEP_HZ)
         self._targets: dict[str, float] = {}
         self._ages: dict[str, int] = {}
         self._steering = 0.0

@@ -15,6 +15,7 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import linprog
 
 from racecar_rl.errors import InputError
+from racecar_rl.settings.world import TODAYS_CAR
 from racecar_rl.sim.car import MAX_SPEED, MAX_STEERING, MIN_SPEED, SUBSTEP, car_model
 from racecar_rl.track.outline import paved_area
 from racecar_rl.track.track import Track
@@ -33,7 +34,7 @@ _STENCIL = 7
 
 
 class Car(NamedTuple):
-    version: int = 5
+    model: str = TODAYS_CAR
     steering: tuple[float, float] = (-MAX_STEERING, MAX_STEERING)
     speed: tuple[float, float] = (MIN_SPEED, MAX_SPEED)
     """The ranges of its commands."""
@@ -63,6 +64,8 @@ class Line:
 def minimum_time_line(track: Track, car: Car) -> Line:
     if not track.is_loop:
         raise InputError(f"{track.name} is not a loop, so it has no flying lap.")
+    top_speed = float(car_model(car.model)["top_speed"])
+    car = car._replace(speed=(min(car.speed[0], top_speed), min(car.speed[1], top_speed)))
     problem = _Problem(paved_area(track), car)
     count = _STENCIL * math.ceil(min(track.length / SPACING, MAX_STATIONS) / _STENCIL)
     points = track.points_at(np.linspace(0, track.length, count, endpoint=False))[:, :2]
@@ -79,7 +82,7 @@ def minimum_time_line(track: Track, car: Car) -> Line:
 
 class _Problem:
     def __init__(self, road: shapely.Geometry, car: Car) -> None:
-        self._road, self._car, self._model = road, car, car_model(car.version)
+        self._road, self._car, self._model = road, car, car_model(car.model)
         shapely.prepare(road)
 
     def line(self, points: np.ndarray, speeds: np.ndarray) -> Line:

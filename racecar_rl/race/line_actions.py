@@ -20,7 +20,7 @@ def car_of(metadata: ModelMetadata) -> Car:
     )
     steering = np.radians(controls[:, 0]).clip(-MAX_STEERING, MAX_STEERING).tolist()
     speeds = controls[:, 1].clip(MIN_SPEED, MAX_SPEED).tolist()
-    return Car(metadata.version, (min(steering), max(steering)), (min(speeds), max(speeds)))
+    return Car(metadata.car, (min(steering), max(steering)), (min(speeds), max(speeds)))
 
 
 def suggested_actions(line: Line, car: Car) -> DiscreteActions:

@@ -36,6 +36,7 @@ class Rules:
     max_steps: int = 100_000
     seed: int = 0
     randomise: bool = False
+    transfer: bool = False
     jitter: bool = False
     """Whether episodes from one start differ a little, as the seed and their numbers decide."""
 

@@ -2,7 +2,8 @@
 
 import array
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, get_args
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.settings.evaluation import MAX_RACERS
 from racecar_rl.settings.objects import MAX_OBJECTS
+from racecar_rl.settings.world import CarName, older_car
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.sim.interface import CAR_STATE, POSE, CarSpec, Reading, Scene, Sensor, Shape
 from racecar_rl.sim.saved import Saved
@@ -44,11 +46,11 @@ def arrays_of(messages: Iterable[Any]) -> dict[str, np.ndarray]:
 
 
 def _track_message(track: Track) -> Any:
-    return msg.Track(name=track.name, rows=floats(track.rows))
+    return msg.Track(name=track.name, rows=floats(track.rows), look=track.look)
 
 
 def _track_of(message: Any) -> Track:
-    return checked_track(message.name, np.array(message.rows).reshape(-1, 6))
+    return replace(checked_track(message.name, np.array(message.rows).reshape(-1, 6)), look=message.look)
 
 
 def _colour(name: str) -> str:
@@ -57,17 +59,22 @@ def _colour(name: str) -> str:
     return name
 
 
+def _model(car: Any) -> str:
+    if car.model and car.model not in get_args(CarName):
+        raise RacecarError(f"{car.model!r} is not one of the cars {', '.join(get_args(CarName))}.")
+    return car.model or older_car(car.version)
+
+
 def reset_request(name: str, scene: Scene) -> Any:
     return srv.Reset.Request(
         scene=name,
         tracks=list(map(_track_message, scene.tracks)),
         worlds=scene.worlds,
-        cars=[
-            msg.Car(version=c.version, sensors=list(map(str, c.sensors)), colour=c.colour) for c in scene.cars
-        ],
+        cars=[msg.Car(model=c.model, sensors=list(map(str, c.sensors)), colour=c.colour) for c in scene.cars],
         objects=list(map(int, scene.objects)),
         seed=scene.seed,
         randomise=scene.randomise,
+        transfer=scene.transfer,
     )
 
 
@@ -79,21 +86,28 @@ def scene_of(request: Any) -> Scene:
             f"A scene has a track, 1 to {MAX_RACERS} cars and at most {2 * MAX_OBJECTS} objects."
         )
     cars = tuple(
-        CarSpec(car.version, tuple(map(Sensor, car.sensors)), _colour(car.colour)) for car in request.cars
+        CarSpec(_model(car), tuple(map(Sensor, car.sensors)), _colour(car.colour)) for car in request.cars
     )
     tracks, objects = tuple(map(_track_of, request.tracks)), tuple(map(Shape, request.objects))
-    return Scene(tracks, request.worlds, cars, objects, request.seed, request.randomise)
+    return Scene(tracks, request.worlds, cars, objects, request.seed, request.randomise, request.transfer)
 
 
 def step_response(reading: Reading) -> Any:
     sensors = {
         f"{car}/{name}": x for car, seen in enumerate(reading.observations) for name, x in seen.items()
     }
-    return srv.Step.Response(success=True, state=floats(reading.state), sensors=array_messages(sensors))
+    state = reading.state.view(np.float64).reshape(-1, len(CAR_STATE))
+    return srv.Step.Response(
+        success=True,
+        state=floats(state[:, :-1]),
+        slides=floats(state[:, -1]),
+        sensors=array_messages(sensors),
+    )
 
 
 def reading_of(response: Any, shape: tuple[int, ...]) -> Reading:
-    reading = Reading(records(response.state, CAR_STATE, shape), [{} for _ in range(shape[1])])
+    state = np.column_stack([np.reshape(response.state, (len(response.slides), -1)), response.slides])
+    reading = Reading(state.view(CAR_STATE).reshape(shape), [{} for _ in range(shape[1])])
     for name, values in arrays_of(response.sensors).items():
         car, sensor = name.split("/")
         reading.observations[int(car)][Sensor(sensor)] = values

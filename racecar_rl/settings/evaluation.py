@@ -1,7 +1,7 @@
 """The options of `racecar evaluate` and evaluation.launch.py."""
 
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from racecar_rl.settings.goals import GoalOptions
 from racecar_rl.settings.objects import ObjectOptions
@@ -9,18 +9,13 @@ from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.tracks import SeededTracks
 from racecar_rl.settings.training import MAX_SEED, CheckpointChoice
-from racecar_rl.settings.world import WorldOptions
+from racecar_rl.settings.world import CarName, WorldOptions
 
 MAX_RACERS = 10
 
 Colour = Literal[
     "Red", "Blue", "Orange", "Purple", "Green", "Yellow", "Cyan", "Pink", "Grey", "Black", "White"
 ]
-CarName = Literal[
-    "deepracer-v1", "deepracer-v2", "deepracer-v3", "deepracer-v4", "deepracer-v5", "deepracer-v6"
-]
-CAR_VERSIONS = {name: int(name.removeprefix("deepracer-v")) for name in get_args(CarName)}
-"""The `version` of model_metadata.json that stands for each car."""
 
 
 class EvaluationJob(SeededTracks):

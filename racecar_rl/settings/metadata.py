@@ -1,7 +1,7 @@
 """model_metadata.json: a model's actions, sensors, network, learner and car."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +14,7 @@ from racecar_rl.settings.document import Document
 from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.text import read_text
 from racecar_rl.settings.values import choices
+from racecar_rl.settings.world import TODAYS_CAR, CarName, car_for
 
 MAX_ACTIONS = 1000
 LIDAR_RAYS = 64
@@ -52,8 +53,9 @@ class ModelMetadata:
     network: str = "DEEP_CONVOLUTIONAL_NETWORK_SHALLOW"
     algorithm: Literal["ppo", "sac"] = "ppo"
     version: int = 5
-    """Chooses the car's generation."""
     lidar: LidarConfig = LidarConfig()
+    car: CarName = field(default=TODAYS_CAR, compare=False)
+    """The car that it drives. DeepRacer's file has no key for it, and gives it by the version."""
 
     def to_json(self) -> dict[str, Any]:
         """A complete model_metadata.json."""
@@ -106,6 +108,7 @@ def parse_metadata(data: Any, source: str, notes: list[str] | None = None) -> Mo
         network=file.get("neural_network", Network, DEFAULT_METADATA.network),
         algorithm="sac" if is_sac else "ppo",
         version=version,
+        car=car_for(version),
         lidar=_lidar(file, notes) if "DISCRETIZED_SECTOR_LIDAR" in sensors else LidarConfig(),
     )
     if is_sac and isinstance(metadata.actions, DiscreteActions):

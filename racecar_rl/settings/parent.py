@@ -1,6 +1,7 @@
 """An earlier model's settings, as the layer between the defaults and the user's files."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from racecar_rl.settings.training import TeamOptions, TrainingSettings
 LIMITS = {"seconds", "steps", "max_episodes"}
 HOW_IT_STARTED = {"out", "resume", "overwrite", "params", "model_metadata", *StorageOptions.model_fields}
 _LINEAGE = {"name", "parent", "parent_checkpoint", "parent_part"}
+_LINEAGE |= {"car"}  # it comes with the metadata, which an export has too
 _MACHINE = {"device", "reward_processes", "model_workers", "policy_workers", "pace", "push"}
 _MACHINE |= set(TeamOptions.model_fields)
 _RECORDING = {"trace", "video", "final_video", "profile", "snapshots", "snapshot_gap"}
@@ -79,7 +81,9 @@ def repeated_run(params: Path) -> Parent | None:
     if layer["multi_config"].value:  # the further tracks are the workers' own
         layer["track"] = Given(layer["track"].value[: len(record.settings["track"])], PARENT)
     withheld = frozenset({*HOW_IT_STARTED, "ray"})  # a run never chooses which machines are contacted
-    return Parent(layer, read_metadata(params.parent / METADATA), withheld, SAME_RUN)
+    metadata = read_metadata(params.parent / METADATA)
+    car = record.in_force(str(params.parent)).car_of(metadata.version)
+    return Parent(layer, replace(metadata, car=car), withheld, SAME_RUN)
 
 
 def _defaults(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -35,6 +35,7 @@ from racecar_rl.settings.paths import with_absolute_paths
 from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.training import DEFAULT_TRACK, TrainingSettings
 from racecar_rl.settings.values import parse_value
+from racecar_rl.settings.world import car_for
 
 Settings = TypeVar("Settings", TrainingSettings, EvaluationSettings)
 Group = TypeVar("Group", bound=Options)
@@ -86,6 +87,12 @@ def resolve_training(flags: Mapping[str, object], parent: Parent | None = None) 
     # DeepRacer's defaults for the keys that a file lacks are defaults too, so the parent lies above them.
     chosen = {field: given for field, given in named.items() if given.origin != FALLBACK}
     given = _with_objects(named | (parent.beneath(chosen) if parent else {}) | chosen)
+    if not _value(given, "car"):
+        if parent and parent.metadata.version == metadata.version:
+            given["car"] = Given(parent.metadata.car, parent.origin)
+        else:
+            given["car"] = Given(car_for(metadata.version), DEFAULT)
+    metadata = replace(metadata, car=given["car"].value)
     defaults = family.defaults(values_of(given) | {"algorithm": algorithm})
     given = {field: Given(value, DEFAULT) for field, value in defaults.items()} | given
     resolved = _resolved(TrainingSettings, given, metadata, notes)

@@ -57,7 +57,9 @@ class GcgDriverSettings(CarChoice, DrivingSettings):
 class RecorderSettings(CarChoice, S3Options, RecordingPlace):
     """The rollout_recorder node."""
 
-    car_version: Annotated[int, Field(ge=1, le=6)] = option(5, "The car, as in model_metadata.json.")
+    car_version: Annotated[int, Field(ge=1, le=6)] | None = option(
+        None, "An older car, by its version in model_metadata.json. By default, today's."
+    )
     command_timeout: float = option(
         0.3, "Seconds without a command, after which the car stops.", gt=0, le=3600
     )

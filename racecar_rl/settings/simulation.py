@@ -34,7 +34,7 @@ class SimulationJob(SeededTracks):
     )
     cars: int = option(1, "How many cars. HEAD_TO_MODEL brings 2, and F1 4.", ge=1, le=MAX_RACERS)
     car_version: Annotated[int, Field(ge=1, le=6)] | None = option(
-        None, "The car, as the version in model_metadata.json. By default the model's, or else 5."
+        None, "An older car, by its version in model_metadata.json. By default the model's, or else today's."
     )
     stereo: bool | None = option(None, "Give each car a pair of cameras. By default, if the model needs one.")
     real_time_factor: float = option(

@@ -14,7 +14,7 @@ from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.planning import PlanningOptions
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.tracks import MAX_TRACKS, SeededTracks
-from racecar_rl.settings.world import WorldOptions
+from racecar_rl.settings.world import CarName, WorldOptions, older_car
 
 DEFAULT_TRACK = "harbour"
 MAX_SEED = 2**32 - 1
@@ -92,6 +92,24 @@ class TrainingJob(Options):
         yaml="BEST_MODEL_METRIC",
         env="DR_TRAIN_BEST_MODEL_METRIC",
     )
+
+
+class CarOptions(Options):
+    """The car."""
+
+    car: CarName | None = option(
+        None,
+        "The car to train. By default the parent's, or else DeepRacer's for the metadata's version.",
+    )
+    transfer: bool | None = option(
+        None,
+        "Vary each episode's car, delay and colours as much as DeepRacer's simulator may differ from ours. "
+        "By default, for PPO and SAC with today's car in the built-in simulator.",
+    )
+
+    def car_of(self, version: int) -> CarName:
+        """Of a stored run. One of format version 1 names none, and had the car of its metadata's version."""
+        return self.car or older_car(version)
 
 
 class StartOptions(Options):
@@ -192,6 +210,7 @@ class TrainingSettings(
     PlanningOptions,
     ModelBasedOptions,
     LearningOptions,
+    CarOptions,
     WorldOptions,
     TrainingJob,
     TrainingFiles,

@@ -5,7 +5,7 @@ import numpy as np
 from racecar_rl.errors import RacecarError
 from racecar_rl.sim.camera import Camera
 from racecar_rl.sim.checks import check_scene, check_step
-from racecar_rl.sim.conditions import NOMINAL
+from racecar_rl.sim.conditions import NOMINAL, variation_of
 from racecar_rl.sim.interface import (
     CAR_STATE,
     Reading,
@@ -24,7 +24,7 @@ class BuiltinSimulator(Simulator):
     max_worlds = 4096
 
     def __init__(self, conditions: np.ndarray = NOMINAL) -> None:
-        """`conditions` are the CONDITIONS [1] of every world that is not randomised."""
+        """`conditions` are the CONDITIONS [1] that looks and variation start from."""
         self._scenes: dict[str, _Worlds] = {}
         self._conditions = conditions
         self.paused = True
@@ -55,14 +55,13 @@ class BuiltinSimulator(Simulator):
 
 class _Worlds:
     def __init__(self, scene: Scene, conditions: np.ndarray) -> None:
-        scenery, motion = pack_scenery(scene), motion_of(scene)
-        motion.conditions[:] = conditions
+        scenery, motion = pack_scenery(scene), motion_of(scene, conditions)
         self._scene, self._fields, self._motion = scene, scenery.fields, motion
         self._sensors = [
             {
                 sensor: Lidar(index, scene.worlds, scene.seed, scenery)
                 if sensor is Sensor.LIDAR
-                else Camera(sensor, index, motion.models[index], scene, scenery, motion.conditions)
+                else Camera(sensor, index, motion.models[index], scene, scenery, motion)
                 for sensor in car.sensors
             }
             for index, car in enumerate(scene.cars)
@@ -74,7 +73,7 @@ class _Worlds:
             sensor for sensors in self._sensors for sensor in sensors.values() if isinstance(sensor, Lidar)
         )
         arrays = {"cars": self._motion.cars, "tracks": self._motion.tracks}
-        if self._scene.randomise:
+        if self._scene.varied or self._motion.models["traction"].any():
             arrays |= {"obeyed": self._motion.obeyed, "conditions": self._motion.conditions}
         return arrays | {f"lidar_{k}": x.scanners for k, x in enumerate(lidars)}
 
@@ -82,7 +81,7 @@ class _Worlds:
         check_step(self._scene, commands, objects)  # kernels check no bounds
         commands, objects = np.ascontiguousarray(commands), np.ascontiguousarray(objects)
         scene, motion, state = self._scene, self._motion, np.empty(commands.shape, CAR_STATE)
-        move_all(motion, self._fields, scene.randomise, scene.seed, commands, objects, state)
+        move_all(motion, self._fields, variation_of(scene), scene.seed, commands, objects, state)
         observations = [
             {name: sensor.sense(commands, motion.tracks, motion.bodies) for name, sensor in sensors.items()}
             for sensors in self._sensors

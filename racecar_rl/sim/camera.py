@@ -12,7 +12,8 @@ from racecar_rl.sim.developing import pool_row, spoil
 from racecar_rl.sim.drawing import draw_field
 from racecar_rl.sim.interface import SENSOR_SHAPES, Mode, Scene, Sensor
 from racecar_rl.sim.lens import eye_of
-from racecar_rl.sim.optics import Optics, optics_of
+from racecar_rl.sim.motion import Motion
+from racecar_rl.sim.optics import Optics, is_ray_cast, optics_of, palette_number
 from racecar_rl.sim.palette import UNMIXED, mix_palettes
 from racecar_rl.sim.scenery import Scenery
 from racecar_rl.sim.varied import NOTES, draw_varied_field
@@ -31,11 +32,16 @@ class _Scratch(NamedTuple):
 
 class Camera:
     def __init__(
-        self, sensor: Sensor, car: int, model: Record, scene: Scene, scenery: Scenery, conditions: np.ndarray
+        self, sensor: Sensor, car: int, model: Record, scene: Scene, scenery: Scenery, motion: Motion
     ) -> None:
-        """`conditions` are each world's, and may change between steps."""
-        self._car, self._scenery, self._conditions, self._varied = car, scenery, conditions, scene.randomise
-        self._optics, self._shape = optics_of(sensor, model, scene), (scene.worlds, *SENSOR_SHAPES[sensor])
+        self._car, self._scenery, self._conditions, self._varied = (
+            car,
+            scenery,
+            motion.conditions,
+            scene.varied,
+        )
+        self._optics = optics_of(sensor, model, scene, motion.nominal)
+        self._shape = (scene.worlds, *SENSOR_SHAPES[sensor])
         self._mixed_for = np.full(scene.worlds, UNMIXED)
         rows, columns = self._optics.lenses[["rows", "columns"]][0].item()
         shares = min(math.prod(self._shape) // _BYTES_PER_SHARE, scene.worlds)
@@ -49,7 +55,10 @@ class Camera:
             )
             for _ in range(threads)
         ]
-        self._notes = [np.empty((NOTES, columns), np.int32) if self._varied else None for _ in range(threads)]
+        self._notes = [
+            np.empty((NOTES, columns), np.int32) if is_ray_cast(sensor, scene) else None
+            for _ in range(threads)
+        ]
 
     def sense(self, commands: np.ndarray, tracks: np.ndarray, bodies: np.ndarray) -> np.ndarray:
         images, optics = np.empty(self._shape, np.uint8), self._optics
@@ -80,7 +89,7 @@ def _photograph(
     notes: np.ndarray | None,
     images: np.ndarray,
 ) -> None:
-    """Fill [world, row, column and channel]. Without `notes`, nothing is randomised, or compiled for it."""
+    """Fill [world, row, column and channel]. Without `notes`, no ray casting is done or compiled."""
     (samples, depths, plane), colours = scratch, optics.palettes.shape[1]
     rows, channels = images.shape[1], len(optics.lenses) * colours
     for world in range(first, len(images), every):
@@ -89,14 +98,14 @@ def _photograph(
             continue
         field, own = scenery.fields[tracks[world]], conditions[world]
         palettes, pixels = (
-            optics.palettes[world % len(optics.palettes)],
+            optics.palettes[palette_number(optics, world, tracks[world])],
             images[world] if channels == 1 else plane,
         )
         for channel in range(channels):
             lens, palette = optics.lenses[channel // colours], palettes[channel % colours]
             eye, drawn = eye_of(lens, bodies[world, car], own), samples if lens.pooled else pixels
             if notes is None:
-                draw_field(lens, eye, field, optics, palette, 0, drawn)
+                draw_field(lens, eye, field, optics, own, palette, 0, drawn)
             else:
                 draw_varied_field(lens, eye, field, optics.texels, own, palette, 0, notes, drawn)
             draw_blocks(lens, eye, scenery.blocks, car, bodies[world], palette, 0, depths, drawn)

@@ -1,11 +1,16 @@
-"""The car: its dimensions, and a motion model fitted to traces of DeepRacer's simulator."""
+"""The car: its dimensions, and its motion, fitted to DeepRacer's simulator of today and of earlier years."""
 
+import functools
+import json
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
-from racecar_rl.kernels import Record, clip, device, record
+from racecar_rl.kernels import Record, clip, device, record, uniform
+from racecar_rl.settings.world import TODAYS_CAR
 from racecar_rl.sim.interface import STEP_HZ
+from racecar_rl.track.load import worlds_folder
 
 # The body frame has x forward and y left, with its origin on the ground midway between the axles.
 NOSE = 0.14
@@ -19,85 +24,165 @@ MIN_SPEED, MAX_SPEED = 0.1, 4.0
 
 SUBSTEPS = 4
 SUBSTEP = 1 / (STEP_HZ * SUBSTEPS)
+"""The period of DeepRacer's controllers."""
+SERVO_GAIN = 0.1
+"""Its steering closes this share of the gap to its command in each period."""
+_TYRE_TICKS = 2
+"""In a sub-step."""
+_AXLE, _HALF_TRACK = 0.082, 0.0803
+
+BICYCLE = (
+    "steering_lag",  # seconds
+    "yaw_lag",
+    "speed_lag",
+    "gain",
+    "acceleration",
+    "braking",
+    "wheelbase",
+    "understeer",
+    "grip",  # the largest lateral acceleration
+    "pivot",  # how far behind the origin the point that does not slide sideways is
+)
+"""A kinematic car with lags. It moves the older cars, and is a summary of today's that can be inverted."""
+TYRES = (
+    "traction",  # the acceleration that all the tyres together can give
+    "fade",  # the share of it that each m/s takes away, as the faceted wheels hop
+    "slip",  # m/s of sliding at which a tyre gives all of its force
+    "slip_growth",  # more of that for each m/s of the wheels
+    "rolling",  # the tyres' speed over the commanded one
+    "toe",  # radians by which the front wheels point left of their hinges
+    "centre",  # of mass, ahead of the origin
+    "gyration",  # the moment of inertia over the mass
+    "front_share",  # of the load, at rest
+    "pitch_transfer",  # the share that moves to the rear at full traction
+    "roll_transfer",  # the share that moves outwards for each m/s^2
+)
+"""Four driven tyres under a rigid body. Both sets are fitted as wholes, so no constant is physical alone."""
 
 MODEL = record(
+    **dict.fromkeys((*BICYCLE, *TYRES), "f8"),
+    shake="f8",  # the random kicks to its yaw rate, for each (m/s)^2 of the wheels
+    top_speed="f8",  # of commands
+    delay="i8",  # sub-steps from a frame until its command reaches the wheels
     steering_blend="f8",  # the share of a gap that closes in one sub-step
     yaw_blend="f8",
     speed_blend="f8",
-    gain="f8",
-    acceleration="f8",
-    braking="f8",
-    wheelbase="f8",
-    understeer="f8",
-    grip="f8",  # the largest lateral acceleration
-    pivot="f8",  # how far behind the origin the point that does not slide sideways is
     camera_x="f8",
     camera_z="f8",
     camera_pitch="f8",  # downwards
 )
 
-# The constants were fitted as a set, and are not separately physical. Lags are in seconds.
-_GENERATIONS = {
-    # lags of steering, yaw and speed; gain; acceleration; braking; wheelbase; understeer; grip; nose to pivot
-    4: (0.527, 0.001, 0.185, 1.000, 3.04, 3.26, 0.220, 0.004, 2.94, 0.204),
-    5: (0.102, 0.040, 0.189, 0.993, 2.52, 4.01, 0.251, 0.100, 3.74, 0.177),
-    6: (0.131, 0.069, 0.027, 0.998, 9.09, 8.27, 0.229, 0.009, 4.35, 0.211),
+# BICYCLE's constants, fitted to traces of each version of DeepRacer's simulator.
+_V4 = (0.527, 0.001, 0.185, 1.000, 3.04, 3.26, 0.220, 0.004, 2.94, 0.064)
+_OLDER = {
+    "deepracer-v1": (*_V4[:3], 0.3, *_V4[4:]),  # it turned a wheel of 0.03 m as if its radius were 0.1 m
+    "deepracer-v2": _V4,
+    "deepracer-v3": _V4,
+    "deepracer-v4": _V4,
+    "deepracer-v5": (0.102, 0.040, 0.189, 0.993, 2.52, 4.01, 0.251, 0.100, 3.74, 0.037),
+    "deepracer-v6": (0.131, 0.069, 0.027, 0.998, 9.09, 8.27, 0.229, 0.009, 4.35, 0.071),
 }
 
-# x, z and pitch. DeepRacer's front axle is mounted 4 mm below the rear one, which lifts the nose 1.4 degrees.
-_OLD_CAMERA = (0.2, 0.164, 0.2618)
-_CAMERA = (0.1430, 0.1318, 0.2375)
+# DeepRacer's front axle is mounted 4 mm below the rear one, which lifts the nose 1.4 degrees.
+_CAMERA = {"camera_x": 0.1430, "camera_z": 0.1318, "camera_pitch": 0.2375}
+_FIRST_CAMERA = {"camera_x": 0.2, "camera_z": 0.164, "camera_pitch": 0.2618}
 
 
-def generation(version: int) -> int:
-    """The fitted car that stands for a `version` of model_metadata.json."""
-    return min(max(version, min(_GENERATIONS)), max(_GENERATIONS))
+def car_model(name: str) -> np.ndarray:
+    """The MODEL record of one of `CarName`."""
+    if name == TODAYS_CAR:
+        return model_of(_fitted())
+    camera = _FIRST_CAMERA if name in ("deepracer-v1", "deepracer-v2") else _CAMERA
+    return model_of(dict(zip(BICYCLE, _OLDER[name], strict=True)) | camera)
 
 
-def car_model(version: int) -> np.ndarray:
-    """A MODEL record."""
-    steering_lag, yaw_lag, speed_lag, gain, *limits, nose_to_pivot = _GENERATIONS[generation(version)]
-    blends = [1 - math.exp(-SUBSTEP / lag) for lag in (steering_lag, yaw_lag, speed_lag)]
-    if version == 1:
-        gain *= 0.3  # version 1 turned a wheel of 0.03 m as if it had a radius of 0.1 m
-    camera = _OLD_CAMERA if version <= 2 else _CAMERA
-    return np.array((*blends, gain, *limits, nose_to_pivot - NOSE, *camera), MODEL)
+def model_of(constants: Mapping[str, float]) -> np.ndarray:
+    """A MODEL record. Without TYRES, it is a bicycle."""
+    model = np.zeros((), MODEL)
+    for name, value in {"top_speed": MAX_SPEED, **_CAMERA, **constants}.items():
+        model[name] = value
+    for part in ("steering", "yaw", "speed"):
+        model[f"{part}_blend"] = 1 - math.exp(-SUBSTEP / constants[f"{part}_lag"])
+    return model
 
 
-@device
-def drive(car: Record, model: Record, steering: float, speed: float) -> None:
-    """Advance a CAR_STATE by one step."""
-    _drive_for(car, model, steering, speed, SUBSTEPS, model.grip)
-
-
-@device
-def drive_under(car: Record, model: Record, conditions: Record, last: Record, command: Record) -> None:
-    """The same under an episode's CONDITIONS. Latency keeps the `last` command in force for a while."""
-    bias, throttle, grip = conditions.steering_bias, conditions.throttle, model.grip * conditions.grip
-    if conditions.latency > 0:
-        _drive_for(car, model, last.steering + bias, last.speed * throttle, conditions.latency, grip)
-    _drive_for(
-        car, model, command.steering + bias, command.speed * throttle, SUBSTEPS - conditions.latency, grip
-    )
+@functools.cache
+def _fitted() -> dict[str, float]:
+    """What tools/fit_car.py wrote."""
+    return json.loads((worlds_folder() / "car.json").read_text())
 
 
 @device
-def _drive_for(car: Record, model: Record, steering: float, speed: float, substeps: int, grip: float) -> None:
-    steering, speed = clip(steering, -MAX_STEERING, MAX_STEERING), clip(speed, -MAX_SPEED, MAX_SPEED)
-    x, y = to_world(car, -model.pivot, 0.0)
-    for _ in range(substeps):
-        car.steering += (steering - car.steering) * model.steering_blend
-        change = (model.gain * speed - car.speed) * model.speed_blend
-        car.speed += clip(change, -model.braking * SUBSTEP, model.acceleration * SUBSTEP)
-        turn = car.speed * math.tan(car.steering) / (model.wheelbase + model.understeer * car.speed**2)
-        limit = grip / max(abs(car.speed), 0.05)
-        car.yaw_rate += (clip(turn, -limit, limit) - car.yaw_rate) * model.yaw_blend
-        course = car.yaw + car.yaw_rate * SUBSTEP / 2
-        x += SUBSTEP * car.speed * math.cos(course)
-        y += SUBSTEP * car.speed * math.sin(course)
-        car.yaw += car.yaw_rate * SUBSTEP
+def drive(car: Record, model: Record, conditions: Record, last: Record, command: Record) -> None:
+    """Advance a CAR_STATE by one step, under CONDITIONS. The `last` command stays in force for a while."""
+    late = min(max(model.delay + conditions.latency, 0), SUBSTEPS)
+    for substep in range(SUBSTEPS):
+        steering, speed = (last.steering, last.speed) if substep < late else (command.steering, command.speed)
+        steering = clip(steering + conditions.steering_bias, -MAX_STEERING, MAX_STEERING)
+        speed = clip(speed * conditions.throttle, -model.top_speed, model.top_speed)
+        if model.traction:
+            kick = conditions.shake * model.shake * speed**2
+            car.yaw_rate += uniform(conditions, -kick, kick)
+            _roll(car, model, steering, model.rolling * speed, conditions.grip)
+        else:
+            _follow(car, model, steering, speed, model.grip * conditions.grip)
     car.yaw = (car.yaw + math.pi) % (2 * math.pi) - math.pi
-    car.x, car.y = x + model.pivot * math.cos(car.yaw), y + model.pivot * math.sin(car.yaw)
+
+
+@device
+def _roll(car: Record, model: Record, steering: float, wheels: float, grip: float) -> None:
+    """One sub-step on tyres. All four turn at one speed, and each pulls against the way that it slides."""
+    tick, turn = SUBSTEP / _TYRE_TICKS, (steering - car.steering) * SERVO_GAIN / _TYRE_TICKS
+    slip = model.slip + model.slip_growth * abs(wheels)
+    traction = grip * model.traction * (1 - model.fade * abs(wheels))
+    cos, sin = math.cos(car.yaw), math.sin(car.yaw)
+    # Velocities are those of the centre of mass, in the body's frame.
+    forward, left, spin = car.speed, car.slide + car.yaw_rate * model.centre, car.yaw_rate
+    for _ in range(_TYRE_TICKS):
+        car.steering += turn
+        angle = car.steering + model.toe
+        steered = wheels * math.cos(angle), wheels * math.sin(angle)
+        front = model.front_share - model.pitch_transfer * clip((wheels - forward) / slip, -1.0, 1.0)
+        outwards = model.roll_transfer * forward * spin
+        push = sideways = torque = 0.0
+        for wheel in range(4):
+            is_front, side = wheel >= 2, 1.0 - 2.0 * (wheel % 2)
+            x, y = (_AXLE if is_front else -_AXLE) - model.centre, side * _HALF_TRACK
+            along, across = steered if is_front else (wheels, 0.0)
+            along, across = along - (forward - spin * y), across - (left + spin * x)
+            load = max((front if is_front else 1 - front) - side * outwards, 0.0) / 2
+            pull = load * traction / math.sqrt(along**2 + across**2 + slip**2)
+            push += pull * along
+            sideways += pull * across
+            torque += pull * (x * across - y * along)
+        forward += tick * push
+        left += tick * sideways
+        spin += tick * torque / model.gyration
+        car.x += tick * (forward * cos - (left - spin * model.centre) * sin)
+        car.y += tick * (forward * sin + (left - spin * model.centre) * cos)
+        turned = tick * spin  # small enough for its own sine
+        straight = 1 - turned**2 / 2
+        car.yaw += turned
+        cos, sin = cos * straight - sin * turned, sin * straight + cos * turned
+        forward, left = forward * straight + left * turned, left * straight - forward * turned
+    car.speed, car.slide, car.yaw_rate = forward, left - spin * model.centre, spin
+
+
+@device
+def _follow(car: Record, model: Record, steering: float, speed: float, grip: float) -> None:
+    """One sub-step of a bicycle."""
+    x, y = to_world(car, -model.pivot, 0.0)
+    car.steering += (steering - car.steering) * model.steering_blend
+    change = (model.gain * speed - car.speed) * model.speed_blend
+    car.speed += clip(change, -model.braking * SUBSTEP, model.acceleration * SUBSTEP)
+    turn = car.speed * math.tan(car.steering) / (model.wheelbase + model.understeer * car.speed**2)
+    limit = grip / max(abs(car.speed), 0.05)
+    car.yaw_rate += (clip(turn, -limit, limit) - car.yaw_rate) * model.yaw_blend
+    course = car.yaw + car.yaw_rate * SUBSTEP / 2
+    car.yaw += car.yaw_rate * SUBSTEP
+    car.x = x + SUBSTEP * car.speed * math.cos(course) + model.pivot * math.cos(car.yaw)
+    car.y = y + SUBSTEP * car.speed * math.sin(course) + model.pivot * math.sin(car.yaw)
+    car.slide = car.yaw_rate * model.pivot
 
 
 @device

@@ -1,4 +1,4 @@
-"""Draws the ground, walls and sky under nominal conditions, a row of one colour channel at a time.
+"""Draws the ground, walls and sky for a level camera, a row of one colour channel at a time.
 
 On flat ground each row of a level camera is a straight line through the ground texture. Most of a picture
 is runs of one shade, so the work goes into finding where they end.
@@ -10,6 +10,7 @@ from racecar_rl.kernels import Record, ceil, device, unsigned
 from racecar_rl.sim.appearance import SKY_CODE, WALL_CODE, WALL_HEIGHT
 from racecar_rl.sim.lens import Eye, Vector, rays_of
 from racecar_rl.sim.optics import Optics
+from racecar_rl.sim.palette import GRAINS
 from racecar_rl.sim.rays import columns_over_field, hit_wall
 from racecar_rl.sim.texels import FRACTION_BITS, UNITS_PER_METRE, nearest, smooth, texel
 
@@ -19,7 +20,14 @@ _RUN = 8
 
 @device
 def draw_field(
-    lens: Record, eye: Eye, field: Record, optics: Optics, palette: np.ndarray, top: int, samples: np.ndarray
+    lens: Record,
+    eye: Eye,
+    field: Record,
+    optics: Optics,
+    conditions: Record,
+    palette: np.ndarray,
+    top: int,
+    samples: np.ndarray,
 ) -> None:
     """Fill the rows of samples from `top` down."""
     texture, clearances = optics.texels[field.first_texel :], optics.clearances[field.first_texel :]
@@ -45,7 +53,16 @@ def draw_field(
             u = int((eye.at.x - field.x0 + reach * (ray.x + first * step.x)) * UNITS_PER_METRE)
             v = int((eye.at.y - field.y0 + reach * (ray.y + first * step.y)) * UNITS_PER_METRE)
             du, dv = int(reach * step.x * UNITS_PER_METRE), int(reach * step.y * UNITS_PER_METRE)
-            if lens.pooled:
+            if lens.pooled and len(palette) > 256:
+                shift, pattern = FRACTION_BITS + conditions.grain_shift, conditions.pattern
+                for i in range(end - first):
+                    at_u, at_v = u + i * du, v + i * dv
+                    square = ((at_u >> shift) * 0x2545F491 ^ (at_v >> shift) * 0x4F6CDD1D) + pattern
+                    grain = (square * 0x2C1B3C6D >> 20) & 256 * (GRAINS - 1)
+                    shades[unsigned(first + i)] = palette[
+                        unsigned(grain | nearest(texture, width, at_u, at_v))
+                    ]
+            elif lens.pooled:
                 for i in range(end - first):
                     shades[unsigned(first + i)] = palette[nearest(texture, width, u + i * du, v + i * dv)]
             else:

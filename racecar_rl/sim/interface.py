@@ -11,6 +11,7 @@ import numpy as np
 
 from racecar_rl.errors import RacecarError
 from racecar_rl.kernels import record
+from racecar_rl.settings.world import TODAYS_CAR
 from racecar_rl.sim.saved import Saved
 from racecar_rl.track.track import Track
 
@@ -34,7 +35,8 @@ class Mode(IntEnum):
 # Every field is a float64, so that a batch also travels as a flat list of numbers. Units are SI.
 # A car's pose is that of its origin: on the ground, midway between the axles.
 COMMAND = record(mode="f8", steering="f8", speed="f8", track="f8", x="f8", y="f8", yaw="f8", episode="f8")
-CAR_STATE = record(x="f8", y="f8", yaw="f8", speed="f8", steering="f8", yaw_rate="f8")
+CAR_STATE = record(x="f8", y="f8", yaw="f8", speed="f8", steering="f8", yaw_rate="f8", slide="f8")
+"""`speed` is the origin's velocity straight ahead, and `slide` its velocity to the left."""
 POSE = record(x="f8", y="f8", yaw="f8")
 
 
@@ -84,8 +86,8 @@ class Shape(IntEnum):
 
 @dataclass(frozen=True)
 class CarSpec:
-    version: int = 5
-    """The `version` of model_metadata.json, which chooses the car's generation."""
+    model: str = TODAYS_CAR
+    """One of `CarName`."""
     sensors: tuple[Sensor, ...] = ()
     colour: str = "Red"
 
@@ -101,6 +103,12 @@ class Scene:
     seed: int = 0
     randomise: bool = False
     """Whether a world takes the `conditions_of` the seed and the episode that a car was last placed in."""
+    transfer: bool = False
+    """The same within narrower ranges: those by which DeepRacer's simulator may differ from ours."""
+
+    @property
+    def varied(self) -> bool:
+        return self.randomise or self.transfer
 
 
 class Reading(NamedTuple):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.kernels import Record, clip, device, kernel, record
-from racecar_rl.sim.car import car_model, drive_under
-from racecar_rl.sim.conditions import COLOUR_RANGES, NOMINAL, update_conditions
+from racecar_rl.sim.car import car_model, drive
+from racecar_rl.sim.conditions import COLOUR_RANGES, NOMINAL, nominal_conditions, update_conditions
 from racecar_rl.sim.interface import CAR_STATE, POSE, Mode, Scene
 
 WALL_CLEARANCE = 0.25
@@ -21,6 +21,7 @@ class Motion(NamedTuple):
     models: np.ndarray
     """MODEL [car]."""
     nominal: np.ndarray
+    """CONDITIONS [track]."""
     colour_ranges: np.ndarray
     conditions: np.ndarray
     tracks: np.ndarray
@@ -30,13 +31,13 @@ class Motion(NamedTuple):
     """POSE [world, body]: the cars, then the objects."""
 
 
-def motion_of(scene: Scene) -> Motion:
-    worlds, cars = scene.worlds, len(scene.cars)
+def motion_of(scene: Scene, plain: np.ndarray = NOMINAL) -> Motion:
+    worlds, cars, nominal = scene.worlds, len(scene.cars), nominal_conditions(scene, plain)
     return Motion(
-        models=np.array([car_model(car.version) for car in scene.cars]),
-        nominal=NOMINAL,
+        models=np.array([car_model(car.model) for car in scene.cars]),
+        nominal=nominal,
         colour_ranges=COLOUR_RANGES,
-        conditions=NOMINAL.repeat(worlds),
+        conditions=nominal[:1].repeat(worlds),
         tracks=np.zeros(worlds, np.int64),
         cars=np.zeros((worlds, cars), CAR_STATE),
         obeyed=np.zeros((worlds, cars), OBEYED),
@@ -48,7 +49,7 @@ def motion_of(scene: Scene) -> Motion:
 def move_all(
     motion: Motion,
     fields: np.ndarray,
-    varied: bool,
+    variation: int,
     seed: int,
     commands: np.ndarray,
     objects: np.ndarray,
@@ -56,7 +57,7 @@ def move_all(
 ) -> None:
     """Also fills `state` with a copy of the cars."""
     for world in range(len(commands)):
-        move_world(world, motion, fields, varied, seed, commands, objects)
+        move_world(world, motion, fields, variation, seed, commands, objects)
         for car in range(state.shape[1]):
             state[world, car] = motion.cars[world, car]
 
@@ -66,14 +67,15 @@ def move_world(
     world: int,
     motion: Motion,
     fields: np.ndarray,
-    varied: bool,
+    variation: int,
     seed: int,
     commands: np.ndarray,
     objects: np.ndarray,
 ) -> None:
     conditions, tracks, cars = motion.conditions[world], motion.tracks, len(motion.models)
-    if varied:
-        update_conditions(conditions, motion.nominal[0], motion.colour_ranges, seed, commands[world])
+    update_conditions(
+        motion.conditions, world, motion.nominal, motion.colour_ranges, variation, seed, commands[world]
+    )
     for k in range(cars):
         car, command, body = motion.cars[world, k], commands[world, k], motion.bodies[world, k]
         if command.mode == Mode.PLACE.value:
@@ -89,13 +91,13 @@ def _move(
     car: Record, model: Record, field: Record, conditions: Record, obeyed: Record, command: Record
 ) -> None:
     if command.mode == Mode.DRIVE.value:
-        drive_under(car, model, conditions, obeyed, command)
+        drive(car, model, conditions, obeyed, command)
         obeyed.steering, obeyed.speed = command.steering, command.speed
     else:
-        car.speed = car.steering = car.yaw_rate = obeyed.steering = obeyed.speed = 0.0
+        car.speed = car.slide = car.steering = car.yaw_rate = obeyed.steering = obeyed.speed = 0.0
     if command.mode == Mode.PLACE.value:
         car.x, car.y, car.yaw = command.x, command.y, command.yaw
     x = clip(car.x, field.x0 + WALL_CLEARANCE, field.x1 - WALL_CLEARANCE)
     y = clip(car.y, field.y0 + WALL_CLEARANCE, field.y1 - WALL_CLEARANCE)
     if x != car.x or y != car.y:
-        car.x, car.y, car.speed = x, y, 0.0
+        car.x, car.y, car.speed, car.slide = x, y, 0.0, 0.0

@@ -12,7 +12,7 @@ from racecar_rl.sim.appearance import (
     SKY_CODE,
     grey_of,
 )
-from racecar_rl.sim.conditions import DASH, FIRST_BACKDROP, FIRST_PAINT, GRASS, LINE, NOMINAL, ROAD
+from racecar_rl.sim.conditions import DASH, FIRST_BACKDROP, FIRST_PAINT, GRASS, LINE, ROAD
 
 GRAINS = 4
 """A palette has 256 codes for each level of grain. The first level is plain."""
@@ -32,10 +32,10 @@ def mix_palettes(conditions: np.ndarray, stereo: bool, mixed_for: np.ndarray, pa
                 mix_code(conditions[world], stereo, code, palettes[world])
 
 
-def nominal_palette(channels: int, stereo: bool = False) -> np.ndarray:
-    """Bytes [1, channel, code]."""
-    palettes = np.zeros((1, channels, 256), np.uint8)
-    mix_palettes(NOMINAL, stereo, np.full(1, UNMIXED), palettes)
+def palettes_of(conditions: np.ndarray, channels: int, stereo: bool = False) -> np.ndarray:
+    """Bytes [conditions, channel, code], without grain."""
+    palettes = np.zeros((len(conditions), channels, 256), np.uint8)
+    mix_palettes(conditions, stereo, np.full(len(conditions), UNMIXED), palettes)
     return palettes
 
 

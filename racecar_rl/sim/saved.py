@@ -18,11 +18,16 @@ def part(name: str, saved: Saved) -> dict[str, np.ndarray]:
 
 def copy_into(arrays: Saved, saved: Saved) -> bool:
     """Fill every array from the saved one of its name. Does nothing, and says so, unless they all fit."""
-    if not all(
-        key in saved and (saved[key].shape, saved[key].dtype) == (x.shape, x.dtype)
-        for key, x in arrays.items()
-    ):
+    if not all(key in saved and _fits(saved[key], array) for key, array in arrays.items()):
         return False
     for key, array in arrays.items():
-        array[...] = saved[key]
+        names = saved[key].dtype.names
+        (array[list(names)] if names else array)[...] = saved[key]
     return True
+
+
+def _fits(saved: np.ndarray, array: np.ndarray) -> bool:
+    """Records that an earlier release saved may lack fields."""
+    fields = array.dtype.fields or {}
+    has_all = bool(saved.dtype.names) and all(name in fields for name in saved.dtype.names or ())
+    return saved.shape == array.shape and (has_all or saved.dtype == array.dtype)

@@ -15,7 +15,7 @@ from racecar_rl.errors import InputError
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.sim.saved import Saved
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2_000_000_000
 
 
@@ -32,7 +32,7 @@ def manifest_json(manifest: Manifest) -> str:
 def parse_manifest(text: str | bytes) -> Manifest:
     """For use while `reading`."""
     manifest = json.loads(text)
-    if manifest["format_version"] != FORMAT_VERSION:
+    if manifest["format_version"] not in (1, FORMAT_VERSION):
         raise InputError(f"its format version is {manifest['format_version']}. Upgrade racecar_rl.")
     return Manifest.model_validate(manifest)
 

@@ -5,6 +5,7 @@ import importlib.metadata
 import io
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,8 @@ def stored_settings(run: Run) -> TrainingSettings:
 
 
 def stored_metadata(run: Run) -> ModelMetadata:
-    return parse_metadata(run.get_json(METADATA), run.store.where(METADATA))
+    metadata = parse_metadata(run.get_json(METADATA), run.store.where(METADATA))
+    return replace(metadata, car=stored_settings(run).car_of(metadata.version))
 
 
 def stored_tracks(run: Run) -> list[Track]:
@@ -112,7 +114,9 @@ def stored_tracks(run: Run) -> list[Track]:
         if (data := run.store.get(key)) is None:
             raise InputError(f"{run.store.where(key)} is missing. Name a track with --track.")
         tracks.append(stored_track(data, name, run.store.where(key)))
-    return tracks
+    # A run that names no car is of format version 1, in which every track had the same colours.
+    has_looks = isinstance(settings := record.get("settings"), dict) and settings.get("car")
+    return tracks if has_looks else [replace(track, look="") for track in tracks]
 
 
 def open_track(name: str) -> Track:

@@ -1,9 +1,12 @@
 """Finding a track by name, and refusing one that cannot be driven or drawn."""
 
+import functools
+import json
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +40,18 @@ def worlds_folder() -> Path:
     return package / "worlds" if (package / "worlds").is_dir() else package.parent / "worlds"
 
 
+@functools.cache
+def looks() -> dict[str, dict[str, Any]]:
+    """The colours of DeepRacer's worlds, as tools/measure_looks.py measured them in Gazebo."""
+    return json.loads((worlds_folder() / "looks.json").read_text())
+
+
+def look_of(name: str) -> str:
+    """That of the world with this name, in either direction. Empty if there is none."""
+    world = re.sub(r"_c?cw$", "", name)
+    return world if world in looks() else ""
+
+
 def download_folder() -> Path:
     return absolute(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "racecar_rl" / "tracks"
 
@@ -63,13 +78,13 @@ def parse_track(data: bytes, name: str, source: str) -> Track:
     rows, places = parse_table(data, source)
     _check(Track(name, rows), places, source)
     _check_order(rows, places, source)
-    return Track(name, _closed(rows))
+    return Track(name, _closed(rows), look_of(name))
 
 
 def stored_track(data: bytes, name: str, source: str) -> Track:
     """A run's own copy, exactly as it was driven."""
     rows, places = parse_table(data, source)
-    _check(track := Track(name, rows), places, source)
+    _check(track := Track(name, rows, look_of(name)), places, source)
     return track
 
 

@@ -19,6 +19,8 @@ class Track:
     name: str
     rows: np.ndarray
     """(N, 6) float64, metres: centre x, y, inner x, y, outer x, y."""
+    look: str = ""
+    """The world of DeepRacer's whose colours it has, if any."""
 
     @property
     def centre(self) -> np.ndarray:

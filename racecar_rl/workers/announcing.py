@@ -48,6 +48,8 @@ def _differences(resolved: Resolved[TrainingSettings], parent: FoundModel) -> It
         old = theirs[option.field].value
         if resolved.origins[option.name] != PARENT and _text(option.field, new) != _text(option.field, old):
             yield f"{option.flag} {_text(option.field, new)} (was {_text(option.field, old)})"
+    if resolved.metadata.car != parent.as_parent.metadata.car:
+        yield f"--car {resolved.metadata.car} (was {parent.as_parent.metadata.car})"
     old, new = parent.as_parent.metadata.to_json(), resolved.metadata.to_json()
     if keys := [key for key in new if new[key] != old.get(key)]:
         yield f"the model metadata's {', '.join(keys)}"

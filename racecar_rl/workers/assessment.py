@@ -66,7 +66,7 @@ class Assessor:
     def film(self, model: Model, title: str = "") -> tuple[str, int]:
         """Have one lap recorded. Returns where its video will be, and its number of frames."""
         job, store = self._job, self._job.run.store
-        rules = replace(job.rules, start_offset=0.0, penalties=PenaltyOptions(resets=2))
+        rules = replace(job.rules, start_offset=0.0, penalties=PenaltyOptions(resets=2), transfer=False)
         trials = self._selection.play(policy_of(model), rules, self._selection.cheap_reward, 1, filmed=True)
         track = job.tracks[0].reversed() if rules.reverse else job.tracks[0]
         name = (job.settings.name or "racecar").rpartition("/")[2]

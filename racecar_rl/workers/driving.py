@@ -69,7 +69,7 @@ class Driver:
     def _ready(self, policy: OnnxPolicy) -> RaceEnv:
         job = self._job
         if self._env is None:
-            car = CarSpec(job.metadata.version, policy.sensors)
+            car = CarSpec(job.metadata.car, policy.sensors)
             self._env = RaceEnv(self._simulator, "training", job.tracks, job.rules, self._worlds, [car])
             if not self._quota and not self._env.restore(self._saved_env):
                 self._env.reset(self._segments * self._worlds * self._steps)  # past any played

@@ -11,7 +11,7 @@ from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import split_laps
 from racecar_rl.race.rewards.builtin import BuiltinReward
-from racecar_rl.settings.evaluation import CAR_VERSIONS, EvaluationSettings, grid_size
+from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.params import params_yaml
 from racecar_rl.settings.record import METADATA
 from racecar_rl.sim.interface import CarSpec, Simulator
@@ -142,7 +142,7 @@ class Heat:
         count = 1 if self.settings.continuous else self.settings.trials
         worlds = min(count, TRIALS_AT_ONCE, simulator.max_worlds)
         tracks = [self.conditions.track]
-        cars = [CarSpec(CAR_VERSIONS[self.conditions.car], e.policy.sensors, e.colour) for e in entries]
+        cars = [CarSpec(self.conditions.car, e.policy.sensors, e.colour) for e in entries]
         env = RaceEnv(simulator, "race", tracks, self.conditions.rules, worlds, cars)
         policies = [entry.policy for entry in entries]
         return play(env, policies, BuiltinReward("centre-line", tracks), count, self.settings.video)

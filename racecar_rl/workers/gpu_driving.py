@@ -44,7 +44,7 @@ class GpuDriver:
 
     def _start(self, manifest: Manifest) -> Rollout:
         job, settings, policy = self._job, self._job.settings, GpuPolicy(manifest)
-        car = CarSpec(job.metadata.version, tuple(policy.sensors.values()))
+        car = CarSpec(job.metadata.car, tuple(policy.sensors.values()))
         past_any_played = self._segments * settings.cars * settings.segment_steps
         race = GpuRace(job.tracks, job.rules, settings.cars, car, past_any_played)
         return Rollout(race, policy, settings.segment_steps)

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 from racecar_rl.parallel.cores import usable_cores
 from racecar_rl.race.rules import Rules
+from racecar_rl.settings.families import MODEL_FREE, family_of
 from racecar_rl.settings.metadata import ModelMetadata
 from racecar_rl.settings.record import WorkerPlan
 from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.settings.world import TODAYS_CAR
 from racecar_rl.sim.car import MIN_SPEED
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.store.checkpoint import Checkpoint
@@ -109,4 +111,10 @@ def training_rules(settings: TrainingSettings, tracks: Sequence[Track]) -> Rules
         max_steps=round(1.2 * slowest_lap * STEP_HZ),
         seed=settings.seed,
         randomise=settings.randomise,
+        transfer=_is_made_to_transfer(settings) if settings.transfer is None else settings.transfer,
     )
+
+
+def _is_made_to_transfer(settings: TrainingSettings) -> bool:
+    is_model_free = family_of(settings.algorithm) is MODEL_FREE
+    return is_model_free and settings.car == TODAYS_CAR and settings.simulator == "builtin"

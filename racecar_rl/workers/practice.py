@@ -10,6 +10,7 @@ from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import DEFAULT_METADATA
 from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.training import DEFAULT_TRACK
+from racecar_rl.settings.world import older_car
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.sim.choose import check_simulator
 from racecar_rl.sim.interface import CarSpec, Sensor, Simulator
@@ -46,14 +47,14 @@ def plan_practice(settings: SimulationSettings) -> Practice:
     needs_stereo = Sensor.STEREO in map(sensor_of, metadata.sensors)
     if needs_stereo and settings.stereo is False:
         raise InputError(f"{settings.model} needs a pair of cameras, so stereo cannot be false.")
-    version = settings.car_version or metadata.version
+    car = older_car(settings.car_version) if settings.car_version else metadata.car
     reverse = _or_else(settings.reverse, bool(manifest and manifest.reverse))
     names = car_names(settings.cars)
     return Practice(
         settings,
         _track(settings, found),
         Rules(objects=settings, reverse=reverse, seed=settings.seed, randomise=settings.randomise),
-        {name: CarSpec(version, colour=colour) for name, colour in zip(names, CAR_RGB, strict=False)},
+        {name: CarSpec(car, colour=colour) for name, colour in zip(names, CAR_RGB, strict=False)},
         stereo=_or_else(settings.stereo, needs_stereo),
         wait_for_commands=_or_else(settings.wait_for_commands, found is not None),
     )

@@ -11,9 +11,9 @@ from typing import TypeVar
 
 from racecar_rl.errors import InputError
 from racecar_rl.race.rules import Rules
-from racecar_rl.settings.evaluation import CAR_VERSIONS, EvaluationSettings
-from racecar_rl.settings.metadata import DEFAULT_METADATA
+from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.training import DEFAULT_TRACK
+from racecar_rl.settings.world import TODAYS_CAR, CarName
 from racecar_rl.store.lookup import FoundModel
 from racecar_rl.track.load import load_track
 from racecar_rl.track.track import Track
@@ -22,15 +22,12 @@ from racecar_rl.workers.entries import Entry
 
 Answer = TypeVar("Answer")
 
-_CAR_NAMES = {version: name for name, version in CAR_VERSIONS.items()}
-
 
 @dataclass(frozen=True)
 class RaceConditions:
     track: Track
     rules: Rules
-    car: str
-    """A key of CAR_VERSIONS."""
+    car: CarName
 
     @property
     def direction(self) -> str:
@@ -82,11 +79,12 @@ def _identity(track: Track) -> tuple[str, bytes]:
     return track.name, track.rows.tobytes()
 
 
-def _commonest_car(entries: Sequence[Entry]) -> str:
-    versions = multimode(entry.manifest.metadata.version for entry in entries)
-    car = _CAR_NAMES[min(versions, key=lambda version: (abs(version - DEFAULT_METADATA.version), version))]
+def _commonest_car(entries: Sequence[Entry]) -> CarName:
+    """A tie goes to the newest."""
+    cars = multimode(entry.manifest.metadata.car for entry in entries)
+    car = TODAYS_CAR if TODAYS_CAR in cars else max(cars)
     for entry in entries:
-        if (own := _CAR_NAMES[entry.manifest.metadata.version]) != car:
+        if (own := entry.manifest.metadata.car) != car:
             log.warning(
                 "Note: %s was made for the car %s, but all drive %s. --car names another.",
                 entry.name,

@@ -15,7 +15,9 @@ from racecar_rl.race.rewards.interface import Reward
 from racecar_rl.race.state import OBJECT, RACER
 from racecar_rl.race.status import Status
 from racecar_rl.sim.car import MAX_SPEED, MIN_SPEED, NOSE, car_model, drive, to_world
+from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.sim.interface import CAR_STATE, POSE, STEP_HZ
+from racecar_rl.sim.motion import OBEYED
 from racecar_rl.track.course import pack
 from racecar_rl.track.track import Track
 
@@ -39,7 +41,7 @@ class EpisodeScore(NamedTuple):
     new_reward: float
 
 
-def position_errors(trace: np.ndarray, version: int) -> np.ndarray:
+def position_errors(trace: np.ndarray, car: str) -> np.ndarray:
     """Metres between the logged car and ours after each second of driving.
 
     Our car is driven by the logged actions alone, from rest at each reset. Its displacement over a window is
@@ -50,8 +52,18 @@ def position_errors(trace: np.ndarray, version: int) -> np.ndarray:
     from_rest = np.append(True, (np.diff(trace["steps"]) != 1) | (moved > _LEAP) | ~rolling[:-1]) | ~rolling
     # Our simulator pins a car that is preparing. Elsewhere every logged action counts.
     acts = rolling & ~(np.append(moved == 0, True) & (trace["episode_status"] == Status.PREPARE))
-    model = np.zeros(len(trace), POSE)
-    _drive_actions(trace, from_rest, acts, np.array([car_model(version)]), np.zeros(1, CAR_STATE), model)
+    model, smooth = np.zeros(len(trace), POSE), NOMINAL.copy()
+    smooth["shake"] = 0
+    _drive_actions(
+        trace,
+        from_rest,
+        acts,
+        np.array([car_model(car)]),
+        smooth,
+        np.zeros(2, OBEYED),
+        np.zeros(1, CAR_STATE),
+        model,
+    )
 
     stint = np.cumsum(from_rest)
     first = np.arange(_SETTLING_STEPS, len(trace) - _WINDOW)
@@ -67,19 +79,26 @@ def _drive_actions(
     from_rest: np.ndarray,
     acts: np.ndarray,
     models: np.ndarray,
+    conditions: np.ndarray,
+    commands: np.ndarray,
     cars: np.ndarray,
     noses: np.ndarray,
 ) -> None:
     """As in a trace, a row's pose is that from before its action."""
-    car = cars[0]
+    car, last, command = cars[0], commands[0], commands[1]
     for i in range(len(trace)):
         row = trace[i]
         if from_rest[i]:
-            car.speed = car.steering = car.yaw_rate = 0.0
+            car.speed = car.slide = car.steering = car.yaw_rate = last.steering = last.speed = 0.0
         noses[i].x, noses[i].y = to_world(car, NOSE, 0.0)
         noses[i].yaw = car.yaw
         if acts[i]:
-            drive(car, models[0], math.radians(row.steer), clip(row.throttle, MIN_SPEED, MAX_SPEED))
+            command.steering, command.speed = (
+                math.radians(row.steer),
+                clip(row.throttle, MIN_SPEED, MAX_SPEED),
+            )
+            drive(car, models[0], conditions[0], last, command)
+            last.steering, last.speed = command.steering, command.speed
 
 
 def episode_starts(trace: np.ndarray) -> np.ndarray:

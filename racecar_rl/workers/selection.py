@@ -106,7 +106,7 @@ class Selection:
     def play(
         self, policy: Policy, rules: Rules, reward: Reward, count: int, filmed: bool = False
     ) -> list[Trial]:
-        car = CarSpec(self._job.metadata.version, policy.sensors)
+        car = CarSpec(self._job.metadata.car, policy.sensors)
         worlds = min(count, self._simulator.max_worlds, reward.max_cars or count)
         env = RaceEnv(self._simulator, "evaluation", self._tracks, rules, worlds, [car])
         with self._simulator.running():

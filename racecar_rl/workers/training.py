@@ -7,7 +7,6 @@ from racecar_rl.learn.ppo import Ppo
 from racecar_rl.learn.schedule import Limits, Schedule
 from racecar_rl.learn.segment import merged
 from racecar_rl.policy.model import Model
-from racecar_rl.sim.car import generation
 from racecar_rl.sim.saved import Saved, part
 from racecar_rl.store.checkpoint import Checkpoint
 from racecar_rl.store.experience import ExperienceFiles
@@ -57,12 +56,12 @@ class Trainer:
     def __enter__(self) -> "Trainer":
         job, settings = self._job, self._job.settings
         log.info(
-            "Training %s on %s (%s), with the %s network and the version %d car, into %s",
+            "Training %s on %s (%s), with the %s network and the car %s, into %s",
             settings.algorithm.upper(),
             job.track_names,
             settings.race_type,
             job.metadata.network if settings.network == "declared" else settings.network,
-            generation(job.metadata.version),
+            job.metadata.car,
             short(job.run.store.location),
         )
         job.run.store.delete(FINISHED)

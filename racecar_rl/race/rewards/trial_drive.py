@@ -28,7 +28,7 @@ def drive_trial(metadata: ModelMetadata, tracks: Sequence[Track], rules: Rules) 
     """Rows [step, world, 1], with one world for each track and direction that training will use."""
     worlds, actions = len(tracks) * (1 + rules.alternate), metadata.actions
     rules = replace(rules, max_steps=min(rules.max_steps, max(_STEP_BUDGET // worlds, _MIN_STEPS)))
-    env = RaceEnv(BuiltinSimulator(), "trial", tracks, rules, worlds, [CarSpec(metadata.version)])
+    env = RaceEnv(BuiltinSimulator(), "trial", tracks, rules, worlds, [CarSpec(metadata.car)])
     random, steps = np.random.default_rng(rules.seed), []
 
     def play(driver: Callable[[], np.ndarray], episodes: int = 1) -> None:

@@ -78,7 +78,7 @@ def _observe(policy: OnnxPolicy, circuit: Circuit, arcs: np.ndarray) -> Observat
     points = track.points_at(arcs % track.length if track.is_loop else arcs)[:, :2]
     for command, (x, y), yaw in zip(commands, points, circuit.locate(points)[2], strict=True):
         command["mode"], command["x"], command["y"], command["yaw"] = Mode.PLACE, x, y, yaw
-    simulator, car = BuiltinSimulator(), CarSpec(policy.manifest.metadata.version, policy.sensors)
+    simulator, car = BuiltinSimulator(), CarSpec(policy.manifest.metadata.car, policy.sensors)
     simulator.load("report", Scene((track,), len(arcs), (car,)))
     with simulator.running():
         return simulator.step("report", commands, np.zeros((len(arcs), 0), POSE)).observations[0]

@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
 
 
 def compare(lap: Driving, circuit: Circuit, line: Line, car: Car) -> Comparison:
-    length, rows, model = circuit.track.length, lap.rows, car_model(car.version)
+    length, rows, model = circuit.track.length, lap.rows, car_model(car.model)
     yaw = np.radians(rows["yaw"])
     pivots = lap.points - (NOSE + model["pivot"]) * np.column_stack([np.cos(yaw), np.sin(yaw)])
     lap_arcs, line_arcs = circuit.follow(pivots), circuit.follow(line.points)
@@ -57,9 +57,11 @@ def _summed(values: np.ndarray, stations: np.ndarray, length: float, arcs: np.nd
 
 def _launch(metres: np.ndarray, car: Car) -> np.ndarray:
     """The seconds that it takes to cover each distance from rest, flat out."""
-    model, speed, covered = car_model(car.version), 0.0, [0.0]
+    model, speed, covered = car_model(car.model), 0.0, [0.0]
     gain, blend, acceleration = (float(model[name]) for name in ("gain", "speed_blend", "acceleration"))
     while covered[-1] <= metres[-1]:
-        speed += min((gain * car.speed[1] - speed) * blend, acceleration * SUBSTEP)
+        speed += min(
+            (gain * min(car.speed[1], float(model["top_speed"])) - speed) * blend, acceleration * SUBSTEP
+        )
         covered.append(covered[-1] + speed * SUBSTEP)
     return np.interp(metres, covered, SUBSTEP * np.arange(len(covered)))

@@ -22,7 +22,7 @@ def cached_line(track: Track, car: Car) -> Line:
     """A file is named after all that decides the line, the search's source included. A bad one is ignored."""
     inputs = (
         track.rows.tobytes(),
-        repr((car, car_model(car.version))).encode(),
+        repr((car, car_model(car.model))).encode(),
         Path(search.__file__).read_bytes(),
     )
     name = f"{hashlib.sha256(b''.join(inputs)).hexdigest()[:32]}.npz"

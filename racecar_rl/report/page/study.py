@@ -20,9 +20,10 @@ from racecar_rl.report.run_settings import read_objects, read_settings
 from racecar_rl.report.saved_model import read_saved_model
 from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.metadata import DEFAULT_METADATA, ModelMetadata, parse_metadata
-from racecar_rl.settings.record import METADATA
+from racecar_rl.settings.record import METADATA, is_record
 from racecar_rl.settings.text import decode
 from racecar_rl.store.archive import METADATA_FILE
+from racecar_rl.store.inputs import stored_metadata, stored_record
 from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import trained_tracks
 from racecar_rl.store.run import Run
@@ -56,7 +57,7 @@ def _add_sections(
     study: Study, store: Store, driving: Driving, stints: list[Stint], metadata: ModelMetadata | None
 ) -> None:
     lead, use = stints[0], action_use(driving.latest(), metadata.actions if metadata else None)
-    car = car_of(ModelMetadata(use.space, version=(metadata or DEFAULT_METADATA).version))
+    car = car_of(ModelMetadata(use.space, car=(metadata or DEFAULT_METADATA).car))
     with ThreadPoolExecutor() as threads:  # the lines are found while the rest is made
         searches = [
             threads.submit(cached_line, circuit.track, car) if circuit and part.fastest_lap() else None
@@ -77,6 +78,8 @@ def _add_sections(
 
 
 def _metadata(store: Store) -> ModelMetadata | None:
+    if is_record(stored_record(run := Run(store))):
+        return stored_metadata(run)
     for key in (METADATA, METADATA_FILE):
         if (data := store.get(key)) is not None:
             where = store.where(key)

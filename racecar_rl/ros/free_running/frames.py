@@ -31,7 +31,7 @@ def frame_outlets(node: RacecarNode, drive: FreeDrive, eyes: tuple[Eye, ...]) ->
 
 
 def _mounts(drive: FreeDrive, car: Car, eyes: tuple[Eye, ...]) -> Iterator[Any]:
-    model, link = car_model(car.spec.version), partial(_link, drive, car)
+    model, link = car_model(car.spec.model), partial(_link, drive, car)
     yield link(BASE, LASER, Pose(lidar.MOUNT_X, 0.0, LASER_YAW), lidar.MOUNT_Z)
     for eye in eyes:
         mount = Pose(float(model["camera_x"]), eye.left)

@@ -7,6 +7,7 @@ from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.settings.resolve import resolve_flags
 from racecar_rl.settings.rollouts import RecorderSettings
 from racecar_rl.settings.training import DEFAULT_TRACK
+from racecar_rl.settings.world import TODAYS_CAR, older_car
 from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.access import use_storage
 from racecar_rl.track.load import load_track
@@ -23,7 +24,11 @@ def _work(node: RacecarNode) -> None:
     settings = resolve_flags(node.flags(RecorderSettings), RecorderSettings)
     use_storage(settings)
     store, track = store_for(settings), load_track(settings.track or DEFAULT_TRACK)
-    car = Car(settings.car, CarSpec(settings.car_version), settings.command_timeout)
+    car = Car(
+        settings.car,
+        CarSpec(older_car(settings.car_version) if settings.car_version else TODAYS_CAR),
+        settings.command_timeout,
+    )
     obey(node, car, alone=settings.car == "racecar")
     episodes = watched(
         Witness(track, bool(settings.reverse)), Senses(node, settings.car).sense, car.joints.step

@@ -31,6 +31,12 @@ def field_meshes(track: Track) -> dict[str, str]:
     return {name: _obj(polygons) for name, polygons in (faces | walls).items() if len(polygons)}
 
 
+def floor_mesh(tracks: list[Track]) -> str:
+    """An OBJ file of one rectangle under all their fields."""
+    fields = shapely.MultiPolygon([shapely.box(*track.field) for track in tracks])
+    return _obj(_triangles(shapely.box(*fields.bounds)))
+
+
 def _triangles(area: shapely.Geometry) -> np.ndarray:
     """[triangle, 3, 3], facing up."""
     triangles = shapely.orient_polygons(shapely.constrained_delaunay_triangles(area))

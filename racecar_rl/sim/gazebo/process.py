@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from racecar_rl.cache import cache_folder
 from racecar_rl.errors import RacecarError
+from racecar_rl.track.simapp import simapp_folder
 
 TIMEOUT = 120
 """Seconds for any answer. The first takes the longest, since shaders are compiled."""
@@ -22,6 +23,7 @@ _STYLES = re.compile(r"\x1b\[[\d;]*m")
 class GazeboProcess:
     def __init__(self, prefix: Path, files: Mapping[str, str]) -> None:
         """Starts on world.sdf and cars.json among the `files`, and does not wait for it."""
+        self.files = files
         self._folder = tempfile.TemporaryDirectory(prefix="racecar_rl-gazebo-", ignore_cleanup_errors=True)
         folder = Path(self._folder.name)
         for name, text in files.items():
@@ -86,6 +88,7 @@ def _variables(prefix: Path, folder: Path) -> dict[str, str]:
         "HOME": str(folder),
         "GZ_IP": "127.0.0.1",
         "GZ_PARTITION": folder.name,  # or two Gazebos would trigger each other's cameras
+        "GZ_SIM_RESOURCE_PATH": f"{folder}:{simapp_folder()}",
         "OGRE2_RESOURCE_PATH": str(prefix / "lib/OGRE-Next"),
         "MESA_SHADER_CACHE_DIR": str(cache_folder()),
         "LP_NUM_THREADS": "0",  # frames are small, and other cores have other workers

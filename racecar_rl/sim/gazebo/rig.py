@@ -26,12 +26,16 @@ class Device(NamedTuple):
     """For the template of that kind."""
 
 
-def devices(car: int, version: int, sensor: Sensor) -> list[Device]:
+def devices(car: int, model_name: str, sensor: Sensor) -> list[Device]:
     if sensor is Sensor.LIDAR:
         reach = math.pi - lidar.FIRST_ANGLE
         values: dict[str, Any] = {"x": lidar.MOUNT_X, "z": lidar.MOUNT_Z, "rays": lidar.RAYS, "reach": reach}
-        return [Device(f"car_{car}_lidar", "lidar", values | {"near": NEAR, "far": lidar.MAX_RANGE})]
-    model, (height, width) = car_model(version), _frame_size(sensor)
+        return [
+            Device(
+                f"car_{car}_lidar", "lidar", values | {"yaw": math.pi, "near": NEAR, "far": lidar.MAX_RANGE}
+            )
+        ]
+    model, (height, width) = car_model(model_name), _frame_size(sensor)
     values = {"x": model["camera_x"], "z": model["camera_z"], "pitch": model["camera_pitch"]}
     values |= {"field_of_view": FIELD_OF_VIEW, "width": width, "height": height, "near": NEAR, "far": FAR}
     sides = (

@@ -1,5 +1,6 @@
 """Gazebo behind the Simulator interface. It moves only inside a step, so a pause is just a refusal."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from racecar_rl.sim.gazebo.installation import find_gazebo
 from racecar_rl.sim.gazebo.paint import materials
 from racecar_rl.sim.gazebo.process import GazeboProcess
 from racecar_rl.sim.gazebo.rig import develop, devices, measure
-from racecar_rl.sim.gazebo.world import STOWED, TICKS, World
+from racecar_rl.sim.gazebo.world import STOWED, World
 from racecar_rl.sim.interface import (
     CAR_STATE,
     SENSOR_SHAPES,
@@ -26,6 +27,10 @@ from racecar_rl.sim.interface import (
 )
 from racecar_rl.sim.lidar import is_due
 from racecar_rl.sim.motion import WALL_CLEARANCE
+from racecar_rl.track.simapp import world_file
+
+MAX_GAZEBOS = 4
+"""That a scene keeps running. Each takes half a gigabyte."""
 
 
 class GazeboSimulator(Simulator):
@@ -37,14 +42,10 @@ class GazeboSimulator(Simulator):
         self.paused = True
 
     def load(self, name: str, scene: Scene) -> None:
-        """A Gazebo takes seconds to start, so one that already has this world is kept."""
+        """A Gazebo takes seconds to start, so those that already have this scene's worlds are kept."""
         check_scene(scene, self.max_worlds)
-        world, old = World(scene), self._stages.pop(name, None)
-        if old and (old.gazebo.failure or old.world.files != world.files):
-            old.gazebo.close()
-            old = None
-        gazebo = old.gazebo if old else GazeboProcess(self._prefix, world.files)
-        self._stages[name] = _Stage(scene, world, gazebo)
+        old = self._stages.pop(name, None)
+        self._stages[name] = _Stage(scene, self._prefix, old.gazebos if old else [])
 
     def step(self, name: str, commands: np.ndarray, objects: np.ndarray) -> Reading:
         if self.paused:
@@ -62,19 +63,34 @@ class GazeboSimulator(Simulator):
 
     def close(self) -> None:
         while self._stages:
-            self._stages.popitem()[1].gazebo.close()
+            for gazebo in self._stages.popitem()[1].gazebos:
+                gazebo.close()
 
 
 class _Stage:
-    """A scene in a Gazebo, which may have been left in any state by an earlier one."""
+    """A scene, with a Gazebo for each of DeepRacer's worlds and one for all its other tracks."""
 
-    def __init__(self, scene: Scene, world: World, gazebo: GazeboProcess) -> None:
-        self.scene, self.world, self.gazebo = scene, world, gazebo
+    def __init__(self, scene: Scene, prefix: Path, running: list[GazeboProcess]) -> None:
+        """Takes over the `running` Gazebos, in whatever state an earlier scene left them."""
+        self.scene = scene
+        self._prefix = prefix
+        files = [world_file(track) for track in scene.tracks]
+        generated = [number for number, file in enumerate(files) if file is None]
+        worlds = {file: World(scene, file, generated) for file in dict.fromkeys(files)}
+        self._worlds = [worlds[file] for file in files]
+        self.gazebos: list[GazeboProcess] = []
+        """The one that was used last comes last."""
+        for gazebo in running:
+            if not gazebo.failure and any(gazebo.files == world.files for world in worlds.values()):
+                self.gazebos.append(gazebo)
+            else:
+                gazebo.close()
+        self._gazebo = self._gazebo_of(self._worlds[0])
         self._state = np.zeros(len(scene.cars), CAR_STATE)
         self._track, self._conditions = 0, NOMINAL
         self._shown: tuple[int, bytes] | None = None
         self._devices = [
-            {sensor: [each.name for each in devices(number, car.version, sensor)] for sensor in car.sensors}
+            {sensor: [each.name for each in devices(number, car.model, sensor)] for sensor in car.sensors}
             for number, car in enumerate(scene.cars)
         ]
         self._ages = [0] * len(scene.cars)  # steps since each car was placed
@@ -84,26 +100,39 @@ class _Stage:
     def step(self, commands: np.ndarray, objects: np.ndarray) -> Reading:
         for command in commands[commands["mode"] == Mode.PLACE]:
             self._track = int(command["track"])
-            if self.scene.randomise:
-                self._conditions = conditions_of(self.scene.seed, int(command["episode"]))
+            self._conditions = conditions_of(self.scene, int(command["episode"]), self._track)
+        world = self._worlds[self._track]
+        if not self._shown or world is not self._worlds[self._shown[0]]:
+            self._gazebo, self._shown = self._gazebo_of(world), None
         cars = [self._order(car, command) for car, command in enumerate(commands)]
         wanted = [self._due(car, command["mode"]) for car, command in enumerate(commands)]
         names = sorted({name for due in wanted for each in due.values() for name in each})
-        props = {f"object_{number}": (x, y, 0.0, yaw) for number, (x, y, yaw) in enumerate(objects.tolist())}
-        request = {"ticks": TICKS, "cars": cars, "props": props, "paint": {}, "sensors": names}
-        if self._shown != (shown := (self._track, self._conditions.tobytes())):
+        props = {
+            f"object_{number}": (x, y, world.heights[number], yaw)
+            for number, (x, y, yaw) in enumerate(objects.tolist())
+        }
+        request = {"ticks": world.ticks, "cars": cars, "props": props, "paint": {}, "sensors": names}
+        if self._shown != (shown := (self._track, self._conditions["colours"].tobytes())):
             self._shown, paints = shown, materials(self._conditions)
-            request["paint"] = {name: paints[surface] for name, surface in self.world.surfaces.items()}
-            for number in range(len(self.scene.tracks)):
+            request["paint"] = {name: paints[surface] for name, surface in world.surfaces.items()}
+            for number in world.fields:
                 props[f"field_{number}"] = (0, 0, 0 if number == self._track else STOWED, 0)
 
-        states, data = self.gazebo.ask(request, len(names))
+        states, data = self._gazebo.ask(request, len(names))
         self._state = np.array(list(map(tuple, states)), CAR_STATE)
         sensed, state = dict(zip(names, data, strict=True)), self._state.copy()
         for car in state:
             if (inside := self._inside(car["x"], car["y"])) != (car["x"], car["y"]):
                 car["x"], car["y"], car["speed"] = *inside, 0
         return Reading(state[None], [self._observe(car, due, sensed) for car, due in enumerate(wanted)])
+
+    def _gazebo_of(self, world: World) -> GazeboProcess:
+        if gazebo := next((each for each in self.gazebos if each.files == world.files), None):
+            self.gazebos.remove(gazebo)
+        elif len(self.gazebos) == MAX_GAZEBOS:
+            self.gazebos.pop(0).close()
+        self.gazebos.append(gazebo or GazeboProcess(self._prefix, world.files))
+        return self.gazebos[-1]
 
     def _order(self, car: int, command: np.ndarray) -> dict[str, Any]:
         """The arguments of bridge.car.Car.obey. As in the built-in simulator, a car stops short of a wall."""

@@ -84,7 +84,7 @@ class Driver:
             self._deliver()
 
     def drive_in_simulator(self) -> None:
-        job, car = self._job, CarSpec(self._job.metadata.version, self._explorer.sensors)
+        job, car = self._job, CarSpec(self._job.metadata.car, self._explorer.sensors)
         check_simulator(job.settings.simulator)
         with open_simulator(job.settings.simulator) as simulator, simulator.running():
             env = RaceEnv(simulator, "training", job.tracks, job.rules, 1, [car])

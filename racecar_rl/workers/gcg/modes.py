@@ -31,7 +31,7 @@ class Online(Trainer):
         random = np.random.default_rng([settings.seed, 1, schedule.steps])
         self._explorer = Explorer(self._policy(), job.metadata.actions, random)
         self.decision_seconds = self._explorer.decision_seconds
-        self._car = CarSpec(job.metadata.version, self._explorer.sensors)
+        self._car = CarSpec(job.metadata.car, self._explorer.sensors)
         worlds = min(settings.cars, simulator.max_worlds)
         env = RaceEnv(simulator, "training", job.tracks, job.rules, worlds, [self._car])
         env.reset(schedule.episodes)

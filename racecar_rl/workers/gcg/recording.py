@@ -71,7 +71,7 @@ def record_model(settings: RecordingSettings) -> Counts:
         seed=settings.seed + earlier,
         randomise=settings.randomise,
     )
-    car = CarSpec(manifest.metadata.version, tuple(dict.fromkeys((*policy.sensors, Sensor.POOLED_CAMERA))))
+    car = CarSpec(manifest.metadata.car, tuple(dict.fromkeys((*policy.sensors, Sensor.POOLED_CAMERA))))
     log.info("Recording %s, checkpoint %s.", short(found.source), found.checkpoint_name)
     with open_simulator(settings.simulator) as simulator, simulator.running():
         worlds = min(math.ceil(settings.steps / MOST_STEPS), simulator.max_worlds, 32)

@@ -72,7 +72,7 @@ class Witness:
         return self.tape.add(sensed.frame, snapshot(row))
 
     def _follow(self, sensed: Sensed) -> None:
-        state = np.array([[(*sensed.pose, sensed.speed, 0, sensed.yaw_rate)]], CAR_STATE)
+        state = np.array([[(*sensed.pose, sensed.speed, 0, sensed.yaw_rate, 0)]], CAR_STATE)
         follow_all(*self._courses, self._world, self._row[None], state)
 
     def _judge(self, car: np.void, speed_before: float) -> Status:

@@ -39,7 +39,7 @@ Choose = Callable[[np.ndarray], np.ndarray]
 class DataWorker:
     def __init__(self, job: TrainingJob, origin: Origin, simulator: Simulator) -> None:
         self._job, settings, self._manifest = job, job.settings, manifest_of(job)
-        self._env = RaceEnv(simulator, "training", job.tracks, job.rules, 1, [CarSpec(job.metadata.version)])
+        self._env = RaceEnv(simulator, "training", job.tracks, job.rules, 1, [CarSpec(job.metadata.car)])
         self._reward = BuiltinReward(self._manifest.state.reward, job.tracks)
         self._random = np.random.default_rng([settings.seed, 0, job.worker, origin.episodes])
         self._episodes = itertools.count(origin.episodes + job.worker, settings.workers)

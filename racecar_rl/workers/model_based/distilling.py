@@ -33,7 +33,7 @@ def distil(job: TrainingJob, teacher_model: Model, simulator: Simulator) -> Mode
     policy = OnnxPolicy(Model(manifest, student.graph()), shortcut=True)
     worlds, random = min(WORLDS, simulator.max_worlds), np.random.default_rng(settings.seed)
     rules = replace(job.rules, max_steps=settings.episode_steps)
-    car = CarSpec(job.metadata.version, policy.sensors)
+    car = CarSpec(job.metadata.car, policy.sensors)
     env = RaceEnv(simulator, "training", job.tracks, rules, worlds, [car])
     seen, wanted = list[Inputs](), list[np.ndarray]()
     for number in range(ROUNDS):

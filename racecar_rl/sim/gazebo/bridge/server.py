@@ -12,7 +12,7 @@ from gz.math import Pose3d
 from gz.msgs.material_color_pb2 import MaterialColor
 from gz.transport import Node
 
-from .car import Car, Drivetrain
+from .car import KINDS, Car
 from .sensors import Camera, Lidar
 
 STILL_TICKS = 3
@@ -22,13 +22,14 @@ STILL_TICKS = 3
 class Server:
     def __init__(self, folder: Path) -> None:
         common.set_verbosity(1)
-        self._drivetrains = [Drivetrain(**car) for car in json.loads((folder / "cars.json").read_text())]
+        self._drivetrains = json.loads((folder / "cars.json").read_text())
         self._cars: list[Car] = []
         self._sensors: dict[str, Camera | Lidar] = {}
         self._orders: Sequence[dict[str, Any]] = []
         self._props: dict[str, list[float]] = {}
         self._states: list[tuple[float, ...]] = []
-        self._ticks_left, self._time = 0, 0.0
+        self._tick = self._ticks = 0
+        self._time = 0.0
         self._fixture = sim.TestFixture(str(folder / "world.sdf"))
         self._fixture.on_pre_update(self._before_tick)
         self._fixture.on_post_update(self._after_tick)
@@ -51,8 +52,9 @@ class Server:
             material = {key: dict(zip("rgba", (*rgb, 1), strict=True)) for key, rgb in colours.items()}
             self._painter.publish(MaterialColor(entity={"name": visual}, entity_match="ALL", **material))
         self._orders, self._props = cars, props
-        self._ticks_left = ticks if any(order["drive"] for order in cars) else STILL_TICKS
-        self._run(self._ticks_left - 1)
+        self._tick = 0
+        self._ticks = ticks if any(order["drive"] for order in cars) else STILL_TICKS
+        self._run(self._ticks - 1)
         for sensor in due:
             sensor.arm()
         self._run(1)
@@ -76,7 +78,8 @@ class Server:
         if not self._cars:
             self._world = sim.World(sim.world_entity(ecm))
             for number, drivetrain in enumerate(self._drivetrains):
-                self._cars.append(Car(ecm, self._world.model_by_name(ecm, f"car_{number}"), drivetrain))
+                kind, model = KINDS[drivetrain.pop("kind")], self._world.model_by_name(ecm, f"car_{number}")
+                self._cars.append(kind(ecm, model, **drivetrain))
         while self._props:
             name, (x, y, z, yaw) = self._props.popitem()
             sim.Model(self._world.model_by_name(ecm, name)).set_world_pose_cmd(
@@ -86,12 +89,12 @@ class Server:
             if pose := order.pop("put", None):
                 car.put(ecm, *pose)
             else:
-                car.drive(ecm, info.dt.total_seconds(), *order["drive"] or (0.0, 0.0))
+                car.drive(ecm, self._tick, info.dt.total_seconds(), *order["drive"] or (0.0, 0.0))
 
     def _after_tick(self, info: Any, ecm: Any) -> None:
         if not info.paused:
-            self._ticks_left -= 1
-            if self._ticks_left == 0:
+            self._tick += 1
+            if self._tick == self._ticks:
                 self._states, self._time = (
                     [car.state(ecm) for car in self._cars],
                     info.sim_time.total_seconds(),
