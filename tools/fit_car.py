@@ -15,10 +15,12 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from scipy.optimize import least_squares
+from torch.nn import functional
 
 from racecar_rl.cache import cache_folder
 from racecar_rl.kernels import kernel, seed_stream
@@ -26,7 +28,19 @@ from racecar_rl.policy.kinds import policy_of
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rules import Rules
-from racecar_rl.sim.car import BICYCLE, MAX_SPEED, MAX_STEERING, TYRES, drive, model_of
+from racecar_rl.sim.car import (
+    BICYCLE,
+    CORRECTED,
+    MAX_SPEED,
+    MAX_STEERING,
+    SIGNS,
+    TYRES,
+    UNITS,
+    correction_share,
+    drive,
+    model_of,
+    signs_of,
+)
 from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.sim.gazebo.simulator import GazeboSimulator
 from racecar_rl.sim.interface import CAR_STATE, COMMAND, POSE, STEP_HZ, CarSpec, Mode, Reading, Scene
@@ -41,6 +55,8 @@ MANOEUVRES, MANOEUVRE_STEPS, REPEATED, LAPS = 90, 60, 24, 12
 FIELD = Track("field", np.array([[0.0, 0, 0, 20, 0, -20], [40, 0, 40, 20, 40, -20]]))
 LOWEST = {"slip": 0.1, "gyration": 0.007, "understeer": 0.0} | {x: 0.001 for x in BICYCLE if "lag" in x}
 """Below the first two, the tyres are too stiff for the kernel's ticks."""
+DECAY = 1.0
+"""The penalty on the correction's weights."""
 STEP = np.dtype([("command", COMMAND), ("state", CAR_STATE)])
 """A command, and the state after it. An episode starts with the step that places the car."""
 
@@ -119,7 +135,7 @@ class Windows(NamedTuple):
             commands[control][commands["mode"] == Mode.PLACE] = 0
         return cls(parts["state"][:, 0].copy(), commands, parts["state"][:, -1].copy())
 
-    def driven(self, constants: dict[str, float]) -> np.ndarray:
+    def driven(self, constants: dict[str, Any]) -> np.ndarray:
         cars = self.starts.copy()
         _drive_all(cars, np.array([model_of(constants)]), NOMINAL.copy(), self.commands)
         return cars
@@ -141,9 +157,11 @@ def _places(cars: np.ndarray) -> np.ndarray:
     return cars["x"] + 1j * cars["y"]
 
 
-def fit(
-    names: Sequence[str], constants: dict[str, float], episodes: Sequence[np.ndarray]
-) -> dict[str, float]:
+def _turned(cars: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.angle(np.exp(1j * (cars["yaw"] - others["yaw"])))
+
+
+def fit(names: Sequence[str], constants: dict[str, Any], episodes: Sequence[np.ndarray]) -> dict[str, Any]:
     """Robust least squares on the pose after a third of a second, and after a whole one."""
     spans = {2.0: Windows.of(episodes, STEP_HZ // 3, 3), 1.0: Windows.of(episodes, STEP_HZ, 3)}
 
@@ -152,8 +170,7 @@ def fit(
         for weight, windows in spans.items():
             cars = windows.driven(constants | dict(zip(names, values, strict=True)))
             off = _places(cars) - _places(windows.ends)
-            turned = np.angle(np.exp(1j * (cars["yaw"] - windows.ends["yaw"])))
-            parts += [weight * off.real, weight * off.imag, weight * 0.3 * turned]
+            parts += [weight * off.real, weight * off.imag, weight * 0.3 * _turned(cars, windows.ends)]
         return np.concatenate(parts)
 
     bounds = [LOWEST.get(name, -np.inf) for name in names], np.inf
@@ -164,7 +181,41 @@ def fit(
     return dict(zip(names, result.x.tolist(), strict=True))
 
 
-def fit_shake(constants: dict[str, float], episodes: Sequence[np.ndarray]) -> float:
+def fit_correction(constants: dict[str, Any], episodes: Sequence[np.ndarray]) -> dict[str, Any]:
+    """Regression on what the tyres miss in single steps, and in their mirror images."""
+    windows, model = Windows.of(episodes, 1), model_of(constants).view(np.recarray)[()]
+    cars, ends = windows.driven(constants), windows.ends
+    steps = zip(windows.starts.view(np.recarray), windows.commands.view(np.recarray), strict=True)
+    signs = np.array([signs_of(car, model, a.speed, b.speed, b.steering) for car, (a, b) in steps])
+    off = (_places(ends) - _places(cars)) * np.exp(-1j * cars["yaw"])
+    misses = np.column_stack(
+        [off.real, off.imag, _turned(ends, cars), *(ends[x] - cars[x] for x in CORRECTED[3:])]
+    )
+    scales = misses.std(axis=0)
+    inputs = torch.tensor(np.vstack([signs, signs * np.repeat([1, -1], SIGNS // 2)]))
+    targets = torch.tensor(np.vstack([misses, misses * (1, -1, -1, 1, -1, -1)]) / scales)
+    shares = torch.tensor([[correction_share(speed)] for speed in cars["speed"]] * 2)
+
+    torch.manual_seed(0)
+    hidden = (0.5 * torch.randn(UNITS, SIGNS, dtype=torch.float64)).requires_grad_()
+    output = torch.zeros(UNITS, len(CORRECTED), dtype=torch.float64, requires_grad=True)
+    optimiser = torch.optim.LBFGS(
+        [hidden, output], max_iter=500, history_size=20, line_search_fn="strong_wolfe"
+    )
+
+    def loss() -> torch.Tensor:
+        optimiser.zero_grad()
+        guesses = shares * functional.softsign(inputs @ hidden.T) @ output
+        total = functional.huber_loss(guesses, targets, reduction="sum")
+        total = (total + DECAY * (hidden.square().sum() + output.square().sum())) / len(inputs)
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+    return {"hidden": hidden.detach().numpy(), "output": output.detach().numpy() * scales}
+
+
+def fit_shake(constants: dict[str, Any], episodes: Sequence[np.ndarray]) -> float:
     """So that our shaken car strays from our smooth one as far as the URDF does."""
     windows = Windows.of(episodes, STEP_HZ)
     smooth, shake = _places(windows.driven(constants | {"shake": 0})), 0.1
@@ -184,9 +235,10 @@ def main(models: Sequence[str]) -> None:
         raise SystemExit("DeepRacer's car is missing. `racecar tracks download reinvent_base` fetches it.")
     kinds = {"Manoeuvres": manoeuvres(MANOEUVRES), "Laps": [lap for name in models for lap in laps(name)]}
     fitted = [episode for episodes in kinds.values() for k, episode in enumerate(episodes) if k % 3]
-    constants = json.loads(CONSTANTS.read_text()) | {"shake": 0.0}
+    constants = json.loads(CONSTANTS.read_text()) | {"shake": 0.0, "output": 0.0}
     constants |= fit(TYRES, constants, fitted)
     constants |= fit(BICYCLE, constants | {"traction": 0.0}, fitted)
+    constants |= fit_correction(constants, fitted)
 
     for kind, episodes in filter(lambda item: item[1], kinds.items()):
         windows = Windows.of(episodes[::3], STEP_HZ)
@@ -202,7 +254,8 @@ def main(models: Sequence[str]) -> None:
     say("Manoeuvres, the URDF itself from a start 1 mm away", first.moves() - again.moves())
 
     constants["shake"] = fit_shake(constants, fitted)
-    CONSTANTS.write_text(json.dumps({name: round(x, 5) for name, x in constants.items()}, indent=2) + "\n")
+    lines = [f'"{name}": {np.round(value, 6).tolist()}' for name, value in constants.items()]
+    CONSTANTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import functools
 import json
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -58,9 +59,16 @@ TYRES = (
     "roll_transfer",  # the share that moves outwards for each m/s^2
 )
 """Four driven tyres under a rigid body. Both sets are fitted as wholes, so no constant is physical alone."""
+UNITS = 32
+"""Of the small network that corrects each step for what rigid tyres lack, such as their hopping."""
+SIGNS = 10
+CORRECTED = ("x", "y", "yaw", "speed", "slide", "yaw_rate")
+"""The network's inputs are `signs_of` a step, and its outputs are added to these. x is ahead and y left."""
 
 MODEL = record(
     **dict.fromkeys((*BICYCLE, *TYRES), "f8"),
+    hidden=("f8", (UNITS, SIGNS)),
+    output=("f8", (UNITS, len(CORRECTED))),
     shake="f8",  # the random kicks to its yaw rate, for each (m/s)^2 of the wheels
     top_speed="f8",  # of commands
     delay="i8",  # sub-steps from a frame until its command reaches the wheels
@@ -96,7 +104,7 @@ def car_model(name: str) -> np.ndarray:
     return model_of(dict(zip(BICYCLE, _OLDER[name], strict=True)) | camera)
 
 
-def model_of(constants: Mapping[str, float]) -> np.ndarray:
+def model_of(constants: Mapping[str, Any]) -> np.ndarray:
     """A MODEL record. Without TYRES, it is a bicycle."""
     model = np.zeros((), MODEL)
     for name, value in {"top_speed": MAX_SPEED, **_CAMERA, **constants}.items():
@@ -107,7 +115,7 @@ def model_of(constants: Mapping[str, float]) -> np.ndarray:
 
 
 @functools.cache
-def _fitted() -> dict[str, float]:
+def _fitted() -> dict[str, Any]:
     """What tools/fit_car.py wrote."""
     return json.loads((worlds_folder() / "car.json").read_text())
 
@@ -116,6 +124,9 @@ def _fitted() -> dict[str, float]:
 def drive(car: Record, model: Record, conditions: Record, last: Record, command: Record) -> None:
     """Advance a CAR_STATE by one step, under CONDITIONS. The `last` command stays in force for a while."""
     late = min(max(model.delay + conditions.latency, 0), SUBSTEPS)
+    signs = signs_of(
+        car, model, last.speed * conditions.throttle, command.speed * conditions.throttle, command.steering
+    )
     for substep in range(SUBSTEPS):
         steering, speed = (last.steering, last.speed) if substep < late else (command.steering, command.speed)
         steering = clip(steering + conditions.steering_bias, -MAX_STEERING, MAX_STEERING)
@@ -126,7 +137,57 @@ def drive(car: Record, model: Record, conditions: Record, last: Record, command:
             _roll(car, model, steering, model.rolling * speed, conditions.grip)
         else:
             _follow(car, model, steering, speed, model.grip * conditions.grip)
+    if model.traction:
+        _correct(car, model, signs)
     car.yaw = (car.yaw + math.pi) % (2 * math.pi) - math.pi
+
+
+@device
+def signs_of(
+    car: Record, model: Record, last_speed: float, speed: float, steering: float
+) -> tuple[float, ...]:
+    """Each is of the order of 1. Gazebo limits friction along the world's axes, so the heading counts."""
+    return (
+        1.0,
+        car.speed - 2,
+        2 * (min(speed, model.top_speed) - car.speed),
+        min(last_speed, model.top_speed) - car.speed,
+        math.cos(4 * car.yaw) / 2,
+        # These change sign in a mirror.
+        math.sin(4 * car.yaw) / 2,
+        3 * car.slide,
+        car.yaw_rate / 2,
+        4 * car.steering,
+        4 * clip(steering, -MAX_STEERING, MAX_STEERING),
+    )
+
+
+@device
+def correction_share(speed: float) -> float:
+    """The correction fades out towards rest, so that a car that stands stays where it is."""
+    return clip(speed - 0.2, 0.0, 1.0)
+
+
+@device
+def _correct(car: Record, model: Record, signs: tuple[float, ...]) -> None:
+    share = correction_share(car.speed)
+    ahead = left = yaw = speed = slide = yaw_rate = 0.0
+    for unit in range(UNITS):
+        total = 0.0
+        for i in range(SIGNS):
+            total += model.hidden[unit, i] * signs[i]
+        level = share * total / (1 + abs(total))
+        ahead += level * model.output[unit, 0]
+        left += level * model.output[unit, 1]
+        yaw += level * model.output[unit, 2]
+        speed += level * model.output[unit, 3]
+        slide += level * model.output[unit, 4]
+        yaw_rate += level * model.output[unit, 5]
+    car.x, car.y = to_world(car, ahead, left)
+    car.yaw += yaw
+    car.speed += speed
+    car.slide += slide
+    car.yaw_rate += yaw_rate
 
 
 @device
