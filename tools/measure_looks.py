@@ -18,16 +18,17 @@ from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.conditions import NOMINAL, SURFACES
 from racecar_rl.sim.interface import COMMAND, CROP_ROWS, POSE, CarSpec, Mode, Scene, Sensor, Shape
-from racecar_rl.track.load import load_track, worlds_folder
+from racecar_rl.track.load import load_track, looks, worlds_folder
 from racecar_rl.track.simapp import world_file
 from racecar_rl.track.track import Track
 
 LOOKS = worlds_folder() / "looks.json"
-VIEWS = 24
+VIEWS = 18
 OBJECTS = {"box": Shape.BOX, "bot": Shape.CAR, "small_box": Shape.SMALL_BOX}
 GROUND = ("grass", "line", "road", "dash")
 WALLS = ("wall_0", "wall_1", "wall_2", "wall_3")
-CHOICES = {"line_width": np.arange(0.02, 0.101, 0.008), "dash_growth": (-0.02, -0.005, 0.0, 0.005, 0.015)}
+LINES = [(0.0, 0.05), (0.0, 0.076), (0.0, 0.1), (0.04, 0.076), (0.076, 0.076), (0.1, 0.1)]
+"""How far outside the border an edge line may begin, and its width. The widest stands for a line and a kerb."""
 
 
 def views_of(track: Track) -> tuple[np.ndarray, np.ndarray]:
@@ -49,7 +50,7 @@ def views_of(track: Track) -> tuple[np.ndarray, np.ndarray]:
 
 def measure(track: Track) -> dict[str, Any]:
     commands, objects = views_of(track)
-    scene = Scene((replace(track, look=""),), 1, (CarSpec(sensors=(Sensor.COLOUR,)),), (*OBJECTS.values(),))
+    scene = Scene((track,), 1, (CarSpec(sensors=(Sensor.COLOUR,)),), (*OBJECTS.values(),))
     with open_simulator("gazebo") as gazebo, gazebo.running():
         gazebo.load("views", scene)
         frames = [
@@ -59,34 +60,40 @@ def measure(track: Track) -> dict[str, Any]:
     real = np.reshape(frames, (VIEWS, 120, 4, 160, 4, 3)).mean(axis=(2, 4))[:, CROP_ROWS:]
     grey = real @ (0.299, 0.587, 0.114)
 
-    def share(surface: str, **shape: float) -> np.ndarray:
-        """How much of each pixel is that surface."""
+    def drawn_with(outset: float, width: float) -> Track:
+        looks()[name := f"{outset} {width}"] = {
+            "colours": {},
+            "line_outset": outset,
+            "line_width": width,
+            "grain": 0,
+        }
+        return replace(track, look=name)
+
+    def share(surface: str, painted: Track) -> np.ndarray:
+        """How much of each pixel is that surface. Dashes are widened, since theirs are not where ours are."""
         conditions = NOMINAL.copy()
-        conditions["colours"] = 255 * np.equal(SURFACES, surface)[:, None]
-        for name, value in shape.items():
-            conditions[name] = value
+        conditions["colours"], conditions["dash_growth"] = 255 * np.equal(SURFACES, surface)[:, None], 0.02
         with (ours := BuiltinSimulator(conditions)).running():
-            ours.load("views", replace(scene, worlds=VIEWS, cars=(CarSpec(sensors=(Sensor.CAMERA,)),)))
+            ours.load("views", Scene((painted,), VIEWS, (CarSpec(sensors=(Sensor.CAMERA,)),), scene.objects))
             drawn = ours.step("views", commands, objects).observations[0][Sensor.CAMERA]
         return drawn[:, CROP_ROWS:, :, 0] / 254
 
-    def misfit(**shape: float) -> float:
-        shares = np.stack([share(surface, **shape) for surface in GROUND], axis=-1)
+    def misfit(painted: Track) -> float:
+        shares = np.stack([share(surface, painted) for surface in GROUND], axis=-1)
         ground = shares.sum(axis=-1) > 0.97
         colours = np.linalg.lstsq(shares[ground], grey[ground])[0]
-        return float(np.abs(shares[ground] @ colours - grey[ground]).mean())
+        return float(np.square(shares[ground] @ colours - grey[ground]).mean())
 
-    shape: dict[str, float] = {}
-    for name, values in CHOICES.items():
-        shape[name] = round(min(values, key=lambda value: misfit(**shape, **{name: value})), 3)
-
-    colours, where = {}, {surface: share(surface, **shape) > 0.97 for surface in (*GROUND, *WALLS)}
+    outset, width = min(LINES, key=lambda line: misfit(drawn_with(*line)))
+    painted = drawn_with(outset, width)
+    colours, where = {}, {surface: share(surface, painted) > 0.97 for surface in (*GROUND, *WALLS)}
+    where["dash"] &= grey >= np.percentile(grey[where["dash"]], 85)
     any_wall = np.any([where[wall] for wall in WALLS], axis=0)
     for surface, pixels in where.items():
         seen = pixels if pixels.sum() > 100 else any_wall if surface in WALLS else where["road"]
         colours[surface] = np.median(real[seen], axis=0)
     for number, name in enumerate(OBJECTS):
-        shade = share("bot" if name == "bot" else "box")
+        shade = share("bot" if name == "bot" else "box", painted)
         seen = (shade > 0.6) & (objects["x"][:, number] < 900)[:, None, None]
         colours[name] = np.median(real[seen] / shade[seen, None], axis=0).clip(0, 255)
     spreads = [
@@ -95,19 +102,20 @@ def measure(track: Track) -> dict[str, Any]:
     ]
     return {
         "colours": {name: np.round(rgb).astype(int).tolist() for name, rgb in colours.items()},
-        **shape,
+        "line_outset": outset,
+        "line_width": width,
         "grain": round(min(float(np.mean(spreads)), 0.25), 2),
     }
 
 
 def main(names: list[str]) -> None:
-    looks = json.loads(LOOKS.read_text())
+    known = json.loads(LOOKS.read_text())
     for name in names:
         if not world_file(track := load_track(name)):
             raise SystemExit(f"The world {name} is missing. `racecar tracks download {name}` fetches it.")
-        look = looks[re.sub(r"_c?cw$", "", name)] = measure(track)
+        look = known[re.sub(r"_c?cw$", "", name)] = measure(track)
         print(name, look, flush=True)
-        lines = [f"{json.dumps(world)}: {json.dumps(looks[world])}" for world in sorted(looks)]
+        lines = [f"{json.dumps(world)}: {json.dumps(known[world])}" for world in sorted(known)]
         LOOKS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

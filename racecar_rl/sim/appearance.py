@@ -12,7 +12,7 @@ from racecar_rl.kernels import device
 from racecar_rl.sim.interface import Shape
 
 LINE_WIDTH = 0.076
-"""Edge lines lie inside the borders."""
+"""Edge lines lie inside the borders, unless a track's look moves them out."""
 WIDEST_LINE = 0.1
 DASH_LENGTH, DASH_WIDTH, DASH_PERIOD = 0.051, 0.025, 0.102
 WALL_HEIGHT = 1.0

@@ -96,7 +96,7 @@ def nominal_conditions(scene: Scene, plain: np.ndarray = NOMINAL) -> np.ndarray:
             for number, surface in enumerate(SURFACES):
                 if colour := colours.get("wall_0" if surface.startswith("clutter") else surface):
                     own["colours"][number] = colour
-            for name in ("line_width", "dash_growth", "grain"):
+            for name in ("line_width", "grain"):
                 own[name] = measured[name]
     return conditions
 

@@ -16,6 +16,7 @@ from racecar_rl.sim.appearance import (
     LAST_GROUND_CODE,
     ROAD_CODE,
 )
+from racecar_rl.track.load import looks
 from racecar_rl.track.track import Track
 
 TEXELS_PER_METRE = 100
@@ -42,22 +43,30 @@ def ground_texture(track: Track) -> np.ndarray:
     ends = np.hstack([inner[[0, -1]], outer[[0, -1]]])
     dashes = dashes_of(track) - (x0, y0, x0, y0)
     crossings, codes = np.zeros(shape, np.uint8), np.full(shape, 255, np.uint8)
-    _paint(borders if track.is_loop else np.concatenate([borders, ends]), dashes, crossings, codes)
+    edges = borders if track.is_loop else np.concatenate([borders, ends])
+    outset = round(looks().get(track.look, {}).get("line_outset", 0.0) / CODE_STEP)
+    _paint(edges, dashes, outset, crossings, codes)
     codes.flags.writeable = False
     return codes
 
 
 @kernel
-def _paint(edges: np.ndarray, dashes: np.ndarray, crossings: np.ndarray, codes: np.ndarray) -> None:
-    """Edges and dashes are rows of x, y, x, y in metres from texel (0, 0)."""
+def _paint(
+    edges: np.ndarray, dashes: np.ndarray, outset: int, crossings: np.ndarray, codes: np.ndarray
+) -> None:
+    """Edges and dashes are rows of x, y, x, y in metres from texel (0, 0).
+
+    Many of DeepRacer's worlds paint their lines outside the borders, by `outset` codes.
+    """
+    reach = max(ROAD_CODE - BORDER_CODE, BORDER_CODE + outset) * CODE_STEP
     for i in range(len(edges)):
-        _measure_edge(edges[i, 0], edges[i, 1], edges[i, 2], edges[i, 3], crossings, codes)
+        _measure_edge(edges[i, 0], edges[i, 1], edges[i, 2], edges[i, 3], reach, crossings, codes)
     for row in range(codes.shape[0]):
         on_road = 0
         for column in range(codes.shape[1]):
             on_road ^= crossings[row, column]
             distance = int(codes[row, column])
-            code = BORDER_CODE + distance if on_road else BORDER_CODE - distance
+            code = BORDER_CODE + outset + (distance if on_road else -distance)
             codes[row, column] = min(max(code, 0), ROAD_CODE)
     for i in range(len(dashes)):
         _paint_dash(dashes[i, 0], dashes[i, 1], dashes[i, 2], dashes[i, 3], codes)
@@ -72,10 +81,10 @@ def _texels_near(a: float, b: float, margin: float) -> range:
 
 @device
 def _measure_edge(
-    ax: float, ay: float, bx: float, by: float, crossings: np.ndarray, distances: np.ndarray
+    ax: float, ay: float, bx: float, by: float, margin: float, crossings: np.ndarray, distances: np.ndarray
 ) -> None:
     """Lower the distances near an edge, and mark the first texel to its right in each row."""
-    dx, dy, margin = bx - ax, by - ay, (ROAD_CODE - BORDER_CODE) * CODE_STEP
+    dx, dy = bx - ax, by - ay
     for row in _texels_near(ay, by, margin):
         y = row / TEXELS_PER_METRE
         if (ay > y) != (by > y):
@@ -84,7 +93,7 @@ def _measure_edge(
             x = column / TEXELS_PER_METRE
             t = clip(((x - ax) * dx + (y - ay) * dy) / max(dx * dx + dy * dy, 1e-18), 0.0, 1.0)
             distance = math.sqrt((ax + t * dx - x) ** 2 + (ay + t * dy - y) ** 2)
-            distances[row, column] = min(distances[row, column], round(distance / CODE_STEP))
+            distances[row, column] = min(distances[row, column], round(min(distance / CODE_STEP, 255.0)))
 
 
 @device
