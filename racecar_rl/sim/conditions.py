@@ -92,7 +92,7 @@ def nominal_conditions(scene: Scene, plain: np.ndarray = NOMINAL) -> np.ndarray:
         if measured := looks().get(track.look):
             colours = dict(measured["colours"])
             if Shape.SMALL_BOX in scene.objects:
-                colours["box"] = colours["small_box"]
+                colours["box"] = colours.get("small_box")
             for number, surface in enumerate(SURFACES):
                 if colour := colours.get("wall_0" if surface.startswith("clutter") else surface):
                     own["colours"][number] = colour
