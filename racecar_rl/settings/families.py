@@ -1,5 +1,6 @@
 """The families of algorithms, and what the options mean to each. workers/families.py has their loops."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -36,7 +37,10 @@ class Family(NamedTuple):
 
 
 def _model_free_defaults(given: Mapping[str, Any]) -> Mapping[str, Any]:
-    return learning_defaults(given["algorithm"], given.get("network"), given.get("device"))
+    defaults = learning_defaults(given["algorithm"], given.get("network"), given.get("device"))
+    # By progress alone, an early and slow checkpoint that never leaves the road would be the best.
+    pays_for_speed = re.fullmatch(r"progress|lap.?time", given.get("reward", "progress"), re.IGNORECASE)
+    return defaults | ({"best_model_metric": "racetime"} if pays_for_speed else {})
 
 
 def _model_based_defaults(given: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -86,9 +86,10 @@ class TrainingJob(Options):
         ge=1,
         le=MAX_CARS,
     )
-    best_model_metric: Literal["progress", "reward", "laptime"] = option(
+    best_model_metric: Literal["progress", "reward", "laptime", "racetime"] = option(
         "progress",
-        "What makes a checkpoint the best.",
+        "What makes a checkpoint the best. With the built-in progress and lap-time rewards the default is racetime: "
+        "the time for a lap, plus 10 s times the share of laps that are not finished.",
         yaml="BEST_MODEL_METRIC",
         env="DR_TRAIN_BEST_MODEL_METRIC",
     )

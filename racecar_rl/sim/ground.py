@@ -65,7 +65,7 @@ def _paint(
         on_road = 0
         for column in range(codes.shape[1]):
             on_road ^= crossings[row, column]
-            distance = int(codes[row, column])
+            distance = np.int64(codes[row, column])
             code = BORDER_CODE + outset + (distance if on_road else -distance)
             codes[row, column] = min(max(code, 0), ROAD_CODE)
     for i in range(len(dashes)):

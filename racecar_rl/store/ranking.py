@@ -8,6 +8,8 @@ from racecar_rl.race.laps import Lap
 from racecar_rl.store.run import RANKING, Run
 
 UNFINISHED_LAP_MS = 999_999
+UNFINISHED_PENALTY = 10.0
+"""Seconds. Under racetime, finishing 1 % more of the laps is worth as much as laps that are 0.1 s quicker."""
 
 
 class Score(NamedTuple):
@@ -22,6 +24,9 @@ class Score(NamedTuple):
     def of(cls, laps: Sequence[Lap], metric: str) -> "Score":
         if metric == "laptime":
             mean = fmean(round(1000 * lap.seconds) if lap.complete else UNFINISHED_LAP_MS for lap in laps)
+        elif metric == "racetime":
+            lap_seconds = 100 * sum(lap.seconds for lap in laps) / max(sum(lap.progress for lap in laps), 1.0)
+            mean = 1000 * (lap_seconds + UNFINISHED_PENALTY * fmean(not lap.complete for lap in laps))
         else:
             mean = fmean(lap.reward if metric == "reward" else lap.progress for lap in laps)
         return cls(metric, mean, sum(lap.steps for lap in laps))
@@ -36,7 +41,7 @@ class Score(NamedTuple):
 
     @property
     def _cost(self) -> float:
-        return self.mean if self.metric == "laptime" else -self.mean
+        return self.mean if self.metric in ("laptime", "racetime") else -self.mean
 
 
 class Entry(NamedTuple):
