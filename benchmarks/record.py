@@ -1,5 +1,6 @@
-"""Trains for lap time, and holds the flying laps against the minimum-time line.
+"""Trains for lap time, and holds the flying laps against the minimum-time line, here and in Gazebo.
 
+    ./run setup gazebo
     ./run tracks download reInvent2019_track
     ./run shell python benchmarks/record.py
 
@@ -23,14 +24,15 @@ from racecar_rl.race.line_actions import car_of
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import read_metadata
-from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.settings.world import SimulatorName
+from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.lookup import find_model
 from racecar_rl.track.load import load_track
 from racecar_rl.track.track import Track
 from racecar_rl.workers.trials import play
 
-STARTS = 100
+STARTS = {"builtin": 100, "gazebo": 10}
 
 
 class Pace(NamedTuple):
@@ -50,14 +52,15 @@ class Pace(NamedTuple):
         )
 
 
-def measure(run: str, track: Track, steps: int) -> Pace:
+def measure(run: str, track: Track, steps: int, where: SimulatorName = "builtin") -> Pace:
     """The best checkpoint drives two laps from each start, on whole frames. An incident ends its trial."""
     model = find_model(run, "best").checkpoint.model
-    policy, simulator = policy_of(model), BuiltinSimulator()
+    policy, starts = policy_of(model), STARTS[where]
     car = CarSpec(model.manifest.metadata.car, policy.sensors)
-    env = RaceEnv(simulator, "record", [track], Rules(laps=2, start_advance=1 / STARTS), STARTS, [car])
-    with simulator.running():
-        played = play(env, [policy], BuiltinReward("lap-time", [track]), STARTS)
+    rules = Rules(laps=2, start_advance=1 / starts, jitter=True)
+    with open_simulator(where) as simulator, simulator.running():
+        env = RaceEnv(simulator, "record", [track], rules, min(starts, simulator.max_worlds), [car])
+        played = play(env, [policy], BuiltinReward("lap-time", [track]), starts)
         trials = [split_laps(trial.rows[:, 0]) for trial in played]
     finished = 100 * fmean(lap.complete for laps in trials for lap in laps)
     flying = [lap.seconds for laps in trials for lap in laps[1:] if lap.complete] or [math.inf]
@@ -80,14 +83,16 @@ def main() -> None:
     print(f"{track.name}: the minimum-time line takes {limit:.3f} s", flush=True)
     job = ("--track", given.track, "--model-metadata", given.model_metadata, "--reward", "lap-time")
     job += ("--seconds", given.seconds, "--no-final-video", *others)
-    paces = []
+    paces: dict[SimulatorName, list[Pace]] = {"builtin": [], "gazebo": []}
     with tempfile.TemporaryDirectory() as scratch:
         racecar("train", *job, "--steps", 1, "--out", Path(scratch, "warm-up"))  # compiles kernels
         for seed in given.seeds:
             run = racecar("train", *job, "--seed", seed, "--out", Path(given.keep or scratch, f"seed-{seed}"))
-            paces.append(measure(run["run"], track, run["steps"]))
-            print(f"seed {seed}: {paces[-1].beside(limit)}", flush=True)
-    print(f"medians: {Pace(*map(median, zip(*paces, strict=True))).beside(limit)}")
+            for where, each in paces.items():
+                each.append(measure(run["run"], track, run["steps"], where))
+                print(f"seed {seed}, {where}: {each[-1].beside(limit)}", flush=True)
+    for where, each in paces.items():
+        print(f"medians, {where}: {Pace(*map(median, zip(*each, strict=True))).beside(limit)}")
 
 
 if __name__ == "__main__":
