@@ -1,6 +1,7 @@
 import fcntl
 import json
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ from support.commands import train
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+_NO_DOWNLOADS = tempfile.TemporaryDirectory(prefix="racecar_rl-data-")
+os.environ["XDG_DATA_HOME"] = _NO_DOWNLOADS.name  # the user's own would change what Gazebo drives
+os.environ.pop("RACECAR_TRACKS", None)
 
 RECIPE = ("--steps", 200_000, "--reward", "centre-line")
 """A reward for speed pays a car to cut an apex, and some seeds then cut it too fine. This one pays for the

@@ -22,6 +22,7 @@ from racecar_rl.settings.tracks import MAX_TRACK_SEED
 from racecar_rl.workers.console import log, short
 
 if TYPE_CHECKING:
+    from racecar_rl.track.bundle import Bundle
     from racecar_rl.track.track import Track
 
 MAX_COUNT = 10_000
@@ -126,22 +127,80 @@ def generate(seed: int, count: int, out: str, as_json: bool) -> None:
 
 @command.command("download")
 @click.argument("names", nargs=-1, required=True, metavar="NAME...")
-@click.option("--url", metavar="BASE", help="Where NAME.npy is. By default, the community's repository.")
-@click.option("--out", metavar="DIR", help="The folder. By default, one where tracks are found by name.")
+@click.option("--from", "source", metavar="FOLDER", help="A checkout or an archive of the simapp to read.")
+@click.option("--route-only", is_flag=True, help="Fetch NAME.npy alone, without Gazebo's car and world.")
+@click.option("--url", metavar="BASE", help="Another web folder that holds NAME.npy. Implies --route-only.")
+@click.option("--out", metavar="DIR", help="The folder for NAME.npy. By default, where names are looked for.")
 @json_option
-def download(names: tuple[str, ...], url: str | None, out: str | None, as_json: bool) -> None:
-    """Fetch DeepRacer's tracks, such as reinvent_base, from aws-deepracer-community/deepracer-simapp."""
-    from racecar_rl.track.download import COMMUNITY_URL, fetch_track, file_name
+def download(
+    names: tuple[str, ...],
+    source: str | None,
+    route_only: bool,
+    url: str | None,
+    out: str | None,
+    as_json: bool,
+) -> None:
+    """Fetch DeepRacer's tracks, such as reinvent_base, from aws-deepracer-community/deepracer-simapp.
+
+    DeepRacer's own car and each track's world come too, for --simulator gazebo.
+    """
+    from racecar_rl.track.bundle import files_to_fetch, open_bundle, route_of
+    from racecar_rl.track.download import fetch_track, file_name
     from racecar_rl.track.load import download_folder
 
+    if source is not None and url is not None:
+        raise InputError("Give either --from or --url.")
+    if source is not None and "://" in source:
+        raise InputError(f"--from must name a folder or an archive on this machine, and {source} is not one.")
     folder = local_folder(out) if out else download_folder()
     paths = list(dict.fromkeys(folder / file_name(name) for name in names))
-    for path in paths:
-        _write_new(path, fetch_track(path.stem, COMMUNITY_URL if url is None else url), "the download")
+    with_worlds = url is None and not route_only
+
+    def store(path: Path, route: bytes) -> None:
+        _write_new(path, route, "the download")
         if not as_json:
             click.echo(f"{path.stem}: {short(str(path))}")
+
+    if url is not None:
+        for path in paths:
+            store(path, fetch_track(path.stem, url))
+    else:
+        routes = {path: route_of(path.stem, has_older_commits=source is None) for path in paths}
+        files = files_to_fetch([path.stem for path in paths]) if with_worlds else {}
+        wanted = {*files, *(route for route, _ in routes.values())}
+        with open_bundle(None if source is None else absolute(source), wanted) as bundle:
+            for path, (route, checksum) in routes.items():
+                bundle.add_copy(path, checksum)
+                store(path, bundle.read(route, checksum))
+            if files:
+                _store_for_gazebo(bundle, files)
+    tracks = [
+        {"name": path.stem, "file": str(path), "world": _world(path.stem) if with_worlds else None}
+        for path in paths
+    ]
     if as_json:
-        print_json({"tracks": [{"name": path.stem, "file": str(path)} for path in paths]})
+        print_json({"tracks": tracks})
+
+
+def _store_for_gazebo(bundle: "Bundle", files: dict[str, str]) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    from racecar_rl.track.simapp import simapp_folder
+
+    columns = "Car and worlds", BarColumn(), MofNCompleteColumn(), "files", TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True)) as progress:
+        for path, checksum in progress.track(files.items()):
+            write_file(simapp_folder() / path, bundle.read(path, checksum))
+
+
+def _world(name: str) -> str | None:
+    from racecar_rl.track.simapp import world_name, world_path
+
+    if world := world_name(name):
+        return str(world_path(world))
+    log.warning("Note: DeepRacer has no world for %s, so Gazebo will generate one from the track.", name)
+    return None
 
 
 def _facts(track: "Track") -> dict[str, Any]:

@@ -11,20 +11,15 @@ import urllib.request
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.settings.text import MEGABYTE
 from racecar_rl.track.load import MAX_FILE_SIZE, parse_track
+from racecar_rl.track.simapp import STORED_AS
 
 SIMAPP_COMMIT = "01f5f015fd852f952b351643898d4beb4f36494b"
 """Unlike a branch, a commit gives everybody the same files for ever."""
 SIMAPP_URL = f"https://raw.githubusercontent.com/aws-deepracer-community/deepracer-simapp/{SIMAPP_COMMIT}"
-COMMUNITY_URL = f"{SIMAPP_URL}/bundle/routes"
 OLDER_COMMITS = {"2022_reinvent_champ": "2fc2d75c0c527d070e0aab9f918cf9a8a6e57cf3"}
 """Tracks that were removed later. Rewards count on their waypoints, which _cw and _ccw number differently."""
-STORED_AS = {
-    "2022_reinvent_champ": "2022_reinvent_champ_ccw",
-    "2024_reinvent_champ": "2024_reinvent_champ_ccw",
-}
-"""For a server that has only _cw and _ccw. Every such world that has a plain name too runs anticlockwise."""
 TIMEOUT = 30.0
-"""Seconds, both for each wait and for the whole of a file's content."""
+"""Seconds, both for each wait and for the whole of a track's content."""
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +41,7 @@ def fetch_track(name: str, base_url: str) -> bytes:
     folder = _checked(base_url).replace(SIMAPP_COMMIT, OLDER_COMMITS.get(name, SIMAPP_COMMIT))
     url = f"{folder}/{file_name(name)}"
     try:
-        data = fetch(url, MAX_FILE_SIZE)
+        data = fetch(url, MAX_FILE_SIZE, TIMEOUT)
     except NotFound:
         if name in STORED_AS:
             log.info("%s exists only by direction, so it is fetched as %s.", name, STORED_AS[name])
@@ -56,10 +51,10 @@ def fetch_track(name: str, base_url: str) -> bytes:
     return data
 
 
-def fetch(url: str, max_bytes: int) -> bytes:
-    """The whole content of a file of any kind."""
+def fetch(url: str, max_bytes: int, seconds: float) -> bytes:
+    """The whole content of a file of any kind, if it takes no longer than that."""
     try:
-        return _read(url, max_bytes)
+        return _read(url, max_bytes, seconds)
     except urllib.error.HTTPError as error:
         error.close()
         if error.code == http.HTTPStatus.NOT_FOUND:
@@ -68,7 +63,7 @@ def fetch(url: str, max_bytes: int) -> bytes:
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = getattr(error, "reason", error)
         if isinstance(cause, TimeoutError):
-            cause = f"it did not arrive within {TIMEOUT:g} s"
+            cause = f"nothing arrived within {TIMEOUT:g} s"
         raise RacecarError(f"Cannot download {url}: {str(cause).strip():.200}.") from None
 
 
@@ -83,16 +78,16 @@ def _checked(url: str) -> str:
     return url.rstrip("/")
 
 
-def _read(url: str, max_bytes: int) -> bytes:
+def _read(url: str, max_bytes: int, seconds: float) -> bytes:
     data = bytearray()
     with urllib.request.urlopen(url, timeout=TIMEOUT) as response:
-        deadline = time.monotonic() + TIMEOUT
+        deadline = time.monotonic() + seconds
         while part := response.read1(2**16):
             data += part
             if len(data) > max_bytes:
                 raise InputError(f"{url} is larger than the limit of {max_bytes // MEGABYTE} MB.")
             if time.monotonic() > deadline:
-                raise TimeoutError
+                raise ConnectionError(f"it did not arrive within {seconds:g} s")
         if response.length:
             raise ConnectionError("the connection closed before the end of the file")
     return bytes(data)

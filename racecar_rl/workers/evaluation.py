@@ -14,6 +14,7 @@ from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.params import params_yaml
 from racecar_rl.settings.record import METADATA
+from racecar_rl.sim.choose import check_downloads
 from racecar_rl.sim.interface import CarSpec, Simulator
 from racecar_rl.store.access import flush_uploads, open_output, open_store
 from racecar_rl.store.copies import CopyingStore
@@ -22,6 +23,7 @@ from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import new_run_folder
 from racecar_rl.store.run import Run
 from racecar_rl.video.frame import VIEWS, Film
+from racecar_rl.workers.announcing_car import say_car
 from racecar_rl.workers.console import log, short
 from racecar_rl.workers.entries import Entry, car_names, enter, warn_if_unprepared
 from racecar_rl.workers.filming import TITLES, frames_of
@@ -43,6 +45,7 @@ class Race:
         for index in range(grid_size(settings)):
             self._entries.append(enter(settings, index, self._entries))
         self._conditions = choose_conditions(settings, self._entries)
+        check_downloads(settings.simulator, self._conditions.car, [self._conditions.track])
         self._stores, self._homes = _stores(settings, self._entries)
         self.cars = len(self._entries)
 
@@ -52,6 +55,7 @@ class Race:
         for entry in self._entries:
             log.info("Racing %s, checkpoint %s.", short(entry.found.source), entry.found.checkpoint_name)
             warn_if_unprepared(self.settings, entry)
+        say_car(self.settings.simulator, self._conditions.car, [self._conditions.track])
         errors: list[str] = []
         result = heat.result(heat.run(self._entries, self._stores, simulator, recorder, errors))
         for home in self._homes:

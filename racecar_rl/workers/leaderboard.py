@@ -10,11 +10,12 @@ from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.transport import Worker
 from racecar_rl.settings.evaluation import EvaluationSettings
-from racecar_rl.sim.choose import open_simulator
+from racecar_rl.sim.choose import check_downloads, open_simulator
 from racecar_rl.sim.interface import Simulator
 from racecar_rl.store.access import flush_uploads, open_store, use_storage
 from racecar_rl.store.evaluation_log import LEADERBOARD, free_stamp
 from racecar_rl.store.lookup import new_run_folder
+from racecar_rl.workers.announcing_car import say_car
 from racecar_rl.workers.channel import PEER_TIMEOUT
 from racecar_rl.workers.console import log
 from racecar_rl.workers.entries import Entry, enter
@@ -46,6 +47,7 @@ class Leaderboard:
                 " ".join(["A leaderboard needs a model that can race.", *self._failures.values()])
             )
         self._conditions = choose_conditions(settings, self._entries)
+        check_downloads(settings.simulator, self._conditions.car, [self._conditions.track])
         self._out = open_store(settings.out or new_run_folder())
 
     def run(self, simulator: Simulator, recorder: Recording) -> RaceResult:
@@ -58,6 +60,7 @@ class Leaderboard:
         heat.announce(entries, [self._out])
         for entry, store in zip(entries, stores, strict=True):
             heat.announce([entry], [store])
+        say_car(self.settings.simulator, self._conditions.car, [self._conditions.track])
 
         workers = min(self.settings.workers, len(entries))
         # One worker runs inline, and so can use the caller's simulator. Processes each have their own.

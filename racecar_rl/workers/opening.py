@@ -7,6 +7,7 @@ from pathlib import Path
 from racecar_rl.errors import InputError
 from racecar_rl.settings.paths import lies_in
 from racecar_rl.settings.record import SETTINGS, CodeOption
+from racecar_rl.sim.choose import check_downloads
 from racecar_rl.store.access import flush_uploads, open_output
 from racecar_rl.store.clearing import clear_run, readable_record
 from racecar_rl.store.code import CodeFiles, check_room_for_reward
@@ -15,6 +16,7 @@ from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import PRETRAINED, RUNS, new_run_folder
 from racecar_rl.store.run import Run
 from racecar_rl.workers.announcing import say_parent, say_reward
+from racecar_rl.workers.announcing_car import say_car
 from racecar_rl.workers.console import command_line, log, short
 from racecar_rl.workers.families import check_inputs, check_machine
 from racecar_rl.workers.job import TrainingJob
@@ -37,6 +39,7 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
             if located.resume:
                 log.warning("Note: there is no checkpoint to resume from, so the run starts now.")
             job = _start(flags, lock)
+        say_car(job.settings.simulator, job.metadata.car, job.tracks)
         _say_how_to_watch(job.run)
         yield job
 
@@ -45,6 +48,7 @@ def _start(flags: Mapping[str, object], lock: ExitStack) -> TrainingJob:
     plan = plan_training(flags)
     check_machine(plan.resolved.settings)
     check_inputs(plan.resolved.settings)
+    check_downloads(plan.resolved.settings.simulator, plan.resolved.metadata.car, plan.tracks)
     trial = plan.try_reward()
     plan = plan.fitted_to(trial)
     settings, metadata, parent = plan.resolved.settings, plan.resolved.metadata, plan.parent

@@ -12,12 +12,13 @@ from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.training import DEFAULT_TRACK
 from racecar_rl.settings.world import older_car
 from racecar_rl.sim.appearance import CAR_RGB
-from racecar_rl.sim.choose import check_simulator
+from racecar_rl.sim.choose import check_downloads, check_simulator
 from racecar_rl.sim.interface import CarSpec, Sensor, Simulator
 from racecar_rl.store.access import use_storage
 from racecar_rl.store.lookup import FoundModel, find_model
 from racecar_rl.track.load import load_track
 from racecar_rl.track.track import Track
+from racecar_rl.workers.announcing_car import say_car
 from racecar_rl.workers.entries import car_names
 
 
@@ -31,6 +32,7 @@ class Practice:
     wait_for_commands: bool
 
     def start(self, simulator: Simulator) -> FreeDrive:
+        say_car(self.settings.simulator, next(iter(self.cars.values())).model, [self.track])
         return FreeDrive(simulator, self.track, self.rules, self.cars, self.settings.command_timeout)
 
 
@@ -50,9 +52,11 @@ def plan_practice(settings: SimulationSettings) -> Practice:
     car = older_car(settings.car_version) if settings.car_version else metadata.car
     reverse = _or_else(settings.reverse, bool(manifest and manifest.reverse))
     names = car_names(settings.cars)
+    track = _track(settings, found)
+    check_downloads(settings.simulator, car, [track])
     return Practice(
         settings,
-        _track(settings, found),
+        track,
         Rules(objects=settings, reverse=reverse, seed=settings.seed, randomise=settings.randomise),
         {name: CarSpec(car, colour=colour) for name, colour in zip(names, CAR_RGB, strict=False)},
         stereo=_or_else(settings.stereo, needs_stereo),

@@ -19,6 +19,7 @@ from racecar_rl.settings.resolve import Resolved, idle_notes, resolve_training
 from racecar_rl.settings.text import read_bytes
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
+from racecar_rl.sim.choose import check_downloads
 from racecar_rl.store.access import flush_uploads
 from racecar_rl.store.code import CodeFiles, add_version, check_room_for_reward, source_of
 from racecar_rl.store.inputs import inputs_folder, load_record, store_record
@@ -45,6 +46,7 @@ def resume(run: Run, flags: Mapping[str, object]) -> TrainingJob:
     changes = _changes(job, record, asked)
     settings = job.settings.model_copy(update=changes)
     check_machine(settings)
+    check_downloads(settings.simulator, job.metadata.car, job.tracks)
     family_of(settings.algorithm).check(settings, job.metadata, Citations(settings, asked.origins))
     for note in idle_notes(settings, asked.origins):
         log.warning("Note: %s", note)

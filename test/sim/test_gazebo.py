@@ -1,4 +1,4 @@
-"""Real Gazebo. Every different world costs seconds to start, so the tests share as many as they can."""
+"""Our stand-ins in real Gazebo. Every different world costs seconds to start, so the tests share them."""
 
 import math
 import os
@@ -11,6 +11,7 @@ import pytest
 from pytest import approx
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.settings.world import older_car
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.conditions import ROAD, conditions_of
 from racecar_rl.sim.gazebo.simulator import GazeboSimulator
@@ -58,8 +59,8 @@ class TestGazeboSimulator(SimulatorContract):
 class TestResponse:
     @pytest.fixture
     def stages(self, both):
-        """Every generation of the car, in one place: cars do not touch each other."""
-        stages = both(tracks=(square(20),), cars=tuple(CarSpec(version) for version in (1, 4, 5, 6)))
+        """Every older generation of the car, in one place: cars do not touch each other."""
+        stages = both(tracks=(square(20),), cars=tuple(CarSpec(older_car(each)) for each in (1, 4, 5, 6)))
         for stage in stages:
             stage.place(-5, 10)
         return stages
@@ -107,7 +108,7 @@ class TestLooks:
     def test_each_episode_has_its_own_light_and_colours(self, both):
         stage = self.stages(both, seed=7, randomise=True)[1]
         for episode in (0, 1, 2, 0):
-            (conditions,) = conditions_of(7, episode)
+            (conditions,) = conditions_of(stage.scene, episode)
             road = self.view(stage, 0, 2, episode)[Sensor.COLOUR][0, 400, 100]
             assert road == approx(conditions["colours"][ROAD] * conditions["light"], abs=3)
 

@@ -1,4 +1,4 @@
-"""Finding Gazebo, and the processes that it runs in."""
+"""Finding Gazebo and the processes that it runs in, and downloading DeepRacer's car and worlds for it."""
 
 import contextlib
 from pathlib import Path
@@ -7,6 +7,8 @@ import pytest
 
 from racecar_rl.errors import InputError
 from racecar_rl.sim.gazebo.installation import find_gazebo
+from support.commands import in_process
+from support.data import shared_data
 
 
 def _is_installed():
@@ -17,6 +19,11 @@ def _is_installed():
 
 
 needs_gazebo = pytest.mark.skipif(not _is_installed(), reason="Gazebo is not installed: ./run setup gazebo")
+
+
+def download(*names):
+    """Into the folder that XDG_DATA_HOME names, which must be the test's own."""
+    return in_process("tracks", "download", *names, "--from", shared_data("simapp.tar.xz"))["tracks"]
 
 
 def gazebos(temporary):

@@ -10,7 +10,7 @@ from racecar_rl.sim.gazebo.rig import Device
 from racecar_rl.sim.gazebo.templates import fill
 from racecar_rl.sim.interface import CarSpec, Sensor
 from racecar_rl.sim.lens import STEREO_BASELINE
-from racecar_rl.track.simapp import simapp_folder, urdf_file
+from racecar_rl.track.simapp import simapp_folder, urdf_path
 
 _UNLESS = "{http://www.ros.org/wiki/xacro}unless"
 _PACKAGE = "package://deepracer_simulation_environment"
@@ -19,7 +19,7 @@ _PACKAGE = "package://deepracer_simulation_environment"
 def car_urdf(number: int, car: CarSpec, fitted: Iterable[Device]) -> str:
     """Of the car that carries these sensors. Their weight is part of how it drives."""
     stereo = any(sensor.is_stereo for sensor in car.sensors)
-    robot = ElementTree.parse(urdf_file(stereo, Sensor.LIDAR in car.sensors)).getroot()
+    robot = ElementTree.parse(simapp_folder() / urdf_path(stereo, Sensor.LIDAR in car.sensors)).getroot()
     for link in robot.findall("link"):
         _prepare(robot, link, number, car.colour)
     for mesh in robot.iter("mesh"):

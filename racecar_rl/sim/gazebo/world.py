@@ -15,7 +15,7 @@ from racecar_rl.sim.gazebo.templates import fill
 from racecar_rl.sim.gazebo.urdf import car_urdf
 from racecar_rl.sim.interface import STEP_HZ, CarSpec, Scene, Shape
 from racecar_rl.sim.scenery import pack_scenery
-from racecar_rl.track.simapp import has_car, simapp_folder
+from racecar_rl.track.simapp import BOT, BOX, SMALL_BOX, check_car, has_car, simapp_folder
 
 URDF_TICKS, STAND_IN_TICKS = 64, 16
 """Of the physics, in one step. DeepRacer's own tick is 1 ms, which does not divide a step."""
@@ -27,9 +27,9 @@ REAR_GRIP = 1.5
 _WHEEL_NAMES = ("rear_left", "rear_right", "front_left", "front_right")
 _PAINTS = {code: name for name, code in PAINT_CODES.items()}
 _OBJECTS = {
-    Shape.CAR: ("bot_car", 0.0),
-    Shape.BOX: ("box_obstacle", 0.125),
-    Shape.SMALL_BOX: ("deepracer_box_obstacle", 0.12),
+    Shape.CAR: (BOT, 0.0),
+    Shape.BOX: (BOX, 0.125),
+    Shape.SMALL_BOX: (SMALL_BOX, 0.12),
 }
 """DeepRacer's model of each, and the height of its origin when it stands on the ground."""
 
@@ -48,6 +48,8 @@ class World:
         self.fields = [] if deepracers else fields
         self.heights = [_OBJECTS[shape][1] if deepracers else 0.0 for shape in scene.objects]
         self.ticks = URDF_TICKS if any(map(drives_urdf, scene.cars)) else STAND_IN_TICKS
+        if any(map(drives_urdf, scene.cars)):
+            check_car()
         self._materials = materials(NOMINAL)
         self._blocks = pack_scenery(scene).blocks
         models = [self._car(number, car) for number, car in enumerate(scene.cars)]

@@ -20,6 +20,7 @@ from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.rollouts import PURPOSES, Counts, Episode, Purpose, Rollouts
 from racecar_rl.track.load import load_track
+from racecar_rl.workers.announcing_car import say_car
 from racecar_rl.workers.console import log, short
 from racecar_rl.workers.gcg.cars import Fault, SimulatedCars
 from racecar_rl.workers.gcg.exploring import Explorer
@@ -73,6 +74,7 @@ def record_model(settings: RecordingSettings) -> Counts:
     )
     car = CarSpec(manifest.metadata.car, tuple(dict.fromkeys((*policy.sensors, Sensor.POOLED_CAMERA))))
     log.info("Recording %s, checkpoint %s.", short(found.source), found.checkpoint_name)
+    say_car(settings.simulator, car.model, tracks)
     with open_simulator(settings.simulator) as simulator, simulator.running():
         worlds = min(math.ceil(settings.steps / MOST_STEPS), simulator.max_worlds, 32)
         env = RaceEnv(simulator, "recording", tracks, rules, worlds, [car])
