@@ -22,7 +22,7 @@ def npy(track):
     return file.getvalue()
 
 
-DEFAULT_URL = download.COMMUNITY_URL
+DEFAULT_URL = download.SIMAPP_URL
 BOX = npy(with_repeats(square(4), [2]))
 
 
@@ -65,7 +65,7 @@ def server(tmp_path, monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Routes) as server:
         server.asked, server.over = [], threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}/routes"
-        monkeypatch.setattr(download, "COMMUNITY_URL", server.url)
+        monkeypatch.setattr(download, "SIMAPP_URL", server.url)
         threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
         yield server
         server.over.set()
@@ -109,7 +109,7 @@ def test_an_unknown_track_is_not_fetched_unasked(server):
 
 
 def test_a_downloaded_track_is_found_by_name(server):
-    result = json.loads(tracks("download", "box", "v1.2.npy", "box.npy", "--json"))
+    result = json.loads(tracks("download", "box", "v1.2.npy", "box.npy", "--url", server.url, "--json"))
     assert [each["name"] for each in result["tracks"]] == ["box", "v1.2"]
     assert server.asked == ["/routes/box.npy", "/routes/v1.2.npy"]
     assert load_track("box").length == 16
@@ -117,18 +117,18 @@ def test_a_downloaded_track_is_found_by_name(server):
 
 
 def test_the_default_address_names_a_commit_and_not_a_branch():
-    assert re.search(r"/deepracer-simapp/[0-9a-f]{40}/", DEFAULT_URL)
+    assert re.search(r"/deepracer-simapp/[0-9a-f]{40}$", DEFAULT_URL)
 
 
 @pytest.mark.parametrize("name", ["2022_reinvent_champ", "2024_reinvent_champ"])
 def test_a_world_that_exists_only_by_direction_comes_anticlockwise_under_its_plain_name(name, server):
-    tracks("download", name)
+    tracks("download", name, "--url", server.url)
     assert server.asked[-1] == f"/routes/{name}_ccw.npy"
     assert json.loads(tracks("show", name, "--json"))["length_m"] == 20
 
 
 def test_a_track_that_was_removed_comes_from_a_commit_that_has_it_with_its_own_waypoints(server):
-    commit = DEFAULT_URL.split("/")[-3]
+    commit = DEFAULT_URL.split("/")[-1]
     tracks("download", "2022_reinvent_champ", "--url", f"{server.url}/{commit}")
     assert json.loads(tracks("show", "2022_reinvent_champ", "--json"))["waypoints"] == 15
 
@@ -155,11 +155,11 @@ def test_a_download_never_replaces_a_different_file(server, tmp_path):
         ("slow", 1, "within 0.3 s"),
     ],
 )
-def test_a_failed_download_says_why_and_writes_nothing(name, status, message, monkeypatch):
+def test_a_failed_download_says_why_and_writes_nothing(name, status, message, monkeypatch, server):
     if "within" in message:
         monkeypatch.setattr(download, "TIMEOUT", 0.3)
     with pytest.raises(RacecarError, match=message) as raised:
-        tracks("download", name)
+        tracks("download", name, "--url", server.url)
     assert raised.value.exit_status == status
     assert not download_folder().exists()
 

@@ -23,13 +23,18 @@ X, Y = 2.6, 0.68
 
 
 @pytest.fixture(scope="module")
-def gazebo(tmp_path_factory):
+def shared(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         download("reinvent_base", "reinvent_wood")
         with closing(GazeboSimulator()) as simulator:
-            simulator.unpause()
             yield simulator
+
+
+@pytest.fixture
+def gazebo(shared):
+    shared.unpause()
+    return shared
 
 
 class TestTheUrdfOnOurOwnTrack(SimulatorContract):

@@ -1,13 +1,14 @@
 """Whole jobs in real Gazebo."""
 
 import json
+import logging
 import subprocess
 
 import pytest
 from pytest import approx
 
 from support.commands import RACECAR, environment, in_process, racecar, started, train, wait_until
-from support.gazebo import gazebos, needs_gazebo
+from support.gazebo import download, gazebos, needs_gazebo
 
 GAZEBO = ("--simulator", "gazebo")
 
@@ -18,6 +19,18 @@ def test_a_model_of_the_built_in_simulator_laps_in_gazebo(trained_run, tmp_path)
     at_home, away = (in_process(*race, *where)["cars"][0]["summary"] for where in ((), GAZEBO))
     assert away["clean"] >= 1
     assert away["best_lap_seconds"] == approx(at_home["best_lap_seconds"], rel=0.15)
+
+
+@needs_gazebo
+def test_the_bundled_driver_laps_deepracers_world_in_deepracers_car(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    caplog.set_level(logging.INFO, "racecar_rl")
+    download("reinvent_base")
+    race = ("--track", "reinvent_base", "--trials", 1, "--resets", 0, "--out", tmp_path / "out")
+    result = in_process("evaluate", "pretrained", *GAZEBO, *race)
+    assert "Gazebo drives DeepRacer's own URDF" in caplog.text
+    assert "World: DeepRacer's own for reinvent_base." in caplog.text
+    assert result["cars"][0]["summary"]["clean"] == 1
 
 
 @needs_gazebo
