@@ -38,16 +38,13 @@ def gazebo(shared):
 
 
 class TestTheUrdfOnOurOwnTrack(SimulatorContract):
-    """The parts of the contract that depend on the car and share one world."""
+    """Without those parts of the contract that need further worlds and do not depend on the car."""
 
     test_each_car_gets_the_sensors_that_it_asked_for = None
-    test_sensors_show_the_objects_where_this_step_put_them = None
-    test_a_reading_belongs_to_the_caller = None
     test_worlds_are_independent_and_each_has_its_own_track = None
     test_scenes_are_independent_and_loading_replaces_one = None
     test_it_starts_paused = None
     test_a_bad_step_is_refused_and_changes_nothing = None
-    test_an_impossible_scene_is_refused = None
 
     @pytest.fixture
     def simulator(self, gazebo):

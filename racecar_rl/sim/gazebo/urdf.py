@@ -10,6 +10,7 @@ from racecar_rl.sim.gazebo.rig import Device
 from racecar_rl.sim.gazebo.templates import fill
 from racecar_rl.sim.interface import CarSpec, Sensor
 from racecar_rl.sim.lens import STEREO_BASELINE
+from racecar_rl.sim.lidar import MIN_RANGE
 from racecar_rl.track.simapp import simapp_folder, urdf_path
 
 _UNLESS = "{http://www.ros.org/wiki/xacro}unless"
@@ -26,11 +27,12 @@ def car_urdf(number: int, car: CarSpec, fitted: Iterable[Device]) -> str:
         mesh.set("filename", mesh.attrib["filename"].replace(_PACKAGE, str(simapp_folder())))
     for device in fitted:
         if device.kind == "lidar":
-            link_name, pose = "laser", {"x": 0, "z": 0, "yaw": 0}
+            # As in DeepRacer, it looks through what is nearer than its least range, such as its own car.
+            link_name, mount = "laser", {"x": 0, "z": 0, "yaw": 0, "near": MIN_RANGE}
         else:
             link_name = "camera_link_leftcam" if stereo else "camera_link"
-            pose = {"x": 0, "y": device.values["y"] - stereo * STEREO_BASELINE / 2, "z": 0, "pitch": 0}
-        sensor = fill(device.kind, name=device.name, **device.values | pose)
+            mount = {"x": 0, "y": device.values["y"] - stereo * STEREO_BASELINE / 2, "z": 0, "pitch": 0}
+        sensor = fill(device.kind, name=device.name, **device.values | mount)
         SubElement(robot, "gazebo", reference=link_name).append(ElementTree.fromstring(sensor))
     return ElementTree.tostring(robot, "unicode")
 
