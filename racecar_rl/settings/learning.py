@@ -17,6 +17,8 @@ DECLARED_DEFAULTS = {"cars": 32, "segment_steps": 32, "batch_size": 128, "lr": 3
 GPU_DEFAULTS = {"cars": 4096, "segment_steps": 32, "batch_size": 4096}
 GPU_DECLARED_DEFAULTS = {"cars": 2048, "segment_steps": 32, "batch_size": 2048}
 """The same on a GPU, which thousands of cars are needed to fill."""
+FINE_TUNING_DEFAULTS = {"cars": 64, "lr": 5e-5}
+"""The same for PPO in Gazebo from a trained model, which larger updates would wreck before they helped."""
 
 
 def learning_defaults(algorithm: str, network: str | None, device: str | None) -> dict[str, float]:

@@ -39,7 +39,9 @@ class Updater:
         if job.resumed:
             self.learner.restore(job.resumed.model.graph, part("learner", job.resumed.state))
         elif job.parent:
-            self.learner.inherit(job.parent.model.graph, part("learner", job.parent.state))
+            # Gazebo's few steps cannot make up for the first updates of a new optimiser and scale of returns.
+            start_from = self.learner.restore if settings.simulator == "gazebo" else self.learner.inherit
+            start_from(job.parent.model.graph, part("learner", job.parent.state))
         # A lag costs steps, so it pays only where driving and learning take similar times.
         self.overlaps = (
             method is Ppo
