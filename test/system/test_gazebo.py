@@ -22,12 +22,12 @@ def test_a_model_of_the_built_in_simulator_laps_in_gazebo(trained_run, tmp_path)
 
 
 @needs_gazebo
-def test_the_bundled_driver_laps_deepracers_world_in_deepracers_car(tmp_path, monkeypatch, caplog):
+def test_a_model_laps_deepracers_world_in_deepracers_car(trained_run, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     caplog.set_level(logging.INFO, "racecar_rl")
     download("reinvent_base")
     race = ("--track", "reinvent_base", "--trials", 1, "--resets", 0, "--out", tmp_path / "out")
-    result = in_process("evaluate", "pretrained", *GAZEBO, *race)
+    result = in_process("evaluate", trained_run, *GAZEBO, *race)
     assert "Gazebo drives DeepRacer's own URDF" in caplog.text
     assert "World: DeepRacer's own for reinvent_base." in caplog.text
     assert result["cars"][0]["summary"]["clean"] == 1

@@ -108,7 +108,7 @@ class DeepRacer(Car):
 
     def _forget(self) -> None:
         self._on_their_way = deque([(0.0, 0.0)] * self._delay)
-        self._velocities: list[tuple[Any, list[float]]] = []
+        self._velocities = []
 
 
 class StandIn(Car):
