@@ -56,12 +56,11 @@ class Trainer:
     def __enter__(self) -> "Trainer":
         job, settings = self._job, self._job.settings
         log.info(
-            "Training %s on %s (%s), with the %s network and the car %s, into %s",
+            "Training %s on %s (%s), with the %s network, into %s",
             settings.algorithm.upper(),
             job.track_names,
             settings.race_type,
             job.metadata.network if settings.network == "declared" else settings.network,
-            job.metadata.car,
             short(job.run.store.location),
         )
         job.run.store.delete(FINISHED)

@@ -149,6 +149,15 @@ def test_a_route_that_does_not_match_its_checksum_is_not_stored(server):
     assert not files_in(Path.cwd())
 
 
+def test_a_route_that_was_removed_is_asked_of_the_commit_that_has_it(server, monkeypatch):
+    monkeypatch.setattr(web, "SIMAPP_URL", f"{server.url}/{web.SIMAPP_COMMIT}")
+    with pytest.raises(InputError, match="no file at"):
+        download("2022_reinvent_champ")
+    (path,) = server.asked
+    assert path.startswith("/2fc2d75c")
+    assert path.endswith("/bundle/routes/2022_reinvent_champ.npy")
+
+
 def test_a_misspelt_name_is_refused_before_any_request(server):
     with pytest.raises(InputError, match=f"Did you mean {TRACK}"):
         download("reinvent_base", TRACK.lower())
