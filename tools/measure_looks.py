@@ -27,8 +27,17 @@ VIEWS = 18
 OBJECTS = {"box": Shape.BOX, "bot": Shape.CAR, "small_box": Shape.SMALL_BOX}
 GROUND = ("grass", "line", "road", "dash")
 WALLS = ("wall_0", "wall_1", "wall_2", "wall_3")
-LINES = [(0.0, 0.05), (0.0, 0.076), (0.0, 0.1), (0.04, 0.076), (0.076, 0.076), (0.1, 0.1)]
-"""How far outside the border an edge line may begin, and its width. The widest stands for a line and a kerb."""
+LINES = [
+    (0.0, 0.05),
+    (0.0, 0.076),
+    (0.0, 0.1),
+    (0.04, 0.076),
+    (0.076, 0.076),
+    (0.1, 0.1),
+    (0.15, 0.1),
+    (0.2, 0.1),
+]
+"""How far outside the border an edge line may begin, and its width. The widest is a line and a kerb."""
 
 
 def views_of(track: Track) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from racecar_rl.gpu.launch import launch
 from racecar_rl.gpu.runtime import DEVICE
 from racecar_rl.kernels import Record, device
 from racecar_rl.sim.blocks import draw_blocks
+from racecar_rl.sim.conditions import nominal_conditions
 from racecar_rl.sim.developing import add_noise, blur_of, blurred, pool_row
 from racecar_rl.sim.drawing import draw_field
 from racecar_rl.sim.interface import SENSOR_SHAPES, Mode, Scene, Sensor
@@ -38,7 +39,7 @@ class GpuCamera:
         self._ray_cast = is_ray_cast(sensor, scene)
         self.readings = torch.zeros((scene.worlds, *SENSOR_SHAPES[sensor]), dtype=torch.uint8, device=DEVICE)
         optics, (rows, _, sides) = (
-            optics_of(sensor, model, scene, motion.nominal.to_host()),
+            optics_of(sensor, model, scene, nominal_conditions(scene)),
             SENSOR_SHAPES[sensor],
         )
         self._optics, self._stereo, self._rows = (

@@ -96,7 +96,7 @@ def step_response(reading: Reading) -> Any:
     sensors = {
         f"{car}/{name}": x for car, seen in enumerate(reading.observations) for name, x in seen.items()
     }
-    state = reading.state.view(np.float64).reshape(-1, len(CAR_STATE))
+    state = reading.state.view(np.float64).reshape(reading.state.size, -1)
     return srv.Step.Response(
         success=True,
         state=floats(state[:, :-1]),

@@ -88,8 +88,8 @@ class TrainingJob(Options):
     )
     best_model_metric: Literal["progress", "reward", "laptime", "racetime"] = option(
         "progress",
-        "What makes a checkpoint the best. With the built-in progress and lap-time rewards the default is racetime: "
-        "the time for a lap, plus 10 s times the share of laps that are not finished.",
+        "What makes a checkpoint the best. With the built-in progress and lap-time rewards the default is "
+        "racetime: the time for a lap, plus 10 s times the share of laps that are not finished.",
         yaml="BEST_MODEL_METRIC",
         env="DR_TRAIN_BEST_MODEL_METRIC",
     )

@@ -28,6 +28,5 @@ def copy_into(arrays: Saved, saved: Saved) -> bool:
 
 def _fits(saved: np.ndarray, array: np.ndarray) -> bool:
     """Records that an earlier release saved may lack fields."""
-    fields = array.dtype.fields or {}
-    has_all = bool(saved.dtype.names) and all(name in fields for name in saved.dtype.names or ())
+    has_all = bool(saved.dtype.names) and set(saved.dtype.names or ()) <= set(array.dtype.names or ())
     return saved.shape == array.shape and (has_all or saved.dtype == array.dtype)
