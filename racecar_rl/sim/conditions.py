@@ -55,6 +55,8 @@ _RANGES = {
     "tyre": (5, 35, 5),
     **dict.fromkeys(look.BACKDROPS, (0, 240, 40)),
 }
+BARE_FLOORS = 0.35
+"""The share of fully randomised episodes whose track is only lines on a floor of one colour."""
 _STREAM = 1 << 60  # keeps these draws apart from those of the objects' places
 
 
@@ -220,3 +222,9 @@ def _draw_colours(drawn: Record, ranges: np.ndarray, strength: float) -> None:
             own = drawn.colours[surface, channel]
             other = clip(grey + uniform(drawn, -limits.tint, limits.tint), 0.0, 255.0)
             drawn.colours[surface, channel] = own + share * (other - own)
+    if uniform(drawn, 0.0, 1.0) < BARE_FLOORS * strength:
+        for channel in range(3):
+            drawn.colours[ROAD, channel] += 0.3 * (
+                drawn.colours[GRASS, channel] - drawn.colours[ROAD, channel]
+            )
+            drawn.colours[GRASS, channel] = drawn.colours[ROAD, channel]
