@@ -20,7 +20,7 @@ from racecar_rl.track.load import load_track
 def simtrace(tmp_path):
     """50 steps of a generation 4 car, where a run would keep them."""
     oval = load_track("oval")
-    env = RaceEnv(BuiltinSimulator(), "test", [oval], Rules(reverse=True), cars=[CarSpec(version=4)])
+    env = RaceEnv(BuiltinSimulator(), "test", [oval], Rules(reverse=True), cars=[CarSpec("deepracer-v4")])
     with env.simulator.running():
         env.reset()
         rows = Steps.stack([env.step(follow_lane(env)) for _ in range(50)]).rows.ravel()
@@ -39,13 +39,14 @@ def replay(simtrace, *arguments):
 
 
 def test_the_runs_metadata_chooses_the_car(simtrace, tmp_path):
-    assert "generation 5 (assumed)" in replay(simtrace)
+    assert "Car: deepracer (assumed)" in replay(simtrace)
     (tmp_path / "model").mkdir()
     (tmp_path / "model/model_metadata.json").write_text(
         json.dumps(replace(DEFAULT_METADATA, version=4).to_json())
     )
     result = json.loads(replay(simtrace, "--json"))
     assert (result["generation"], result["direction"], result["windows"]) == (4, "reversed", 30)
+    assert result["car"] == "deepracer-v4"
     assert result["median_error_m"] <= result["p90_error_m"] < 1e-9
 
 

@@ -16,7 +16,9 @@ from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.car import car_model, drive
+from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.sim.interface import CAR_STATE, CarSpec, Sensor
+from racecar_rl.sim.motion import OBEYED
 from racecar_rl.store.export import as_onnx, for_the_car
 from racecar_rl.track.load import load_track
 from racecar_rl.workers.trials import play
@@ -24,17 +26,23 @@ from support.models import random_model
 
 
 @numba.njit
-def _drive_all(cars, models, inputs):
+def _drive_all(cars, models, conditions, commands):
     for i in range(len(cars)):
-        drive(cars[i], models[0], np.radians(inputs[i, -2]), inputs[i, -1])
+        drive(cars[i], models[0], conditions[0], commands[i], commands[i])
 
 
 class TrueCar:
+    """An older one, whose next state follows exactly from the features that a model of it is given."""
+
+    NAME = "deepracer-v5"
+
     @staticmethod
     def mean(inputs):
-        states = np.pad(inputs[:, :3].astype(float), ((0, 0), (3, 0)))
-        _drive_all(states.view(CAR_STATE).ravel(), car_model(5)[None], inputs)
-        return states - np.pad(inputs[:, :3], ((0, 0), (3, 0)))
+        states = np.pad(inputs[:, :3].astype(float), ((0, 0), (3, 1)))
+        commands = np.zeros(len(inputs), OBEYED)
+        commands["steering"], commands["speed"] = np.radians(inputs[:, -2]), inputs[:, -1]
+        _drive_all(states.view(CAR_STATE).ravel(), car_model(TrueCar.NAME)[None], NOMINAL.copy(), commands)
+        return states[:, :-1] - np.pad(inputs[:, :3], ((0, 0), (3, 0)))
 
 
 def idle_model(kind, **changes):
@@ -52,7 +60,10 @@ def race(worlds=1, cars=None):
 
 @pytest.mark.parametrize("reward", BUILTIN_REWARDS)
 def test_given_the_true_car_imagination_has_the_real_rewards_and_endings(reward):
-    env, controls = race(8), np.column_stack([np.linspace(-30, 30, 8), np.full(8, 2.0)])
+    env, controls = (
+        race(8, [CarSpec(TrueCar.NAME)]),
+        np.column_stack([np.linspace(-30, 30, 8), np.full(8, 2.0)]),
+    )
     env.reset(0, 8)
     env.step(controls[:, None])  # spent on the grid
     imagination = Imagination(env.courses, reward)

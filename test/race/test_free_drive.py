@@ -31,7 +31,7 @@ def run(drive, steps, *speeds):
 
 
 def test_a_command_lasts_for_the_timeout():
-    joints = Joints(5, timeout=0.2)
+    joints = Joints("deepracer", timeout=0.2)
     joints.command(WHEELS[0], 10.0)
     joints.command(WHEELS[1], 30.0)
     joints.command(HINGES[0], 1e308)
@@ -41,7 +41,7 @@ def test_a_command_lasts_for_the_timeout():
 
 
 def test_only_joints_in_use_are_waited_for():
-    joints = Joints(5, timeout=0.2)
+    joints = Joints("deepracer", timeout=0.2)
     assert joints.answered
     joints.command(WHEELS[0], 1.0)
     joints.command(HINGES[0], 0.0)
@@ -52,7 +52,7 @@ def test_only_joints_in_use_are_waited_for():
     assert joints.answered
 
 
-@pytest.mark.parametrize("version", [1, 5, 6])
+@pytest.mark.parametrize("version", [None, 1, 5, 6])
 @pytest.mark.parametrize("speed", [0.3, -0.3])
 def test_a_car_settles_at_the_velocity_asked_for(version, speed):
     drive = start(car_version=version)

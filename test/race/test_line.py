@@ -10,7 +10,7 @@ from pytest import approx
 from racecar_rl.errors import InputError
 from racecar_rl.race.line import OVERHANG, Car, minimum_time_line
 from racecar_rl.settings.metadata import DEFAULT_METADATA, read_metadata
-from racecar_rl.sim.car import SUBSTEP, _drive_for, car_model
+from racecar_rl.sim.car import SUBSTEP, _follow, car_model
 from racecar_rl.track.load import load_track
 from support.commands import in_process
 from support.tracks import from_centre, straight
@@ -25,21 +25,21 @@ def ring(radius, width):
     ("top_speed", "speed"), [(4.0, math.sqrt(3.74 * (2.5 - OVERHANG))), (1.5, 1.5 * 0.993)]
 )
 def test_round_a_ring_it_hugs_the_inside_at_the_limit_of_grip_or_speed(top_speed, speed):
-    line = minimum_time_line(ring(3.0, 1.0), Car(speed=(0.1, top_speed)))
+    line = minimum_time_line(ring(3.0, 1.0), Car("deepracer-v5", speed=(0.1, top_speed)))
     assert np.hypot(*line.points.T) == approx(2.5 - OVERHANG, abs=0.01)
     assert line.seconds == approx(2 * math.pi * (2.5 - OVERHANG) / speed, rel=0.003)
 
 
 def test_after_a_slow_bend_it_does_not_overshoot_the_top_speed():
-    line = minimum_time_line(load_track("harbour"), Car(6, speed=(1.0, 2.5)))
+    line = minimum_time_line(load_track("harbour"), Car("deepracer-v6", speed=(1.0, 2.5)))
     assert line.speeds.min() < 1.9 and line.speeds.max() <= 2.5
 
 
-@pytest.mark.parametrize("version", [4, 5])
-def test_its_commands_drive_the_car_along_it(version):
+@pytest.mark.parametrize("name", ["deepracer-v4", "deepracer-v5"])
+def test_its_commands_drive_an_older_car_along_it(name):
     line, (model,) = (
-        minimum_time_line(load_track("harbour"), Car(version)),
-        car_model(version)[None].view(np.recarray),
+        minimum_time_line(load_track("harbour"), Car(name)),
+        car_model(name)[None].view(np.recarray),
     )
     clock, path = np.cumsum(line.durations) - line.durations, line.points @ (1, 1j)
     for start in range(5, len(path) - 30, 9):
@@ -52,7 +52,7 @@ def test_its_commands_drive_the_car_along_it(version):
         for now in clock[start] + SUBSTEP * (np.arange(45) + 0.5):
             steering = np.interp(now, clock, line.commands[:, 0])
             speed = np.interp(now, clock + line.durations / 2, line.commands[:, 1])
-            _drive_for(car, model, steering, speed, 1, model.grip)
+            _follow(car, model, steering, speed, model.grip)
         reached = complex(car.x, car.y) - model.pivot * np.exp(1j * car.yaw)
         assert abs(reached - np.interp(clock[start] + 45 * SUBSTEP, clock, path)) < 0.04
 

@@ -8,9 +8,9 @@ from pytest import approx
 
 from racecar_rl.parallel import threads
 from racecar_rl.sim import camera, optics
-from racecar_rl.sim.car import car_model
 from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene, Sensor, Shape
+from racecar_rl.sim.motion import motion_of
 from racecar_rl.sim.scenery import pack_scenery
 from racecar_rl.track.load import load_track
 from support.contract import ROAD
@@ -37,9 +37,9 @@ def colour_at(image, *point, **camera):
 def photo(stage_with):
     """From a car at (1, 0) unless told otherwise. Objects are a shape and a pose."""
 
-    def photo(*objects, sensor=Sensor.COLOUR, version=5, road=ROAD, **pose):
+    def photo(*objects, sensor=Sensor.COLOUR, car="deepracer", road=ROAD, **pose):
         shapes = tuple(shape for shape, _ in objects)
-        stage = stage_with(tracks=(road,), cars=(CarSpec(version, (sensor,)),), objects=shapes)
+        stage = stage_with(tracks=(road,), cars=(CarSpec(car, (sensor,)),), objects=shapes)
         stage.objects[:] = [place for _, place in objects]
         return stage.place(**pose).observations[0][sensor][0]
 
@@ -71,9 +71,9 @@ def test_the_view_matches_deepracers_own_frames(photo, number, x, y, yaw):
     pose = {"x": x - 0.143 * math.cos(yaw), "y": y - 0.143 * math.sin(yaw), "yaw": yaw}
     ours, control = (
         np.abs(
-            photo(sensor=Sensor.CAMERA, version=version, road=track, **pose)[..., 0] - np.array(real, float)
+            photo(sensor=Sensor.CAMERA, car=car, road=track, **pose)[..., 0] - np.array(real, float)
         ).mean()
-        for version in (3, 2)
+        for car in ("deepracer-v3", "deepracer-v2")
     )
     assert ours < 6 < control  # mean grey levels
 
@@ -84,12 +84,11 @@ def test_grey_is_weighted_as_deepracer_weights_it(photo):
 
 
 @pytest.mark.parametrize(
-    ("version", "camera"), [(5, (0.143, 0.1318, PITCH)), (2, (0.2, 0.164, math.radians(15)))]
+    ("car", "camera"),
+    [("deepracer", (0.143, 0.1318, PITCH)), ("deepracer-v2", (0.2, 0.164, math.radians(15)))],
 )
-def test_a_box_ahead_and_to_the_left_lands_on_its_pixels(photo, version, camera):
-    rows, columns = np.nonzero(
-        (photo((Shape.BOX, (2.2, 0.3, 0)), version=version) != photo(version=version)).any(2)
-    )
+def test_a_box_ahead_and_to_the_left_lands_on_its_pixels(photo, car, camera):
+    rows, columns = np.nonzero((photo((Shape.BOX, (2.2, 0.3, 0)), car=car) != photo(car=car)).any(2))
     corners = np.array([pixel(*at, camera) for at in itertools.product((1, 1.4), (0.15, 0.45), (0, 0.25))])
     assert columns.max() < 320
     assert [rows.min(), columns.min()] == approx(corners.min(axis=0), abs=1.5)
@@ -111,14 +110,16 @@ def test_the_nearer_body_hides_the_further_in_either_order(photo):
 
 
 def test_racers_see_each_other_in_their_colours_but_not_themselves(stage_with, photo):
-    stage = stage_with(cars=tuple(CarSpec(5, (Sensor.COLOUR,), colour) for colour in ("Red", "Blue")))
+    stage = stage_with(
+        cars=tuple(CarSpec(sensors=(Sensor.COLOUR,), colour=colour) for colour in ("Red", "Blue"))
+    )
     red, blue = (seen[Sensor.COLOUR][0] for seen in stage.place(x=[1, 2], yaw=[0, math.pi]).observations)
     assert [np.argmax(colour_at(image, 0.84, 0, 0.08)) for image in (red, blue)] == [2, 0]
     assert np.array_equal(stage.place(x=[1, 0]).observations[0][Sensor.COLOUR][0], photo())
 
 
 def test_a_box_beside_or_behind_the_camera_covers_just_the_rays_that_meet_it(stage_with):
-    stage = stage_with(worlds=400, cars=(CarSpec(5, (Sensor.CAMERA,)),), objects=(Shape.BOX,))
+    stage = stage_with(worlds=400, cars=(CarSpec(sensors=(Sensor.CAMERA,)),), objects=(Shape.BOX,))
     stage.objects["x"] = -50
     empty = stage.place(5 - 0.143, 0.25).observations[0][Sensor.CAMERA][0]
     boxes = np.random.default_rng(0).uniform((-0.4, -0.45, -math.pi), (0.4, 0.45, math.pi), (400, 3))
@@ -143,7 +144,9 @@ def test_a_box_beside_or_behind_the_camera_covers_just_the_rays_that_meet_it(sta
 )
 def test_the_pooled_image_is_close_to_the_full_frame_pooled(stage_with, full, pooled):
     track = load_track("harbour")
-    stage = stage_with(tracks=(track,), worlds=60, cars=(CarSpec(5, (full, pooled)),), objects=(Shape.BOX,))
+    stage = stage_with(
+        tracks=(track,), worlds=60, cars=(CarSpec(sensors=(full, pooled)),), objects=(Shape.BOX,)
+    )
     here, ahead = (track.points_at(np.linspace(0, 20, 60) + offset).T[..., None] for offset in (0, 1))
     stage.objects["x"], stage.objects["y"] = ahead[2:4]
     (seen,) = stage.place(*here[:2], np.arctan2(*(ahead - here)[1::-1])).observations
@@ -152,12 +155,12 @@ def test_the_pooled_image_is_close_to_the_full_frame_pooled(stage_with, full, po
     assert abs(error.mean()) < 0.3
 
 
-@pytest.mark.parametrize("version", [2, 5])
-def test_no_view_from_a_wall_or_corner_reads_outside_the_ground(stage_with, version):
+@pytest.mark.parametrize("model", ["deepracer-v2", "deepracer"])
+def test_no_view_from_a_wall_or_corner_reads_outside_the_ground(stage_with, model):
     """Beyond a field's texture lie those of the other tracks, so what is drawn must not depend on them."""
     yaws = [*np.arange(-4, 4) * math.pi / 4, *np.linspace(-3, 3, 14)]
     x, y, yaw = np.array(list(itertools.product((-99, 5, 99), (-99, 0, 99), yaws))).T[..., None]
-    car, views = CarSpec(version, (Sensor.STEREO, Sensor.POOLED_STEREO)), []
+    car, views = CarSpec(model, (Sensor.STEREO, Sensor.POOLED_STEREO)), []
     for tracks, track in (((ROAD,), 0), ((straight(3), ROAD, straight(3)), 1)):
         views.append(
             stage_with(tracks=tracks, worlds=len(x), cars=(car,)).place(x, y, yaw, track).observations[0]
@@ -170,7 +173,7 @@ def test_no_view_from_a_wall_or_corner_reads_outside_the_ground(stage_with, vers
 def scattered(stage_with, track, worlds, sensors, **scene):
     """What cars see from all over a field, with a box somewhere ahead of each."""
     stage = stage_with(
-        tracks=(track,), worlds=worlds, cars=(CarSpec(5, sensors),), objects=(Shape.BOX,), **scene
+        tracks=(track,), worlds=worlds, cars=(CarSpec(sensors=sensors),), objects=(Shape.BOX,), **scene
     )
     limits = (*track.field[:2], -math.pi), (*track.field[2:], math.pi)
     x, y, yaw = np.random.default_rng(1).uniform(*limits, (worlds, 3)).T[..., None]
@@ -181,8 +184,8 @@ def scattered(stage_with, track, worlds, sensors, **scene):
 def test_filling_plain_runs_changes_no_pixel(stage_with, monkeypatch):
     track = load_track("harbour")
     filled = scattered(stage_with, track, 300, (Sensor.CAMERA,))[1]()
-    assert (optics._clearances((track,)) > 8).mean() > 0.5
-    monkeypatch.setattr(optics, "_clearances", lambda tracks: np.zeros_like(optics._texels(tracks)))
+    assert (optics._clearances((track,), NOMINAL.tobytes()) > 8).mean() > 0.5
+    monkeypatch.setattr(optics, "_clearances", lambda tracks, _: np.zeros_like(optics._texels(tracks)))
     interpolated = scattered(stage_with, track, 300, (Sensor.CAMERA,))[1]()
     assert np.array_equal(filled[Sensor.CAMERA], interpolated[Sensor.CAMERA])
 
@@ -220,8 +223,8 @@ def test_a_lost_car_sees_no_ground(stage_with, randomise):
     poses = [(x, 0, 0) for x in wild] + [(5, y, 0) for y in wild] + [(5, 0, yaw) for yaw in wild[:3]]
     bodies = np.array([[pose, (5.5, 0, 0)] for pose in poses], POSE)
     scene = Scene((ROAD,), len(poses), objects=(Shape.BOX,), randomise=randomise)
-    conditions, commands = NOMINAL.repeat(len(poses)), np.zeros((len(poses), 1), COMMAND)
+    motion, commands = motion_of(scene), np.zeros((len(poses), 1), COMMAND)
     for sensor in (Sensor.CAMERA, Sensor.POOLED_CAMERA):
-        eye = camera.Camera(sensor, 0, car_model(5), scene, pack_scenery(scene), conditions)
+        eye = camera.Camera(sensor, 0, motion.models[0], scene, pack_scenery(scene), motion)
         images = eye.sense(commands, np.zeros(len(poses), np.int64), bodies)
         assert not np.isin(images, (52, 133, 214)).any(), "road, grass and line"

@@ -31,10 +31,10 @@ def fitted_path(actions, tau_s, tau_r, gain, tau_v, accel, brake, wheelbase, k, 
 
 
 @pytest.mark.parametrize(("version", "fit"), [(2, 4), (3, 4), (4, 4), (5, 5), (6, 6)])
-def test_the_car_follows_the_fitted_equations(stage_with, version, fit):
+def test_an_older_car_follows_its_fitted_equations(stage_with, version, fit):
     held = [(30, 1), (30, 4), (25, 0.5), (-30, 0.1), (30, 1.2), (30, 3), (10, 0.6), (-20, 1.5)]
     actions = [(radians(degrees), speed) for degrees, speed in held for _ in range(8)]
-    stage = stage_with(tracks=(FIELD,), cars=(CarSpec(version),))
+    stage = stage_with(tracks=(FIELD,), cars=(CarSpec(f"deepracer-v{version}"),))
     stage.place(7 - 0.14, 0)
     for (steer, speed), (x, y, psi, v) in zip(actions, fitted_path(actions, *FITTED[fit]), strict=True):
         car = stage.step(Mode.DRIVE, steering=steer, speed=speed).state[0, 0]
@@ -43,13 +43,13 @@ def test_the_car_follows_the_fitted_equations(stage_with, version, fit):
 
 
 def test_version_1_drives_at_three_tenths_of_its_command(stage_with):
-    stage = stage_with(cars=(CarSpec(1), CarSpec(2)))
+    stage = stage_with(cars=(CarSpec("deepracer-v1"), CarSpec("deepracer-v2")))
     stage.place()
     assert stage.step(Mode.DRIVE, 45, speed=2).state["speed"][0] == approx([0.6, 2], abs=1e-4)
 
 
 def test_steering_and_speed_have_limits(stage_with):
-    stage = stage_with(tracks=(FIELD,), worlds=2, cars=(CarSpec(6),))
+    stage = stage_with(tracks=(FIELD,), worlds=2, cars=(CarSpec("deepracer-v6"),))
     stage.place(7, 0)
     most, beyond = poses(stage.step(Mode.DRIVE, 15, steering=[[radians(30)], [1.5]], speed=[[4], [50]]))
     assert np.array_equal(most, beyond)

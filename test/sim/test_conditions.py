@@ -8,9 +8,9 @@ from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.rules import Rules
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.conditions import CONDITIONS, NOMINAL, SURFACES, conditions_of
-from racecar_rl.sim.interface import CarSpec, Mode, Sensor, Shape
+from racecar_rl.sim.interface import CarSpec, Mode, Scene, Sensor, Shape
 from racecar_rl.track.load import load_track
-from support.contract import poses
+from support.contract import ROAD, poses
 
 CAMERA = Sensor.CAMERA
 
@@ -19,8 +19,8 @@ CAMERA = Sensor.CAMERA
 def under(stage_with):
     """A car that stands behind a box, under nominal conditions with some changed."""
 
-    def under(randomise=True, sensor=CAMERA, **changes):
-        stage = stage_with(cars=(CarSpec(5, (sensor,)),), objects=(Shape.BOX,), randomise=randomise)
+    def under(randomise=True, sensor=CAMERA, car="deepracer", **changes):
+        stage = stage_with(cars=(CarSpec(car, (sensor,)),), objects=(Shape.BOX,), randomise=randomise)
         stage.objects[:] = (2.5, 0.2, 0.3)
         stage.place(y=0.1, yaw=0.1)
         if randomise:
@@ -40,11 +40,12 @@ def frame(stage):
 
 
 def test_every_condition_is_drawn_and_racers_keep_their_colours():
-    drawn = np.concatenate([conditions_of(3, episode) for episode in range(200)])
+    scene, other = (Scene((ROAD,), seed=seed, randomise=True) for seed in (3, 4))
+    drawn = np.concatenate([conditions_of(scene, episode) for episode in range(200)])
     assert [name for name in CONDITIONS.names if len(np.unique(drawn[name])) < 4] == []
     kept = [name for i, name in enumerate(SURFACES) if not np.ptp(drawn["colours"][:, i], axis=0).any()]
     assert len(kept) == 11 and {"Red", "White"} < set(kept)
-    assert conditions_of(3, 7)["grip"] == drawn["grip"][7] != conditions_of(4, 7)["grip"]
+    assert conditions_of(scene, 7)["grip"] == drawn["grip"][7] != conditions_of(other, 7)["grip"]
 
 
 @pytest.mark.parametrize("sensor", [CAMERA, Sensor.POOLED_STEREO, Sensor.COLOUR])
@@ -93,9 +94,9 @@ def test_noise_has_its_deviation_and_is_new_in_each_step(under, sensor, deviatio
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.1
 
 
-def test_the_car_feels_bias_grip_and_latency(under):
+def test_an_older_car_feels_bias_grip_and_latency(under):
     def after(steps, steering, speed, **changes):
-        return under(**changes).step(Mode.DRIVE, steps, steering=steering, speed=speed)
+        return under(car="deepracer-v5", **changes).step(Mode.DRIVE, steps, steering=steering, speed=speed)
 
     biased = poses(after(10, 0.1, 1.0, steering_bias=0.05, throttle=1.1))
     assert biased == approx(poses(after(10, 0.15, 1.1)))
@@ -108,7 +109,7 @@ def test_an_episode_looks_the_same_in_any_world_and_after_a_restore():
     def start(worlds, first):
         (simulator := BuiltinSimulator()).unpause()
         rules = Rules(randomise=True, seed=2)
-        env = RaceEnv(simulator, "a", [load_track("oval")], rules, worlds, [CarSpec(5, (CAMERA,))])
+        env = RaceEnv(simulator, "a", [load_track("oval")], rules, worlds, [CarSpec(sensors=(CAMERA,))])
         env.reset(first)
         return env
 

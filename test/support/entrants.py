@@ -9,12 +9,12 @@ from racecar_rl.track.load import worlds_folder
 from support.commands import in_process
 
 
-def entrant(name, version=5, reverse=False):
+def entrant(name, car="deepracer", reverse=False):
     """The bundled driver's weights in a file of this name, which claims a car and a direction."""
     model = onnx.load(worlds_folder() / "pretrained.onnx")
     (stored,) = (each for each in model.metadata_props if each.key == "racecar_rl.manifest")
     manifest = json.loads(stored.value)
-    manifest["metadata"]["version"] = str(version)
+    manifest["metadata"]["car"] = car
     stored.value = json.dumps(manifest | {"reverse": reverse})
     onnx.save(model, f"{name}.onnx")
     return f"{name}.onnx"

@@ -35,7 +35,7 @@ class ScriptedSimulator(Simulator):
             self._state[name][placed] = commands[name][placed]
         for world, car in np.argwhere(commands["mode"] == Mode.DRIVE).tolist():
             if pose := next(self._poses[world][car], None):
-                self._state[world, car] = (*pose, 0, 0, 0)
+                self._state[world, car] = (*pose, 0, 0, 0, 0)
         return Reading(self._state.copy(), [{} for _ in self._scripts])
 
     def pause(self): ...

@@ -23,12 +23,10 @@ def laps_by_name(result):
 
 
 def test_the_order_of_a_leaderboards_names_changes_nothing():
-    models = entrant("ann", reverse=True), entrant("bo", version=6)
+    models = entrant("ann", reverse=True), entrant("bo", car="deepracer-v6")
     one, other = (race(*order, "--leaderboard", "--trials", 1) for order in (models, models[::-1]))
     assert laps_by_name(one) == laps_by_name(other)
-    assert [(each["direction"], each["car"]) for each in (one, other)] == [
-        ("anticlockwise", "deepracer-v5")
-    ] * 2
+    assert [(each["direction"], each["car"]) for each in (one, other)] == [("anticlockwise", "deepracer")] * 2
 
 
 def test_the_track_and_its_direction_are_those_of_most_entries_in_any_order():
@@ -55,25 +53,25 @@ def test_the_track_and_its_direction_are_those_of_most_entries_in_any_order():
 
 
 def test_the_same_weights_gain_nothing_by_claiming_a_quicker_car(caplog):
-    result = race(entrant("honest"), entrant("claimant", version=6), "--leaderboard", "--trials", 1)
+    result = race(entrant("honest"), entrant("claimant", car="deepracer-v6"), "--leaderboard", "--trials", 1)
     assert [car["position"] for car in result["cars"]] == [1, 1]
-    assert "claimant was made for the car deepracer-v6, but all drive deepracer-v5" in caplog.text
+    assert "claimant was made for the car deepracer-v6, but all drive deepracer" in caplog.text
 
 
 def test_cars_that_race_together_are_of_one_kind_too():
     claimed, honest = (
-        race("pretrained", entrant("rival", version=version), "--trials", 1) for version in (6, 5)
+        race("pretrained", entrant("rival", car), "--trials", 1) for car in ("deepracer-v6", "deepracer")
     )
     assert laps_by_name(claimed) == laps_by_name(honest)
 
 
 def test_a_model_alone_keeps_its_car_unless_another_is_named():
-    own = race(entrant("six", version=6), "--trials", 1)
+    own = race(entrant("six", car="deepracer-v6"), "--trials", 1)
     named, plain = (
         race("pretrained", "--car", "deepracer-v6", "--trials", 1),
         race("pretrained", "--trials", 1),
     )
-    assert (own["car"], named["car"], plain["car"]) == ("deepracer-v6", "deepracer-v6", "deepracer-v5")
+    assert (own["car"], named["car"], plain["car"]) == ("deepracer-v6", "deepracer-v6", "deepracer")
     assert own["cars"][0]["laps"] == named["cars"][0]["laps"] != plain["cars"][0]["laps"]
     with pytest.raises(InputError, match="deepracer-v6"):
         race("pretrained", "--car", "deepracer-6")
@@ -81,7 +79,7 @@ def test_a_model_alone_keeps_its_car_unless_another_is_named():
 
 def test_the_conditions_are_printed():
     printed = racecar("evaluate", "pretrained", "--track", "oval", "--reverse", "--trials", 1).stdout
-    assert "TIME_TRIAL on oval, clockwise, car deepracer-v5" in printed
+    assert "TIME_TRIAL on oval, clockwise, car deepracer" in printed
 
 
 def test_trials_differ_and_a_seed_repeats_them_whatever_their_number():

@@ -14,7 +14,9 @@ from racecar_rl.race.status import Status
 from racecar_rl.settings.evaluation import PenaltyOptions
 from racecar_rl.settings.metadata import read_metadata
 from racecar_rl.settings.training import RewardOptions
+from racecar_rl.settings.world import older_car
 from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.simtrace import HEADER, trace_lines
 from racecar_rl.store.simtrace_reader import parse_simtrace, read_simtrace
 from racecar_rl.track.load import load_track
@@ -41,9 +43,13 @@ def oval():
 
 @pytest.fixture(scope="module")
 def driven(oval):
-    """Two episodes, one each way, with noisy continuous actions, excursions and penalties."""
+    """Two episodes, one each way, with noisy continuous actions, excursions and penalties.
+
+    The car is an older one, which has no random kicks and so can be replayed exactly.
+    """
     rules = Rules(penalties=PenaltyOptions(resets=2), alternate=True, start_advance=0.3)
-    env, random, steps = RaceEnv(BuiltinSimulator(), "test", [oval], rules), np.random.default_rng(0), []
+    env = RaceEnv(BuiltinSimulator(), "test", [oval], rules, cars=[CarSpec("deepracer-v5")])
+    random, steps = np.random.default_rng(0), []
     with env.simulator.running():
         env.reset(count=2)
         while env.playing:
@@ -65,10 +71,10 @@ def trace(text):
 
 def test_our_own_trace_replays_exactly(trace):
     assert Status.PAUSE in trace["episode_status"]
-    errors = position_errors(trace, version=5)
+    errors = position_errors(trace, "deepracer-v5")
     assert len(errors) > 100
     assert errors.max() < 1e-9
-    assert np.median(position_errors(trace, version=4)) > 0.05
+    assert np.median(position_errors(trace, "deepracer-v4")) > 0.05
 
 
 def test_a_recorded_drive_gives_the_params_that_it_gave_live(trace, driven, oval):
@@ -162,7 +168,7 @@ def test_a_bad_trace_is_refused_with_its_line_and_cause(text, damage, message):
 def test_real_traces_replay_as_well_as_the_fitted_model(name):
     folder, (windows, *targets) = shared_data(f"simtraces/{name}"), FITTED[name]
     version = read_metadata(folder / "model_metadata.json").version
-    errors = position_errors(read_simtrace(folder / "simtrace.csv"), version)
+    errors = position_errors(read_simtrace(folder / "simtrace.csv"), older_car(version))
     assert len(errors) == windows
     assert np.percentile(errors, [50, 90]) == pytest.approx(targets, abs=0.01)
 
