@@ -22,7 +22,7 @@ def resolve_keywords(keywords: Mapping[str, object]) -> Resolved[TrainingSetting
         if name not in _OPTIONS:
             raise InputError(f"An environment has no option called {name}.{_hint(name)}")
     # Steps are scored one at a time, which seldom pays for a second process.
-    return resolve_training({"reward_processes": 1, **keywords})
+    return resolve_training({"reward_processes": 1, "transfer": False, **keywords})
 
 
 def _hint(name: str) -> str:

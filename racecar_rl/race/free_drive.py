@@ -30,7 +30,7 @@ class Car(Body):
 
     def put(self, pose: Pose) -> None:
         super().put(pose)
-        self.speed = self.steering = self.yaw_rate = 0.0
+        self.speed = self.slide = self.steering = self.yaw_rate = 0.0
         self.was_put = True
         """The simulator is yet to hear of it."""
 
@@ -94,6 +94,7 @@ class FreeDrive:
         for car, pose, measured in zip(self.cars, _poses(state), state, strict=True):
             car.move(pose)
             car.speed, car.steering, car.yaw_rate = measured[["speed", "steering", "yaw_rate"]].item()
+            car.slide = float(measured["slide"])
         # Stopping one car can put it in the way of another.
         while blocked := [car for car, start in starts.items() if car.ran_into(self.bodies, start)]:
             for car in blocked:

@@ -89,7 +89,7 @@ class TrainingJob(Options):
     best_model_metric: Literal["progress", "reward", "laptime", "racetime"] = option(
         "progress",
         "What makes a checkpoint the best. With the built-in progress and lap-time rewards the default is "
-        "racetime: the time for a lap, plus 10 s times the share of laps that are not finished.",
+        "racetime: the time to cover a lap's length, with 10 s added for each failure on the way.",
         yaml="BEST_MODEL_METRIC",
         env="DR_TRAIN_BEST_MODEL_METRIC",
     )

@@ -25,8 +25,9 @@ class Score(NamedTuple):
         if metric == "laptime":
             mean = fmean(round(1000 * lap.seconds) if lap.complete else UNFINISHED_LAP_MS for lap in laps)
         elif metric == "racetime":
-            lap_seconds = 100 * sum(lap.seconds for lap in laps) / max(sum(lap.progress for lap in laps), 1.0)
-            mean = 1000 * (lap_seconds + UNFINISHED_PENALTY * fmean(not lap.complete for lap in laps))
+            # For each lap's worth of road, so that a car that fails early pays the penalty many times.
+            seconds = sum(lap.seconds + UNFINISHED_PENALTY * (not lap.complete) for lap in laps)
+            mean = 1000 * seconds / max(sum(lap.progress for lap in laps) / 100, 0.01)
         else:
             mean = fmean(lap.reward if metric == "reward" else lap.progress for lap in laps)
         return cls(metric, mean, sum(lap.steps for lap in laps))

@@ -69,7 +69,12 @@ def _commonest_track(entries: Sequence[Entry]) -> tuple[Track, Sequence[Entry]]:
     votes = Counter(_identity(track) for _, track in firsts)
     chosen = min(
         (track for _, track in firsts),
-        key=lambda track: (-votes[_identity(track)], track.name != DEFAULT_TRACK, _identity(track)),
+        key=lambda track: (
+            -votes[_identity(track)],
+            track.name != DEFAULT_TRACK,
+            _identity(track),
+            not track.look,  # an older run's copy lacks it
+        ),
     )
     return chosen, [entry for entry, track in firsts if _identity(track) == _identity(chosen)]
 

@@ -1,5 +1,7 @@
 """The GPU's kernels against the CPU's, step by step."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -14,7 +16,7 @@ from racecar_rl.track.load import load_track
 from support.records import assert_same_records
 from support.scripted import rules_with
 
-TRACKS = [load_track("oval"), load_track("sprint")]
+TRACKS = [load_track("oval"), replace(load_track("sprint"), look="Bowtie_track")]
 CROWDED = {"obstacles": 2, "bots": 2, "random_obstacles": True, "random_bots": True, "lane_changes": True}
 
 
@@ -33,9 +35,10 @@ def both(worlds, steps, sensors=(), **options):
             yield cpu, gpu, rows
 
 
-def test_the_cars_rules_and_objects_agree():
+@pytest.mark.parametrize("variation", ["randomise", "transfer"])
+def test_the_cars_rules_and_objects_agree(variation):
     statuses = set()
-    for cpu, gpu, rows in both(6 if SIMULATED else 500, 45, randomise=True, jitter=True, **CROWDED):
+    for cpu, gpu, rows in both(6 if SIMULATED else 500, 45, jitter=True, **{variation: True}, **CROWDED):
         assert_same_records(gpu.state.rows.to_host(), rows)
         assert_same_records(gpu.state.objects.to_host(), cpu.objects)
         statuses.update(rows["status"].flat)
@@ -43,17 +46,20 @@ def test_the_cars_rules_and_objects_agree():
 
 
 @pytest.mark.parametrize(
-    ("sensor", "randomise"),
+    ("sensor", "variation"),
     [
-        (Sensor.POOLED_CAMERA, False),
-        (Sensor.POOLED_STEREO, True),
-        (Sensor.CAMERA, False),
-        pytest.param(Sensor.STEREO, True, marks=pytest.mark.skipif(SIMULATED, reason="needs a real GPU")),
+        (Sensor.POOLED_CAMERA, {}),
+        (Sensor.POOLED_CAMERA, {"transfer": True}),
+        (Sensor.POOLED_STEREO, {"randomise": True}),
+        (Sensor.CAMERA, {}),
+        pytest.param(
+            Sensor.STEREO, {"randomise": True}, marks=pytest.mark.skipif(SIMULATED, reason="needs a real GPU")
+        ),
     ],
 )
-def test_the_cameras_agree(sensor, randomise):
+def test_the_cameras_agree(sensor, variation):
     size = (1 if sensor is Sensor.CAMERA else 2, 1) if SIMULATED else (100, 40)
-    for cpu, gpu, _ in both(*size, (sensor,), randomise=randomise, obstacles=6, bots=6):
+    for cpu, gpu, _ in both(*size, (sensor,), obstacles=6, bots=6, **variation):
         expected = cpu.observations[0][sensor]
         assert expected.std() > 10
         # A GPU rounds a product and a sum once, so a sample on an edge can fall on its other side.

@@ -19,6 +19,7 @@ from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.interface import CarSpec, Sensor
 from racecar_rl.track.load import load_track
 from racecar_rl.workers.job import training_rules
+from support.scenes import cars_in, loaded_scenes
 
 STRAIGHT_ON = 4
 LEFT_OF_SECOND_POINT = 13
@@ -157,3 +158,10 @@ def test_a_broken_reward_file_is_refused_at_once(make, tmp_path):
     path.write_text("def reward_function(params):\n    return params['sped']\n")
     with pytest.raises(RewardError, match="sped"):
         make(reward=path)
+
+
+@pytest.mark.parametrize(("keywords", "varied"), [({}, False), ({"transfer": True}, True)])
+def test_it_is_varied_for_transfer_only_if_asked(make, keywords, varied):
+    with loaded_scenes() as scenes:
+        make(**keywords).reset(seed=0)
+    assert (cars_in(scenes), scenes["gymnasium"].varied) == ({"deepracer"}, varied)

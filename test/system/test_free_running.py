@@ -263,9 +263,10 @@ def test_every_command_topic_moves_the_car_its_way(client, topic):
             lambda: any(m.twist.twist.linear.x > 0.9 and m.twist.twist.angular.z >= turn for m in heard),
             commands,
         )
-    x, y, _ = client.pose()
-    assert x > MIDDLE[0] + 0.1
-    assert y > MIDDLE[1] + 0.01 if turn else y == pytest.approx(MIDDLE[1], abs=1e-3)
+    ahead, left = np.subtract(client.pose()[:2], MIDDLE)
+    assert ahead > 0.1
+    assert left > 0.1 * ahead if turn else abs(left) < 0.05 * ahead  # its wheels' kicks make it wander
+    assert any(m.twist.twist.linear.y > 0.05 for m in heard) == bool(turn)
 
 
 def test_the_car_reverses_and_stops_without_finite_commands(client):
@@ -277,7 +278,8 @@ def test_the_car_reverses_and_stops_without_finite_commands(client):
 
 def test_a_box_stops_the_car(client):
     client.put(1.5, 0, name="obstacle_0", frame="racecar")
-    client.run_until(lambda: client.pose("obstacle_0", "racecar")[0] < 0.65, velocity(4.0))
+    # At full throttle from rest its wheels spin, and it may veer past.
+    client.run_until(lambda: client.pose("obstacle_0", "racecar")[0] < 0.45, velocity(1.0))
     client.run_for(1.0, velocity(4.0))
     assert client.pose("obstacle_0", "racecar")[0] > 0.36
 

@@ -34,7 +34,7 @@ def drive_lap(run: Run, simulator: Simulator) -> dict[str, Any]:
         raise InputError("Every checkpoint that was trained is damaged, so there is no policy to drive.")
     job, manifest = TrainingJob.stored_in(run), checkpoint.model.manifest
     policy, tracks = checked_policy(checkpoint.model, run.store.where(f"model/{name}")), job.tracks[:1]
-    rules = replace(job.rules, start_offset=0.0, max_steps=MAX_SECONDS * STEP_HZ)
+    rules = replace(job.rules, start_offset=0.0, max_steps=MAX_SECONDS * STEP_HZ, transfer=False)
     env = RaceEnv(simulator, "lap", tracks, rules, 1, [CarSpec(manifest.metadata.car, policy.sensors)])
     (trial,) = play(env, [policy], BuiltinReward("progress", tracks), 1, filmed=True)
 

@@ -61,5 +61,6 @@ def _odometry(drive: FreeDrive, car: Car) -> Any:
     message = Odometry(
         header=header(drive, frame_of(drive, car, ODOM)), child_frame_id=frame_of(drive, car, BASE)
     )
-    message.pose.pose, message.twist.twist = pose_message(car.odometry), twist(car.speed, 0.0, car.yaw_rate)
+    message.pose.pose = pose_message(car.odometry)
+    message.twist.twist = twist(car.speed, car.slide, car.yaw_rate)
     return message
