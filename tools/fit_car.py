@@ -218,7 +218,7 @@ def fit_correction(constants: dict[str, Any], episodes: Sequence[np.ndarray]) ->
 def fit_shake(constants: dict[str, Any], episodes: Sequence[np.ndarray]) -> float:
     """So that our shaken car strays from our smooth one as far as the URDF does."""
     windows = Windows.of(episodes, STEP_HZ)
-    smooth, shake = _places(windows.driven(constants | {"shake": 0})), 0.1
+    smooth, shake = _places(windows.driven(constants | {"shake": 0})), 0.003
     wanted = np.median(np.abs(_places(windows.ends) - smooth))
     for _ in range(4):
         shake *= wanted / np.median(np.abs(_places(windows.driven(constants | {"shake": shake})) - smooth))

@@ -69,7 +69,7 @@ MODEL = record(
     **dict.fromkeys((*BICYCLE, *TYRES), "f8"),
     hidden=("f8", (UNITS, SIGNS)),
     output=("f8", (UNITS, len(CORRECTED))),
-    shake="f8",  # the random kicks to its yaw rate, for each (m/s)^2 of the wheels
+    shake="f8",  # the largest random kick to its heading in a sub-step, for each (m/s)^2
     top_speed="f8",  # of commands
     delay="i8",  # sub-steps from a frame until its command reaches the wheels
     steering_blend="f8",  # the share of a gap that closes in one sub-step
@@ -132,8 +132,8 @@ def drive(car: Record, model: Record, conditions: Record, last: Record, command:
         steering = clip(steering + conditions.steering_bias, -MAX_STEERING, MAX_STEERING)
         speed = clip(speed * conditions.throttle, -model.top_speed, model.top_speed)
         if model.traction:
-            kick = conditions.shake * model.shake * speed**2
-            car.yaw_rate += uniform(conditions, -kick, kick)
+            kick = conditions.shake * model.shake * car.speed**2
+            car.yaw += uniform(conditions, -kick, kick)
             _roll(car, model, steering, model.rolling * speed, conditions.grip)
         else:
             _follow(car, model, steering, speed, model.grip * conditions.grip)
