@@ -6,6 +6,7 @@ from statistics import fmean
 from racecar_rl.kernels import clip
 from racecar_rl.sim.car import MAX_SPEED, MAX_STEERING, WHEEL_RADIUS, car_model
 from racecar_rl.sim.interface import STEP_HZ
+from racecar_rl.sim.steady import controls_for
 
 WHEELS = tuple(f"{side}_{axle}_wheel_velocity" for side in ("left", "right") for axle in ("rear", "front"))
 HINGES = tuple(f"{side}_steering_hinge_position" for side in ("left", "right"))
@@ -39,10 +40,8 @@ class Joints:
     def command_velocity(self, speed: float, yaw_rate: float) -> None:
         """Command every joint, so that the car settles at these if it can."""
         if math.isfinite(speed) and math.isfinite(yaw_rate):
-            speed, model = clip(speed, -MAX_SPEED, MAX_SPEED), self._model
-            wheelbase = float(model["wheelbase"] + model["understeer"] * speed**2)
-            steering = math.atan(wheelbase * yaw_rate / speed) if speed else 0.0
-            for joint, target in joint_targets(steering, speed / float(model["gain"])).items():
+            controls = controls_for(self._model, clip(speed, -MAX_SPEED, MAX_SPEED), yaw_rate)
+            for joint, target in joint_targets(*controls).items():
                 self.command(joint, target)
 
     def step(self) -> tuple[float, float]:

@@ -12,6 +12,10 @@ from racecar_rl.sim.interface import Sensor
 from racecar_rl.workers.practice import plan_practice
 
 
+STRAIGHT = {"car_version": 5}
+"""An older car, which holds its line to the millimetre at full throttle."""
+
+
 def start(**flags):
     simulator = BuiltinSimulator()
     simulator.unpause()
@@ -58,16 +62,18 @@ def test_a_car_settles_at_the_velocity_asked_for(version, speed):
     drive = start(car_version=version)
     (car,) = drive.cars
     drive.teleport(car, middle(drive))
-    for _ in range(60):
+    velocities = []
+    for _ in range(75):
         car.joints.command_velocity(speed, 0.4)
         drive.step()
-    assert (car.speed, car.yaw_rate) == pytest.approx((speed, 0.4), rel=0.02)
+        velocities.append((car.speed, car.yaw_rate))
+    assert np.mean(velocities[60:], axis=0) == pytest.approx((speed, 0.4), rel=0.02)
     assert middle(drive).then(car.odometry) == pytest.approx(car.pose)
 
 
 @pytest.mark.parametrize(("clearance", "passes"), [(0.01, True), (-0.01, False)])
 def test_a_box_stops_only_a_car_that_touches_it(clearance, passes):
-    drive = start(obstacles=1)
+    drive = start(obstacles=1, **STRAIGHT)
     (car,), (box,) = drive.cars, drive.obstacles
     drive.teleport(box, middle(drive))
     drive.teleport(car, box.pose.then(Pose(-2.0, 0.15 + WIDTH / 2 + clearance)))
@@ -76,7 +82,7 @@ def test_a_box_stops_only_a_car_that_touches_it(clearance, passes):
 
 
 def test_cars_that_meet_head_on_stop_and_can_back_away():
-    drive = start(cars=2)
+    drive = start(cars=2, **STRAIGHT)
     left, right = drive.cars
     drive.teleport(left, middle(drive).then(Pose(-2.0)))
     drive.teleport(right, middle(drive).then(Pose(2.0, 0.0, math.pi)))
@@ -106,3 +112,19 @@ def test_looking_does_not_disturb_a_car():
             run(drive, 1, 1.0)
         assert np.ptp(watched.sense(watched.cars[0], Sensor.COLOUR)) > 100
     assert watched.cars[0].pose == alone.cars[0].pose
+
+
+@pytest.mark.parametrize(("speed", "yaw_rate"), [(1.0, -1.0), (2.0, 2.5), (1.0, 1e308), (1e-320, 1.0)])
+def test_todays_car_turns_as_asked_or_else_as_hard_as_it_can(speed, yaw_rate):
+    drive, velocities = start(), []
+    (car,) = drive.cars
+    drive.teleport(car, middle(drive))
+    for _ in range(45):
+        car.joints.command_velocity(speed, yaw_rate)
+        drive.step()
+        velocities.append((car.speed, car.yaw_rate))
+    tightest = speed / 0.55  # the URDF's radius at full lock
+    expected = speed, min(yaw_rate, tightest)
+    assert np.mean(velocities[15:], axis=0) == pytest.approx(
+        expected, rel=0.05 if yaw_rate < tightest else 0.25
+    )

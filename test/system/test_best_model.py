@@ -84,7 +84,7 @@ def finished(original, tmp_path):
     ids=["ppo", "sac", "me-trpo", "gcg"],
 )
 def test_resuming_a_finished_run_keeps_its_model_and_ends_no_worse(tmp_path, options, limit, first, second):
-    before = train(tmp_path, *options, limit, first)
+    before = train(tmp_path, *options, "--best-model-metric", "progress", limit, first)
     model = (tmp_path / "model" / before["checkpoint"]).read_bytes()
     after = train(tmp_path, "--resume", limit, second)
     assert model in contents(tmp_path / "model")

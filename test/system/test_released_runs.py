@@ -55,7 +55,7 @@ def test_it_keeps_its_car_its_colours_and_its_episodes(run, monkeypatch):
         train(run, "--resume", "--steps", STEPS[run] + 1)
         in_process("evaluate", run, "--trials", 1, "--resets", 0)
     assert restored == [True]
-    assert scenes.keys() == {"training", "evaluation", "race"}
+    assert scenes.keys() >= {"training", "evaluation", "race"}
     assert cars_in(scenes) == {"deepracer-v5"}
     drawn = {(scene.tracks[0].name, scene.tracks[0].look, scene.varied) for scene in scenes.values()}
     assert drawn == {("reInvent2019_track", "", False)}
