@@ -10,7 +10,8 @@ from racecar_rl.cli.options import GroupedCommand, with_options
 from racecar_rl.cli.output import json_option, print_json
 from racecar_rl.settings.actions import ActionSpace, DiscreteActions
 from racecar_rl.settings.describe import describe
-from racecar_rl.settings.resolve import Resolved
+from racecar_rl.settings.document import DEFAULT
+from racecar_rl.settings.resolve import Resolved, resolve_training
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
 from racecar_rl.track.track import Track
@@ -110,9 +111,12 @@ def _actions(actions: ActionSpace) -> str:
 
 
 def _setting_lines(resolved: Resolved[TrainingSettings]) -> Iterator[str]:
+    usual = resolve_training({}).settings  # some defaults follow from others
     for option in describe(TrainingSettings):
-        if (value := spell(getattr(resolved.settings, option.field))) != option.default:
-            yield f"{f'{option.flag} {value}':44}  ({resolved.origins[option.name]})"
+        value = getattr(resolved.settings, option.field)
+        origin = resolved.origins[option.name]
+        if spell(value) != option.default and (origin, value) != (DEFAULT, getattr(usual, option.field)):
+            yield f"{f'{option.flag} {spell(value)}':44}  ({origin})"
 
 
 def _trial_lines(path: str, trial: "RewardTrial") -> Iterator[str]:

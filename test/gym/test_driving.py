@@ -21,6 +21,8 @@ from racecar_rl.track.load import load_track
 from racecar_rl.workers.job import training_rules
 from support.scenes import cars_in, loaded_scenes
 
+SMOOTH_CAR = "deepracer-v5"
+"""It has no random kicks, which the `prepare` step that only training takes would change."""
 STRAIGHT_ON = 4
 LEFT_OF_SECOND_POINT = 13
 
@@ -37,7 +39,7 @@ def finish(env, policy, **reset):
 def trace(episode, action):
     """Training's own episode with one action throughout: images, states and rewards, `prepare` left out."""
     tracks, simulator = [load_track("harbour")], BuiltinSimulator()
-    rules, car = training_rules(TrainingSettings(), tracks), CarSpec(sensors=(Sensor.POOLED_CAMERA,))
+    rules, car = training_rules(TrainingSettings(), tracks), CarSpec(SMOOTH_CAR, (Sensor.POOLED_CAMERA,))
     race, images, taken = RaceEnv(simulator, "trace", tracks, rules, cars=(car,)), [], []
     with simulator.running():
         race.reset(episode, count=1)
@@ -52,7 +54,7 @@ def trace(episode, action):
 
 def test_a_vector_plays_trainings_episodes_and_resets_in_the_same_step(make):
     actions = np.array([0, 5, 9])
-    envs = make(3, observation=["pooled_camera", "state"])
+    envs = make(3, observation=["pooled_camera", "state"], car=SMOOTH_CAR)
     assert envs.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP
     seen, steps = [envs.reset(seed=0, options={"episode": 0})[0]], []
     for _ in range(200):

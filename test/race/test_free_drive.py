@@ -11,7 +11,6 @@ from racecar_rl.sim.car import LENGTH, WIDTH
 from racecar_rl.sim.interface import Sensor
 from racecar_rl.workers.practice import plan_practice
 
-
 STRAIGHT = {"car_version": 5}
 """An older car, which holds its line to the millimetre at full throttle."""
 
