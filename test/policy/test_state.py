@@ -32,16 +32,18 @@ def _drive_all(cars, models, conditions, commands):
 
 
 class TrueCar:
-    """An older one, whose next state follows exactly from the features that a model of it is given."""
+    """Exact for an older car. Today's also has kicks, a delay and a slide, which no model of it is given."""
 
-    NAME = "deepracer-v5"
+    def __init__(self, name):
+        self._models, self._smooth = car_model(name)[None], NOMINAL.copy()
+        self._smooth["shake"] = 0
 
-    @staticmethod
-    def mean(inputs):
+    def mean(self, inputs):
         states = np.pad(inputs[:, :3].astype(float), ((0, 0), (3, 1)))
-        commands = np.zeros(len(inputs), OBEYED)
+        cars, commands = states.view(CAR_STATE).ravel(), np.zeros(len(inputs), OBEYED)
+        cars["slide"] = cars["yaw_rate"] * self._models["pivot"]
         commands["steering"], commands["speed"] = np.radians(inputs[:, -2]), inputs[:, -1]
-        _drive_all(states.view(CAR_STATE).ravel(), car_model(TrueCar.NAME)[None], NOMINAL.copy(), commands)
+        _drive_all(cars, self._models, self._smooth, commands)
         return states[:, :-1] - np.pad(inputs[:, :3], ((0, 0), (3, 0)))
 
 
@@ -60,24 +62,22 @@ def race(worlds=1, cars=None):
 
 @pytest.mark.parametrize("reward", BUILTIN_REWARDS)
 def test_given_the_true_car_imagination_has_the_real_rewards_and_endings(reward):
-    env, controls = (
-        race(8, [CarSpec(TrueCar.NAME)]),
-        np.column_stack([np.linspace(-30, 30, 8), np.full(8, 2.0)]),
-    )
+    env, car = race(8, [CarSpec("deepracer-v5")]), TrueCar("deepracer-v5")
+    controls = np.column_stack([np.linspace(-30, 30, 8), np.full(8, 2.0)])
     env.reset(0, 8)
     env.step(controls[:, None])  # spent on the grid
     imagination = Imagination(env.courses, reward)
     imagination.start_from(env.racers[:, 0])
     env.step(controls[:, None])  # a step is judged by the pose from before it
     real = Steps.stack([env.step(controls[:, None]) for _ in range(80)])
-    rewards, done = zip(*(imagination.step(controls, TrueCar.mean) for _ in range(80)), strict=True)
+    rewards, done = zip(*(imagination.step(controls, car.mean) for _ in range(80)), strict=True)
     assert np.allclose(rewards, BuiltinReward(reward, env.tracks)(real)[..., 0], atol=1e-3)
     assert done[-1].all() and np.array_equal(done, real.rows["last"][..., 0].cumsum(axis=0) > 0)
 
 
 def test_given_the_true_car_mpc_finishes_a_lap():
     env, policy = race(), checked_policy(idle_model("mpc"), "model")
-    policy.dynamics = TrueCar
+    policy.dynamics = TrueCar("deepracer")
     (trial,) = play(env, [policy], BuiltinReward("progress", env.tracks), 1)
     lap = Lap(trial.rows[:, 0])
     assert lap.complete and env.tracks[0].length / lap.seconds > 1.7

@@ -10,9 +10,12 @@ from pytest import approx
 from racecar_rl.errors import InputError
 from racecar_rl.race.line import OVERHANG, Car, minimum_time_line
 from racecar_rl.settings.metadata import DEFAULT_METADATA, read_metadata
+from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.car import SUBSTEP, _follow, car_model
+from racecar_rl.sim.interface import STEP_HZ, Mode
 from racecar_rl.track.load import load_track
 from support.commands import in_process
+from support.contract import Stage
 from support.tracks import from_centre, straight
 
 
@@ -55,6 +58,30 @@ def test_its_commands_drive_an_older_car_along_it(name):
             _follow(car, model, steering, speed, model.grip)
         reached = complex(car.x, car.y) - model.pivot * np.exp(1j * car.yaw)
         assert abs(reached - np.interp(clock[start] + 45 * SUBSTEP, clock, path)) < 0.04
+
+
+def test_todays_car_can_follow_its_line_in_about_its_time():
+    """By the line's own commands, with steering that makes up for its kicks."""
+    track = load_track("harbour")
+    line = minimum_time_line(track, Car())
+    path = line.points @ (1, 1j)
+    headings = np.angle(np.roll(path, -1) - np.roll(path, 1))
+    with (simulator := BuiltinSimulator()).running():
+        stage = Stage(simulator, tracks=(track,))
+        car = stage.place(path[0].real, path[0].imag, headings[0]).state[0, 0]
+        stations, errors, pivot = [0], [], car_model("deepracer")["pivot"]
+        for _ in range(round(3 * line.seconds * STEP_HZ)):
+            here = complex(car["x"], car["y"]) - pivot * np.exp(1j * car["yaw"])
+            at = np.abs(path - here).argmin()
+            aside = ((here - path[at]) * np.exp(-1j * headings[at])).imag
+            askew = math.remainder(car["yaw"] - headings[at], math.tau)
+            steering, speed = line.commands[(at + 1) % len(path)]
+            car = stage.step(Mode.DRIVE, steering=steering - aside - 0.7 * askew, speed=speed).state[0, 0]
+            stations.append(at)
+            errors.append(abs(aside))
+    first, second, *_ = np.flatnonzero(np.diff(stations) < -len(path) / 2)
+    assert (second - first) / STEP_HZ == approx(line.seconds, rel=0.05)
+    assert max(errors[first:second]) < 0.2
 
 
 def test_what_has_no_flying_lap_is_refused():

@@ -6,6 +6,7 @@ import pytest
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.status import Status
 from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.interface import CarSpec
 from support.scripted import along, cruise, race, rules_with, story
 from support.tracks import straight
 
@@ -81,7 +82,8 @@ def test_a_parked_car_has_a_cars_rectangle_and_cannot_be_driven_through_in_line(
 @pytest.mark.parametrize(("clear", "status"), [(0.01, Status.LAP_COMPLETE), (-0.01, Status.CRASHED)])
 def test_at_full_speed_a_box_is_passed_1_cm_clear_and_hit_1_cm_in(clear, status):
     track = straight(12, width=4 * (0.2 + HALF_WIDTH + clear))
-    env = RaceEnv(simulator := BuiltinSimulator(), "box", [track], rules_with(obstacle_positions=[(0.8, 1)]))
+    rules, car = rules_with(obstacle_positions=[(0.8, 1)]), CarSpec("deepracer-v5")  # which holds its line
+    env = RaceEnv(simulator := BuiltinSimulator(), "box", [track], rules, cars=[car])
     with simulator.running():
         env.reset(0, 1)
         while env.playing:

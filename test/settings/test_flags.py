@@ -20,8 +20,11 @@ JOBS = [(TrainingSettings, resolve_training), (EvaluationSettings, resolve_evalu
 
 @pytest.mark.parametrize(("job", "resolve"), JOBS)
 def test_described_defaults_parse_back_to_the_defaults(job, resolve):
-    assert resolve({}).settings == job()
-    assert resolve({option.name: option.default for option in describe(job)}).settings == job()
+    """Training's car follows from the metadata, and its metric from the reward."""
+    car = {"car": "deepracer"} if job is TrainingSettings else {}
+    metric = {"best_model_metric": "racetime"} if job is TrainingSettings else {}
+    assert resolve({}).settings == job(**car, **metric)
+    assert resolve({option.name: option.default for option in describe(job)}).settings == job(**car)
 
 
 @pytest.mark.parametrize(

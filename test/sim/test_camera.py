@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,8 +66,11 @@ def test_the_ground_has_deepracers_colours_where_a_pinhole_puts_them(photo):
     [(1, 5.307, 0.590, 0.030), (2, 4.947, 2.936, 2.778), (3, 1.316, 1.272, -1.114)],
 )
 def test_the_view_matches_deepracers_own_frames(photo, number, x, y, yaw):
-    """Each frame's camera pose was fitted. Version 2's mount is the control."""
-    track = load_track(str(shared_data("tracks/reinvent_base.npy")))
+    """Each frame's camera pose was fitted. Version 2's mount is the control.
+
+    The frames are from DeepRacer's earlier simulator, whose colours a track without a look has.
+    """
+    track = replace(load_track(str(shared_data("tracks/reinvent_base.npy"))), look="")
     real = Image.open(shared_data(f"frames/sim_640x480_{number}.png")).convert("L").reduce(4)
     pose = {"x": x - 0.143 * math.cos(yaw), "y": y - 0.143 * math.sin(yaw), "yaw": yaw}
     ours, control = (

@@ -60,6 +60,7 @@ def test_walls_stop_the_car(stage_with):
     stage.place(5, 0, np.arange(4)[:, None] * pi / 2)
     cars = stage.step(Mode.DRIVE, 60, speed=4).state[:, 0]
     x0, y0, x1, y1 = ROAD.field
-    assert cars["x"] == approx([x1 - 0.25, 5, x0 + 0.25, 5])
-    assert cars["y"] == approx([0, y1 - 0.25, 0, y0 + 0.25], abs=1e-9)
-    assert not cars["speed"].any()
+    assert cars["x"][::2] == approx([x1 - 0.25, x0 + 0.25])
+    assert cars["y"][1::2] == approx([y1 - 0.25, y0 + 0.25])
+    assert cars["x"][1::2] == approx([5, 5], abs=0.1)
+    assert not cars["speed"].any() and not cars["slide"].any()

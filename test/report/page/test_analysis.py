@@ -103,7 +103,7 @@ def test_a_standing_start_is_not_charged_to_the_first_sector():
     line = centre_line(CIRCLE, 2.0)
     comparison = compare(lap, Circuit(CIRCLE), line, Car(speed=(1, 2)))
     assert np.ptp(comparison.losses) < 0.06
-    assert comparison.start_cost == pytest.approx(0.5, abs=0.1)
+    assert comparison.start_cost == pytest.approx(2 / 15 + 2 / (2 * 10), abs=0.05)  # 2 steps, then 10 m/s^2
     assert line.seconds + comparison.start_cost + comparison.losses.sum() == pytest.approx(
         len(steps) / 15, abs=1e-3
     )
