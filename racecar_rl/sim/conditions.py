@@ -208,6 +208,7 @@ def _randomise(drawn: Record, ranges: np.ndarray) -> None:
     drawn.grip = 1.0 + strength * uniform(drawn, -0.15, 0.15)
     drawn.steering_bias = strength * math.radians(uniform(drawn, -2.0, 2.0))
     drawn.throttle = 1.0 + strength * uniform(drawn, -0.1, 0.1)
+    drawn.shake = 1.0 + strength * uniform(drawn, -0.2, 0.4)
 
 
 @device

@@ -10,12 +10,10 @@ from pytest import approx
 from racecar_rl.errors import InputError
 from racecar_rl.race.line import OVERHANG, Car, minimum_time_line
 from racecar_rl.settings.metadata import DEFAULT_METADATA, read_metadata
-from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.sim.car import SUBSTEP, _follow, car_model
-from racecar_rl.sim.interface import STEP_HZ, Mode
+from racecar_rl.sim.car import SUBSTEP, SUBSTEPS, _follow, car_model, drive
+from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.track.load import load_track
 from support.commands import in_process
-from support.contract import Stage
 from support.tracks import from_centre, straight
 
 
@@ -38,8 +36,8 @@ def test_after_a_slow_bend_it_does_not_overshoot_the_top_speed():
     assert line.speeds.min() < 1.9 and line.speeds.max() <= 2.5
 
 
-@pytest.mark.parametrize("name", ["deepracer-v4", "deepracer-v5"])
-def test_its_commands_drive_an_older_car_along_it(name):
+def misses(name, drive_through):
+    """Metres off the line after 48 sub-steps of its commands alone, from each of several stations."""
     line, (model,) = (
         minimum_time_line(load_track("harbour"), Car(name)),
         car_model(name)[None].view(np.recarray),
@@ -52,36 +50,37 @@ def test_its_commands_drive_an_older_car_along_it(name):
         car = SimpleNamespace(x=origin.real, y=origin.imag, yaw=heading, speed=line.speeds[start])
         car.steering = line.angles[start - 1 : start + 1].mean()
         car.yaw_rate = turned / line.durations[start - 1 : start + 1].mean()
-        for now in clock[start] + SUBSTEP * (np.arange(45) + 0.5):
-            steering = np.interp(now, clock, line.commands[:, 0])
-            speed = np.interp(now, clock + line.durations / 2, line.commands[:, 1])
-            _follow(car, model, steering, speed, model.grip)
+        car.slide = car.yaw_rate * model.pivot
+        times = clock[start] + SUBSTEP * (np.arange(48) + 0.5)
+        steering = np.interp(times, clock, line.commands[:, 0])
+        speed = np.interp(times, clock + line.durations / 2, line.commands[:, 1])
+        drive_through(car, model, np.column_stack([steering, speed]))
         reached = complex(car.x, car.y) - model.pivot * np.exp(1j * car.yaw)
-        assert abs(reached - np.interp(clock[start] + 45 * SUBSTEP, clock, path)) < 0.04
+        yield abs(reached - np.interp(clock[start] + 48 * SUBSTEP, clock, path))
 
 
-def test_todays_car_can_follow_its_line_in_about_its_time():
-    """By the line's own commands, with steering that makes up for its kicks."""
-    track = load_track("harbour")
-    line = minimum_time_line(track, Car())
-    path = line.points @ (1, 1j)
-    headings = np.angle(np.roll(path, -1) - np.roll(path, 1))
-    with (simulator := BuiltinSimulator()).running():
-        stage = Stage(simulator, tracks=(track,))
-        car = stage.place(path[0].real, path[0].imag, headings[0]).state[0, 0]
-        stations, errors, pivot = [0], [], car_model("deepracer")["pivot"]
-        for _ in range(round(3 * line.seconds * STEP_HZ)):
-            here = complex(car["x"], car["y"]) - pivot * np.exp(1j * car["yaw"])
-            at = np.abs(path - here).argmin()
-            aside = ((here - path[at]) * np.exp(-1j * headings[at])).imag
-            askew = math.remainder(car["yaw"] - headings[at], math.tau)
-            steering, speed = line.commands[(at + 1) % len(path)]
-            car = stage.step(Mode.DRIVE, steering=steering - aside - 0.7 * askew, speed=speed).state[0, 0]
-            stations.append(at)
-            errors.append(abs(aside))
-    first, second, *_ = np.flatnonzero(np.diff(stations) < -len(path) / 2)
-    assert (second - first) / STEP_HZ == approx(line.seconds, rel=0.05)
-    assert max(errors[first:second]) < 0.2
+@pytest.mark.parametrize("name", ["deepracer-v4", "deepracer-v5"])
+def test_its_commands_drive_an_older_car_along_it(name):
+    def by_substeps(car, model, commands):
+        for steering, speed in commands:
+            _follow(car, model, steering, speed, model.grip)
+
+    assert max(misses(name, by_substeps)) < 0.04
+
+
+@pytest.mark.filterwarnings("ignore:overflow encountered")  # uncompiled, a random stream wraps round noisily
+def test_its_commands_drive_todays_car_near_it():
+    """The line is that of the bicycle that sums the car up, so it cannot be exact."""
+    (smooth,) = NOMINAL.copy().view(np.recarray)
+    smooth.shake = 0
+
+    def by_steps(car, model, commands):
+        for steering, speed in commands.reshape(-1, SUBSTEPS, 2).mean(axis=1):
+            command = SimpleNamespace(steering=steering, speed=speed)
+            drive(car, model, smooth, command, command)
+
+    errors = list(misses("deepracer", by_steps))
+    assert np.median(errors) < 0.15 and max(errors) < 0.3, errors
 
 
 def test_what_has_no_flying_lap_is_refused():

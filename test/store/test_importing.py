@@ -163,7 +163,7 @@ def test_only_our_own_whole_onnx_files_are_models():
     for bad, reason in (
         (model.graph, "has no manifest"),
         (data[:1000], "is damaged"),
-        (data.replace(b'"format_version": 1', b'"format_version": 7'), "format version is 7"),
+        (data.replace(b'"format_version": 2', b'"format_version": 7'), "format version is 7"),
         (scattered.SerializeToString(), "in other files"),
     ):
         with pytest.raises(InputError, match=f"^a.onnx .*{reason}"):
