@@ -145,7 +145,8 @@ def test_no_node_outlives_a_killed_one(tmp_path, victim):
 )
 def test_a_node_that_refuses_its_input_ends_the_job_with_status_2(tmp_path, file, argument, message):
     result = racecar("launch", file, argument, cwd=tmp_path)
-    (error,) = result.stderr.splitlines()[1:]
+    _, discovery, error = result.stderr.splitlines()
+    assert discovery.startswith("The nodes stay on this machine.")
     assert (result.returncode, message in error) == (2, True)
     assert not (tmp_path / "runs").exists()
 
