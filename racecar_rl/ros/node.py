@@ -17,6 +17,7 @@ from racecar_rl.errors import RacecarError
 from racecar_rl.ros.environment import LAUNCHER_PID, limit_discovery
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.option import Options
+from racecar_rl.track.load import worlds_folder
 from racecar_rl.workers.console import interrupted, run_and_exit
 from racecar_rl.workers.waiting import wait_for
 
@@ -124,6 +125,7 @@ class Remote:
 def run_node(name: str, work: Callable[[RacecarNode], None]) -> NoReturn:
     def main() -> None:
         limit_discovery()
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(worlds_folder() / "fastdds.xml"))
         if launcher := os.environ.get(LAUNCHER_PID):
             threading.Thread(target=_outlive_nobody, args=[int(launcher)], daemon=True).start()
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 
 import pandas as pd
 import pytest
@@ -99,7 +99,7 @@ def test_trials_start_together_and_take_the_time_of_a_lap_with_even_steps():
     even = train("even", "--from", "pretrained", "--steps", 1, "--track", "oval", "--no-change-start")[
         "evaluation"
     ]
-    assert fmean(lap["seconds"] for lap in car["laps"]) == approx(even["median_lap_seconds"], rel=0.02)
+    assert median(lap["seconds"] for lap in car["laps"]) == approx(even["median_lap_seconds"], rel=0.02)
 
 
 def test_a_race_is_repeated_from_its_own_file_with_its_seed_and_car():
