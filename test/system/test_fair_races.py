@@ -9,6 +9,16 @@ import pytest
 from pytest import approx
 
 from racecar_rl.errors import InputError
+from racecar_rl.policy.kinds import policy_of
+from racecar_rl.race.env import RaceEnv
+from racecar_rl.race.laps import Lap
+from racecar_rl.race.rewards.builtin import BuiltinReward
+from racecar_rl.race.rules import Rules
+from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.interface import CarSpec
+from racecar_rl.store.lookup import find_model
+from racecar_rl.track.load import load_track
+from racecar_rl.workers.trials import play
 from support.commands import in_process, racecar, train
 from support.entrants import entrant, race, traces
 
@@ -92,14 +102,16 @@ def test_trials_differ_and_a_seed_repeats_them_whatever_their_number():
 
 
 def test_trials_start_together_and_take_the_time_of_a_lap_with_even_steps():
-    (car,) = race("pretrained", "--trials", 8)["cars"]
+    (car,) = race("pretrained", "--trials", 40)["cars"]
     starts = pd.concat(trial[:1] for trial in traces(car))
     assert 0 < (starts[["X", "Y"]].max() - starts[["X", "Y"]].min()).max() < 0.05
     assert starts["progress"].max() - starts["progress"].min() < 0.01
-    even = train("even", "--from", "pretrained", "--steps", 1, "--track", "oval", "--no-change-start")[
-        "evaluation"
-    ]
-    assert median(lap["seconds"] for lap in car["laps"]) == approx(even["median_lap_seconds"], rel=0.02)
+    policy, tracks = policy_of(find_model("pretrained", "best").checkpoint.model), [load_track("oval")]
+    env = RaceEnv(BuiltinSimulator(), "even", tracks, Rules(), 40, [CarSpec(sensors=policy.sensors)])
+    with env.simulator.running():
+        even = [Lap(trial.rows[:, 0]) for trial in play(env, [policy], BuiltinReward("progress", tracks), 40)]
+    expected = median(lap.seconds for lap in even)
+    assert median(lap["seconds"] for lap in car["laps"]) == approx(expected, rel=0.02)
 
 
 def test_a_race_is_repeated_from_its_own_file_with_its_seed_and_car():
