@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.storage import CopyOptions
-from racecar_rl.store.evaluation_log import METRICS_START
 from racecar_rl.store.interface import Store
 
+METRICS_START = b'{\n "metrics": [\n  '
+"""How our evaluation metrics begin. DeepRacer's, and those of training, are laid out otherwise."""
 _METRICS = re.compile(r"metrics/(?:TrainingMetrics(_\d+)?|evaluation/evaluation-\d+)\.json")
 _FOLDERS = {
     "simtrace_to": re.compile(r"(?:evaluation-\d+/)?((?:\d+/)?\w+-simtrace/.+)"),

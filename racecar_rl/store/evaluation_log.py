@@ -6,14 +6,13 @@ from datetime import datetime, timedelta
 
 from racecar_rl.errors import RacecarError
 from racecar_rl.race.laps import Lap
+from racecar_rl.store.copies import METRICS_START
 from racecar_rl.store.interface import Store
 from racecar_rl.store.metrics import evaluation_item
 from racecar_rl.store.simtrace import HEADER, trace_lines
 
 RESULTS = "race-results"
 LEADERBOARD = "leaderboard.csv"
-METRICS_START = b'{\n "metrics": [\n  '
-"""How our evaluation metrics begin. DeepRacer's, and those of training, are laid out otherwise."""
 PART_LAPS = 1000
 PART_BYTES = 32_000_000
 """A trace goes on in a further file after either, so that a long race never holds all of it."""
