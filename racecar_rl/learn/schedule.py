@@ -10,8 +10,6 @@ from racecar_rl.sim.saved import Saved
 
 PATIENCE = 3
 """Windows without a better score, or a third of the steps that led to the best if that is more."""
-STRUGGLING, EXTRA_PATIENCE = 1 / 400, 4
-"""With more incidents than that for each step, a level score is more often a slow start than the end."""
 IMPROVEMENT = 0.02
 """A score counts as better if it beats the best by this share of what has been gained so far."""
 COOLING = 0.4
@@ -84,7 +82,6 @@ class Schedule:
         self._worst = min(self._worst, score)
         if score - self._best > IMPROVEMENT * (score - self._worst):
             self._best, self._best_step = score, self.steps
-        windows = PATIENCE * (EXTRA_PATIENCE if 1 - survival > STRUGGLING else 1)
-        patience = max(windows * self._window, self._best_step / 3)
+        patience = max(PATIENCE * self._window, self._best_step / 3)
         if not self._cooling_from and self.steps - self._best_step >= patience:
             self._cooling_from = self.steps

@@ -31,11 +31,6 @@ def test_without_a_limit_a_flat_score_anneals_and_stops():
     assert steps_until_stop(lambda steps: 1.0) == approx(WINDOW * (1 + PATIENCE) * (1 + COOLING), abs=4000)
 
 
-def test_cars_that_still_have_many_incidents_get_longer_to_improve():
-    assert steps_until_stop(lambda steps: 1.0, lambda steps: 40) == approx(13 * WINDOW * 1.4, abs=4000)
-    assert steps_until_stop(lambda steps: 1.0, lambda steps: 4) == approx(4 * WINDOW * 1.4, abs=4000)
-
-
 def test_without_a_limit_training_goes_on_while_it_improves():
     assert 1_000_000 < steps_until_stop(lambda steps: min(steps, 1e6) * 1e-9 - 5) < 2_500_000
     assert steps_until_stop(lambda steps: 1.0, lambda steps: max(100 - steps / 10_000, 0)) > 1_000_000
