@@ -70,7 +70,7 @@ def test_the_same_weights_gain_nothing_by_claiming_a_quicker_car(caplog):
 
 def test_cars_that_race_together_are_of_one_kind_too():
     claimed, honest = (
-        race("pretrained", entrant("rival", car), "--trials", 1) for car in ("deepracer-v6", "deepracer")
+        race(entrant("host"), entrant("rival", car), "--trials", 1) for car in ("deepracer-v6", "deepracer")
     )
     assert laps_by_name(claimed) == laps_by_name(honest)
 
@@ -81,7 +81,7 @@ def test_a_model_alone_keeps_its_car_unless_another_is_named():
         race("pretrained", "--car", "deepracer-v6", "--trials", 1),
         race("pretrained", "--trials", 1),
     )
-    assert (own["car"], named["car"], plain["car"]) == ("deepracer-v6", "deepracer-v6", "deepracer")
+    assert (own["car"], named["car"], plain["car"]) == ("deepracer-v6", "deepracer-v6", "deepracer-v5")
     assert own["cars"][0]["laps"] == named["cars"][0]["laps"] != plain["cars"][0]["laps"]
     with pytest.raises(InputError, match="deepracer-v6"):
         race("pretrained", "--car", "deepracer-6")
@@ -102,12 +102,13 @@ def test_trials_differ_and_a_seed_repeats_them_whatever_their_number():
 
 
 def test_trials_start_together_and_take_the_time_of_a_lap_with_even_steps():
-    (car,) = race("pretrained", "--trials", 40)["cars"]
+    result = race("pretrained", "--trials", 40)
+    (car,) = result["cars"]
     starts = pd.concat(trial[:1] for trial in traces(car))
     assert 0 < (starts[["X", "Y"]].max() - starts[["X", "Y"]].min()).max() < 0.05
     assert starts["progress"].max() - starts["progress"].min() < 0.01
     policy, tracks = policy_of(find_model("pretrained", "best").checkpoint.model), [load_track("oval")]
-    env = RaceEnv(BuiltinSimulator(), "even", tracks, Rules(), 40, [CarSpec(sensors=policy.sensors)])
+    env = RaceEnv(BuiltinSimulator(), "even", tracks, Rules(), 40, [CarSpec(result["car"], policy.sensors)])
     with env.simulator.running():
         even = [Lap(trial.rows[:, 0]) for trial in play(env, [policy], BuiltinReward("progress", tracks), 40)]
     expected = median(lap.seconds for lap in even)
