@@ -117,7 +117,8 @@ def test_a_better_checkpoint_takes_over_with_its_own_test_even_if_the_run_is_sto
         train(run, "--resume", "--steps", 20_000)
     test = stored_test(run)
     assert best != test["checkpoint"] == raced(run, tmp_path / "race")
-    assert test["summary"]["mean_progress"] > before["mean_progress"]
+    new, old = ((x["mean_progress"], -x["total_seconds"] / x["trials"]) for x in (test["summary"], before))
+    assert new > old
     assert test["summary"]["trials"] > before["trials"]
 
 

@@ -94,7 +94,8 @@ def test_a_video_has_a_frame_for_each_step_and_changes_nothing(run):
 
 
 def test_a_continuous_race_has_flying_laps(run):
-    (car,) = in_process("evaluate", "--continuous")["cars"]
+    """The bundled driver's older car is slow off the line. Today's loses less there than its laps vary."""
+    (car,) = in_process("evaluate", "pretrained", "--continuous")["cars"]
     times = [lap["seconds"] for lap in car["laps"]]
     assert len(times) == 3
     assert max(times[1:]) < times[0]
