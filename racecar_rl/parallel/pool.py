@@ -39,7 +39,7 @@ class Pool:
         self.scopes: dict[str, dict[Callable[..., Any], Sequence[Arguments]]] = {}
         """The jobs that built each open Scope, with every worker's arguments."""
         self._transport, self._closed = workers, False
-        self._deadlines: dict[int, float] = {}  # of the busy workers, earliest first
+        self._deadlines: dict[int, tuple[float, float]] = {}  # of the busy workers, each with its time-out
         self._backlogs: list[list[Job]] = [[] for _ in range(self.size)]
 
     def run_each(self, function: Callable[..., Result], arguments: Sequence[Arguments]) -> list[Result]:
@@ -150,7 +150,8 @@ class Pool:
     def _send_next(self, worker: int) -> None:
         with self._closing_on_interrupt():
             self._transport.send(worker, self._backlogs[worker].pop(0), self.timeout)
-        self._deadlines[worker] = time.monotonic() + (self.timeout or math.inf)
+        timeout = self.timeout or math.inf
+        self._deadlines[worker] = time.monotonic() + timeout, timeout
 
     @contextlib.contextmanager
     def _restarting(self) -> Iterator[None]:
@@ -175,9 +176,9 @@ class Pool:
 
     def _poll(self) -> Reply | None:
         """An overdue worker is asked first and alone, so that a stream of other replies cannot hide it."""
-        oldest, deadline = next(iter(self._deadlines.items()))
+        oldest, (deadline, timeout) = min(self._deadlines.items(), key=lambda busy: busy[1])
         if time.monotonic() < deadline:
             return self._transport.receive(self._deadlines, _POLL_SECONDS)
         if reply := self._transport.receive([oldest], 0):
             return reply
-        raise WorkerLost(oldest, f"did not finish its job within {self.timeout:g} s.")
+        raise WorkerLost(oldest, f"did not finish its job within {timeout:g} s.")

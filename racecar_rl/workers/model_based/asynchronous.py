@@ -34,8 +34,7 @@ def run_at_once(job: TrainingJob, exchange: Exchange, simulator: Simulator) -> N
             record.start_clock()
             _warm_up(exchange, pool)
             longest = (settings.episodes_per_iteration or 1) * settings.episode_steps / STEP_HZ
-            pool.timeout = settings.worker_timeout + longest * max(settings.pace or 0, 1)
-            _deal(exchange, pool)
+            _deal(exchange, pool, settings.worker_timeout + longest * max(settings.pace or 0, 1))
         except WorkerError as error:
             raise RacecarError(f"Worker {seats[error.worker]} {error.what}") from None
 
@@ -49,13 +48,16 @@ def _warm_up(exchange: Exchange, pool: Pool) -> None:
     exchange.snapshot()
 
 
-def _deal(exchange: Exchange, pool: Pool) -> None:
+def _deal(exchange: Exchange, pool: Pool, timeout: float) -> None:
     idle = dict(enumerate(exchange.seats))
+    cold = {worker for worker, seat in idle.items() if seat.role == "data"}
     while not exchange.finished:
         for worker, seat in list(idle.items()):
             if exchange.has_work(seat):
+                pool.timeout = max(timeout, START_TIMEOUT) if worker in cold else timeout
                 pool.submit(worker, _step, *exchange.begin(idle.pop(worker)))
         worker, output = pool.next_result()
+        cold.discard(worker)
         idle[worker] = seat = exchange.seats[worker]
         exchange.end(seat, output)
         if seat.role == "data":
