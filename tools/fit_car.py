@@ -4,13 +4,14 @@
     ./run tracks download reInvent2019_track
     ./run shell python tools/fit_car.py runs/fast runs/faster
 
-The URDF drives random manoeuvres, and then each model races it round the model's own track. Every third
+The URDF drives random manoeuvres, and then each model races it round reInvent2019_track. Every third
 episode is left out of the fit, and gives the errors that are printed. Recordings are kept in the cache, so
 that a second fit with one more model drives only that model.
 """
 
 import argparse
 import hashlib
+import itertools
 import json
 import math
 from collections.abc import Callable, Sequence
@@ -19,13 +20,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy.optimize import least_squares
+from scipy.optimize import least_squares, nnls
 from torch.nn import functional
 
 from racecar_rl.cache import cache_folder
 from racecar_rl.kernels import kernel, seed_stream
 from racecar_rl.policy.kinds import policy_of
 from racecar_rl.race.env import RaceEnv
+from racecar_rl.race.laps import split_laps
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rules import Rules
 from racecar_rl.sim.car import (
@@ -39,19 +41,21 @@ from racecar_rl.sim.car import (
     correction_share,
     drive,
     model_of,
+    roughness,
     signs_of,
 )
 from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.sim.gazebo.simulator import GazeboSimulator
 from racecar_rl.sim.interface import CAR_STATE, COMMAND, POSE, STEP_HZ, CarSpec, Mode, Reading, Scene
 from racecar_rl.store.lookup import find_model
-from racecar_rl.track.load import worlds_folder
+from racecar_rl.track.load import load_track, worlds_folder
 from racecar_rl.track.simapp import has_car
 from racecar_rl.track.track import Track
 from racecar_rl.workers.trials import play
 
 CONSTANTS = worlds_folder() / "car.json"
-MANOEUVRES, MANOEUVRE_STEPS, REPEATED, LAPS = 90, 60, 24, 12
+MANOEUVRES, MANOEUVRE_STEPS, REPEATED, TRIALS = 90, 60, 24, 18
+TRACK = "reInvent2019_track"
 FIELD = Track("field", np.array([[0.0, 0, 0, 20, 0, -20], [40, 0, 40, 20, 40, -20]]))
 LOWEST = {"slip": 0.1, "gyration": 0.007, "understeer": 0.0} | {x: 0.001 for x in BICYCLE if "lag" in x}
 """Below the first two, the tyres are too stiff for the kernel's ticks."""
@@ -108,15 +112,35 @@ def manoeuvres(count: int, nudge: float = 0.0) -> list[np.ndarray]:
     return recorded(f"manoeuvres-{count}-{nudge}", drive_them)
 
 
-def laps(name: str) -> list[np.ndarray]:
-    found = find_model(name, "best")
-    model, tracks = found.checkpoint.model, found.tracks()[:1]
+def bends(name: str, speeds: Sequence[float], angles: Sequence[float]) -> list[np.ndarray]:
+    """Bends that are entered at speed and held until the car has settled or spun, and then let go."""
 
     def drive_them(gazebo: Recorder) -> None:
-        policy, rules = policy_of(model), Rules(start_advance=1 / LAPS, reverse=model.manifest.reverse)
+        gazebo.load("fit", Scene((FIELD,)))
+        command, nothing = np.zeros((1, 1), COMMAND), np.zeros((1, 0), POSE)
+        for number, (speed, degrees, side) in enumerate(itertools.product(speeds, angles, (1, -1))):
+            command["mode"], command["x"], command["yaw"], command["speed"] = Mode.PLACE, 20, number, speed
+            for angle in [0] * 10 + [side * degrees] * 35 + [0] * 10:
+                command["steering"] = math.radians(angle)
+                gazebo.step("fit", command, nothing)
+                command["mode"] = Mode.DRIVE
+
+    return recorded(name, drive_them)
+
+
+def laps(name: str) -> list[np.ndarray]:
+    model, tracks = find_model(name, "best").checkpoint.model, [load_track(TRACK)]
+
+    def drive_them(gazebo: Recorder) -> None:
+        policy = policy_of(model)
+        rules = Rules(laps=2, start_advance=1 / TRIALS, reverse=model.manifest.reverse)
         env = RaceEnv(gazebo, "fit", tracks, rules, 1, [CarSpec(sensors=policy.sensors)])
-        trials = list(play(env, [policy], BuiltinReward("progress", tracks), LAPS))
-        print(f"{name} finished {sum(trial.rows['lap_done'].any() for trial in trials)} of {LAPS} laps.")
+        trials = list(play(env, [policy], BuiltinReward("progress", tracks), TRIALS))
+        begun = [lap for trial in trials for lap in split_laps(trial.rows[:, 0])]
+        times = [lap.seconds for lap in begun if lap.complete]
+        print(
+            f"{name} finished {len(times)} of {len(begun)} laps, the best in {min(times, default=0):.2f} s."
+        )
 
     return recorded(f"laps-{hashlib.sha256(model.graph).hexdigest()[:16]}", drive_them)
 
@@ -181,48 +205,66 @@ def fit(names: Sequence[str], constants: dict[str, Any], episodes: Sequence[np.n
     return dict(zip(names, result.x.tolist(), strict=True))
 
 
+def step_misses(windows: Windows, cars: np.ndarray) -> np.ndarray:
+    """[window, CORRECTED]: what must be added to `cars` to give the URDF's."""
+    ends = windows.ends
+    off = (_places(ends) - _places(cars)) * np.exp(-1j * cars["yaw"])
+    return np.column_stack(
+        [off.real, off.imag, _turned(ends, cars), *(ends[x] - cars[x] for x in CORRECTED[3:])]
+    )
+
+
+def fit_shake(cars: np.ndarray, misses: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The misses taken as noise: its constants, and its deviation in each step."""
+    rough = np.array([roughness(car["speed"], car["yaw_rate"]) for car in cars])
+    shape = np.array([nnls(rough, np.abs(column))[0] for column in misses.T])
+    moving = rough[:, 0] > 0.5
+    standard = misses[moving] / (rough[moving] @ shape.T)
+    shake = shape * standard.std(axis=0)[:, None]
+    constants = {"shake": shake, "shake_mixing": np.linalg.cholesky(np.corrcoef(standard.T))}
+    return constants, np.maximum(rough, (0.5, 0)) @ shake.T
+
+
 def fit_correction(constants: dict[str, Any], episodes: Sequence[np.ndarray]) -> dict[str, Any]:
     """Regression on what the tyres miss in single steps, and in their mirror images."""
     windows, model = Windows.of(episodes, 1), model_of(constants).view(np.recarray)[()]
-    cars, ends = windows.driven(constants), windows.ends
+    cars = windows.driven(constants)
     steps = zip(windows.starts.view(np.recarray), windows.commands.view(np.recarray), strict=True)
     signs = np.array([signs_of(car, model, a.speed, b.speed, b.steering) for car, (a, b) in steps])
-    off = (_places(ends) - _places(cars)) * np.exp(-1j * cars["yaw"])
-    misses = np.column_stack(
-        [off.real, off.imag, _turned(ends, cars), *(ends[x] - cars[x] for x in CORRECTED[3:])]
-    )
+    misses = step_misses(windows, cars)
     scales = misses.std(axis=0)
-    inputs = torch.tensor(np.vstack([signs, signs * np.repeat([1, -1], SIGNS // 2)]))
-    targets = torch.tensor(np.vstack([misses, misses * (1, -1, -1, 1, -1, -1)]) / scales)
-    shares = torch.tensor([[correction_share(speed)] for speed in cars["speed"]] * 2)
+    inputs = torch.tensor(np.vstack([signs, signs * np.repeat([1, -1], SIGNS // 2)])).float()
+    targets = torch.tensor(np.vstack([misses, misses * (1, -1, -1, 1, -1, -1)]) / scales).float()
+    shares = torch.tensor([[correction_share(speed)] for speed in cars["speed"]] * 2).float()
+    trust = torch.tensor(scales / fit_shake(cars, misses)[1]).repeat(2, 1).float()
 
     torch.manual_seed(0)
-    hidden = (0.5 * torch.randn(UNITS, SIGNS, dtype=torch.float64)).requires_grad_()
-    output = torch.zeros(UNITS, len(CORRECTED), dtype=torch.float64, requires_grad=True)
+    hidden = (0.5 * torch.randn(UNITS, SIGNS)).requires_grad_()
+    output = torch.zeros(UNITS, len(CORRECTED), requires_grad=True)
     optimiser = torch.optim.LBFGS(
-        [hidden, output], max_iter=500, history_size=20, line_search_fn="strong_wolfe"
+        [hidden, output], max_iter=1500, tolerance_change=0, history_size=20, line_search_fn="strong_wolfe"
     )
 
     def loss() -> torch.Tensor:
         optimiser.zero_grad()
         guesses = shares * functional.softsign(inputs @ hidden.T) @ output
-        total = functional.huber_loss(guesses, targets, reduction="sum")
+        total = ((guesses - targets) * trust).square().sum() / 2
         total = (total + DECAY * (hidden.square().sum() + output.square().sum())) / len(inputs)
         total.backward()
         return total
 
     optimiser.step(loss)
-    return {"hidden": hidden.detach().numpy(), "output": output.detach().numpy() * scales}
+    return {"hidden": hidden.detach().double().numpy(), "output": output.detach().numpy() * scales}
 
 
-def fit_shake(constants: dict[str, Any], episodes: Sequence[np.ndarray]) -> float:
-    """So that our shaken car strays from our smooth one as far as the URDF does."""
-    windows = Windows.of(episodes, STEP_HZ)
-    smooth, shake = _places(windows.driven(constants | {"shake": 0})), 0.003
-    wanted = np.median(np.abs(_places(windows.ends) - smooth))
-    for _ in range(4):
-        shake *= wanted / np.median(np.abs(_places(windows.driven(constants | {"shake": shake})) - smooth))
-    return float(shake)
+def calibrated(constants: dict[str, Any], episodes: Sequence[np.ndarray]) -> np.ndarray:
+    """The shake with which our car strays from its smooth self in 1 s as far as the URDF does."""
+    windows, shake = Windows.of(episodes, STEP_HZ), constants["shake"]
+    smooth = _places(windows.driven(constants | {"shake": 0}))
+    wanted = np.abs(_places(windows.ends) - smooth).mean()
+    for _ in range(3):
+        shake = shake * wanted / np.abs(_places(windows.driven(constants | {"shake": shake})) - smooth).mean()
+    return shake
 
 
 def say(label: str, errors: np.ndarray) -> None:
@@ -233,27 +275,47 @@ def say(label: str, errors: np.ndarray) -> None:
 def main(models: Sequence[str]) -> None:
     if not has_car():
         raise SystemExit("DeepRacer's car is missing. `racecar tracks download reinvent_base` fetches it.")
-    kinds = {"Manoeuvres": manoeuvres(MANOEUVRES), "Laps": [lap for name in models for lap in laps(name)]}
+    kinds = {
+        "Manoeuvres": manoeuvres(MANOEUVRES),
+        "Held bends": bends("limits", (2.0, 2.5, 3.0, 4.0), (10, 15, 20, 25, 30)),
+        "Spins": bends("spins", [MAX_SPEED] * 8, (25, 30, 30)),
+        "Laps": [lap for name in models for lap in laps(name)],
+    }
     fitted = [episode for episodes in kinds.values() for k, episode in enumerate(episodes) if k % 3]
     constants = json.loads(CONSTANTS.read_text()) | {"shake": 0.0, "output": 0.0}
     constants |= fit(TYRES, constants, fitted)
-    constants |= fit(BICYCLE, constants | {"traction": 0.0}, fitted)
+    constants |= fit(
+        BICYCLE, constants | {"traction": 0.0}, [x for x in fitted if np.abs(x["state"]["slide"]).max() < 0.7]
+    )
     constants |= fit_correction(constants, fitted)
+    steps = Windows.of(fitted, 1)
+    shake, _ = fit_shake(cars := steps.driven(constants), step_misses(steps, cars))
+    shake["shake"] = calibrated(constants | shake, fitted)
 
     for kind, episodes in filter(lambda item: item[1], kinds.items()):
         windows = Windows.of(episodes[::3], STEP_HZ)
         slow = windows.commands["speed"].max(axis=1) <= 2
-        for label, changes in (("our car", {}), ("its bicycle", {"traction": 0.0})):
-            errors = _places(windows.driven(constants | changes)) - _places(windows.ends)
-            say(f"{kind}, {label}", errors)
-            if slow.any():
-                say("    of those, up to 2 m/s", errors[slow])
+        smooth = _places(windows.driven(constants))
+        say(f"{kind}, our car", smooth - _places(windows.ends))
+        if slow.any():
+            say("    up to 2 m/s", (smooth - _places(windows.ends))[slow])
+        say("    from its own shaken self", smooth - _places(windows.driven(constants | shake)))
+        say("    its bicycle", _places(windows.driven(constants | {"traction": 0.0})) - _places(windows.ends))
     first, again = (
         Windows.of(x, STEP_HZ) for x in (kinds["Manoeuvres"][:REPEATED], manoeuvres(REPEATED, 1e-3))
     )
     say("Manoeuvres, the URDF itself from a start 1 mm away", first.moves() - again.moves())
 
-    constants["shake"] = fit_shake(constants, fitted)
+    constants |= shake
+    for angle in (25, 30):
+        held = [
+            x[:45] for x in kinds["Spins"] if round(abs(math.degrees(x["command"]["steering"][44]))) == angle
+        ]
+        windows = Windows.of(held * 10, 44)
+        theirs, ours = (np.mean(cars["speed"] < 2) for cars in (windows.ends, windows.driven(constants)))
+        print(
+            f"At top speed and {angle} degrees, the URDF spins in {theirs:.0%} of bends, ours in {ours:.0%}"
+        )
     lines = [f'"{name}": {np.round(value, 6).tolist()}' for name, value in constants.items()]
     CONSTANTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

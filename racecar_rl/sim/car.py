@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from racecar_rl.kernels import Record, clip, device, record, uniform
+from racecar_rl.kernels import Record, clip, device, gaussian, record, uniform
 from racecar_rl.settings.world import TODAYS_CAR
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.track.load import worlds_folder
@@ -69,7 +69,8 @@ MODEL = record(
     **dict.fromkeys((*BICYCLE, *TYRES), "f8"),
     hidden=("f8", (UNITS, SIGNS)),
     output=("f8", (UNITS, len(CORRECTED))),
-    shake="f8",  # the largest random kick to its heading in a sub-step, for each (m/s)^2
+    shake=("f8", (len(CORRECTED), 2)),  # the deviation of a step's random jolts, for each of `roughness`
+    shake_mixing=("f8", (len(CORRECTED), len(CORRECTED))),  # the Cholesky factor of their correlations
     top_speed="f8",  # of commands
     delay="i8",  # sub-steps from a frame until its command reaches the wheels
     steering_blend="f8",  # the share of a gap that closes in one sub-step
@@ -132,13 +133,13 @@ def drive(car: Record, model: Record, conditions: Record, last: Record, command:
         steering = clip(steering + conditions.steering_bias, -MAX_STEERING, MAX_STEERING)
         speed = clip(speed * conditions.throttle, -model.top_speed, model.top_speed)
         if model.traction:
-            kick = conditions.shake * model.shake * car.speed**2
-            car.yaw += uniform(conditions, -kick, kick)
             _roll(car, model, steering, model.rolling * speed, conditions.grip)
         else:
             _follow(car, model, steering, speed, model.grip * conditions.grip)
     if model.traction:
         _correct(car, model, signs)
+        if conditions.shake:
+            _shake(car, model, conditions)
     car.yaw = (car.yaw + math.pi) % (2 * math.pi) - math.pi
 
 
@@ -183,6 +184,45 @@ def _correct(car: Record, model: Record, signs: tuple[float, ...]) -> None:
         speed += level * model.output[unit, 3]
         slide += level * model.output[unit, 4]
         yaw_rate += level * model.output[unit, 5]
+    _add(car, ahead, left, yaw, speed, slide, yaw_rate)
+
+
+@device
+def roughness(speed: float, yaw_rate: float) -> tuple[float, float]:
+    """The faceted wheels hop harder with speed, up to a point, and throw the car further in a hard bend."""
+    return min(abs(speed), 2.2), min(abs(speed * yaw_rate), 12.0)
+
+
+@device
+def _shake(car: Record, model: Record, conditions: Record) -> None:
+    """What no model can foresee. A random strength gives the jolts the long tails that the real ones have."""
+    strength = conditions.shake * math.sqrt(0.4 - 0.6 * math.log(1.0 - uniform(conditions, 0.0, 1.0)))
+    rolling, turning = roughness(car.speed, car.yaw_rate)
+    c, rough = conditions, (strength * rolling, strength * turning)
+    draws = gaussian(c), gaussian(c), gaussian(c), gaussian(c), gaussian(c), gaussian(c)
+    _add(
+        car,
+        _jolt(model, 0, rough, draws),
+        _jolt(model, 1, rough, draws),
+        _jolt(model, 2, rough, draws),
+        _jolt(model, 3, rough, draws),
+        _jolt(model, 4, rough, draws),
+        _jolt(model, 5, rough, draws),
+    )
+
+
+@device
+def _jolt(model: Record, i: int, rough: tuple[float, float], draws: tuple[float, ...]) -> float:
+    total = 0.0
+    for j in range(i + 1):
+        total += model.shake_mixing[i, j] * draws[j]
+    return total * (model.shake[i, 0] * rough[0] + model.shake[i, 1] * rough[1])
+
+
+@device
+def _add(
+    car: Record, ahead: float, left: float, yaw: float, speed: float, slide: float, yaw_rate: float
+) -> None:
     car.x, car.y = to_world(car, ahead, left)
     car.yaw += yaw
     car.speed += speed

@@ -40,7 +40,7 @@ CONDITIONS = record(
     grip="f8",  # multiplies the largest lateral acceleration
     steering_bias="f8",
     throttle="f8",  # multiplies the commanded speed
-    shake="f8",  # multiplies the random kicks of the car's wheels
+    shake="f8",  # multiplies the random jolts of the car's wheels
 )
 
 COLOUR_RANGE = record(darkest="f8", lightest="f8", tint="f8")

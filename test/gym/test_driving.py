@@ -22,7 +22,7 @@ from racecar_rl.workers.job import training_rules
 from support.scenes import cars_in, loaded_scenes
 
 SMOOTH_CAR = "deepracer-v5"
-"""It has no random kicks, which the `prepare` step that only training takes would change."""
+"""It has no random jolts, which the `prepare` step that only training takes would change."""
 STRAIGHT_ON = 4
 LEFT_OF_SECOND_POINT = 13
 

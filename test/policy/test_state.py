@@ -32,7 +32,7 @@ def _drive_all(cars, models, conditions, commands):
 
 
 class TrueCar:
-    """Exact for an older car. Today's also has kicks, a delay and a slide, which no model of it is given."""
+    """Exact for an older car. Today's also has jolts, a delay and a slide, which no model of it is given."""
 
     def __init__(self, name):
         self._models, self._smooth = car_model(name)[None], NOMINAL.copy()

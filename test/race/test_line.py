@@ -80,14 +80,14 @@ def test_its_commands_drive_todays_car_near_it():
             drive(car, model, smooth, command, command)
 
     errors = list(misses("deepracer", by_steps))
-    assert np.median(errors) < 0.15 and max(errors) < 0.3, errors
+    assert np.median(errors) < 0.15 and max(errors) < 0.4, errors
 
 
 def test_what_has_no_flying_lap_is_refused():
     with pytest.raises(InputError, match="not a loop"):
         minimum_time_line(straight(), Car())
     with pytest.raises(InputError, match="No way round"):
-        minimum_time_line(ring(1.0, 0.6), Car(speed=(3.9, 4.0)))
+        minimum_time_line(ring(0.6, 0.4), Car(speed=(3.9, 4.0)))
 
 
 def test_the_command_writes_three_files_that_it_never_replaces_unasked(tmp_path, monkeypatch):

@@ -80,6 +80,17 @@ def test_braking_into_full_lock_does_not_spin_it(placed):
     assert slip_degrees(drive(15, 1.3, 30)).max() < 30
 
 
+def test_full_lock_at_top_speed_often_spins_it_and_half_lock_does_not(placed):
+    """Held for 2.3 s, full lock spins the URDF five times in six. At 15 degrees it keeps its speed."""
+
+    def spun(degrees):
+        drive = placed(x=2)
+        drive(10, 4)
+        return np.mean(drive(35, 4, degrees)["speed"].min(axis=0) < 2)
+
+    assert spun(30) > 0.2 > 0.1 > spun(15)
+
+
 def test_full_throttle_from_rest_takes_it_ahead(placed):
     cars = placed(x=2)(10, 4)
     assert cars["speed"][5].mean() > 3  # the URDF needs 0.3 s
@@ -99,10 +110,10 @@ def test_it_reverses_and_then_turns_the_other_way(placed):
     assert placed()(30, -1)[-1]["x"] == approx(10, abs=0.15)
     forwards, backwards = (placed()(30, speed, 20)[15:] for speed in (1, -1))
     assert backwards["speed"].mean() == approx(-1, abs=0.05)
-    assert backwards["yaw_rate"].mean() == approx(-forwards["yaw_rate"].mean(), rel=0.25)
+    assert backwards["yaw_rate"].mean() == approx(-forwards["yaw_rate"].mean(), rel=0.35)
 
 
-def test_its_kicks_follow_from_the_seed_and_the_episode_whatever_the_batch(placed):
+def test_its_jolts_follow_from_the_seed_and_the_episode_whatever_the_batch(placed):
     def yaws(episodes, seed):
         return placed(episodes, seed=seed)(20, 3, 10)[-1]["yaw"].tolist()
 

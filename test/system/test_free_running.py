@@ -265,7 +265,7 @@ def test_every_command_topic_moves_the_car_its_way(client, topic):
         )
     ahead, left = np.subtract(client.pose()[:2], MIDDLE)
     assert ahead > 0.1
-    assert left > 0.1 * ahead if turn else abs(left) < 0.05 * ahead  # its wheels' kicks make it wander
+    assert left > 0.1 * ahead if turn else abs(left) < 0.05 * ahead  # its wheels' jolts make it wander
     assert any(m.twist.twist.linear.y > 0.05 for m in heard) == bool(turn)
 
 

@@ -45,7 +45,7 @@ def oval():
 def driven(oval):
     """Two episodes, one each way, with noisy continuous actions, excursions and penalties.
 
-    The car is an older one, which has no random kicks and so can be replayed exactly.
+    The car is an older one, which has no random jolts and so can be replayed exactly.
     """
     rules = Rules(penalties=PenaltyOptions(resets=2), alternate=True, start_advance=0.3)
     env = RaceEnv(BuiltinSimulator(), "test", [oval], rules, cars=[CarSpec("deepracer-v5")])
