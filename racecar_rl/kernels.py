@@ -47,6 +47,12 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
+def allocating_kernel(function: Function) -> Function:
+    """A kernel that may make arrays, and multiply matrices."""
+    with cache_for(function):
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
 @contextmanager
 def cache_for(function: Callable[..., Any]) -> Iterator[None]:
     """Choose the cache folder of the kernels that are declared in this block.

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from racecar_rl.gpu.runtime import DEVICE, SIMULATED
-from racecar_rl.policy.architecture import architecture
 from racecar_rl.policy.graph import weights_of
 from racecar_rl.policy.inputs import LIDAR_CLIP, SECTOR_CLIP, SECTORS, sensor_of
 from racecar_rl.policy.model import Manifest, Model
@@ -39,7 +38,7 @@ class GpuPolicy:
 
     def __init__(self, manifest: Manifest) -> None:
         self._metadata, actions = manifest.metadata, manifest.metadata.actions
-        self._network = PolicyNetwork(architecture(manifest.metadata, manifest.network)).to(DEVICE)
+        self._network = PolicyNetwork(manifest.architecture).to(DEVICE)
         self._network.requires_grad_(False)
         self.sensors = {
             name: sensor_of(name, manifest.network != "declared") for name in self._metadata.sensors

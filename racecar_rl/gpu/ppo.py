@@ -14,6 +14,8 @@ UPDATES_PER_WINDOW = 10
 
 
 class GpuPpo(Ppo):
+    on_cpu = False
+
     def __init__(
         self, options: LearningOptions, architecture: Architecture, features: int, seed: int
     ) -> None:
@@ -25,13 +27,15 @@ class GpuPpo(Ppo):
         self._size = min(options.batch_size, options.max_steps_per_iteration or steps, steps)
         self._annealing, self._figures = torch.ones((), device=DEVICE), torch.zeros(2, device=DEVICE)
         self._batch: Batch = {}
-        self._step = Replayed(self._descend, warm_ups=3)
+        self._share = torch.ones((), device=DEVICE)
+        self._descent = Replayed(self._descend, warm_ups=3)
 
     def _fit(self, steps: Batch, annealing: float, random: np.random.Generator) -> Tensor:
         self._batch = self._batch or {
             name: x.new_empty(self._size, *x.shape[1:]) for name, x in steps.items()
         }
         self._annealing.fill_(annealing)
+        self._share.fill_(self.policy_share)
         chosen = torch.randperm(len(steps["gains"]), device=DEVICE)[: self.options.max_steps_per_iteration]
         # The last batch of a pass is filled up from the first, or the steps left over sit the pass out.
         batches = max(round(len(chosen) / self._size), 1)
@@ -41,11 +45,11 @@ class GpuPpo(Ppo):
             for indices in order[places].split(self._size):
                 for name, x in steps.items():
                     torch.index_select(x, 0, indices, out=self._batch[name])
-                self._step()
+                self._descent()
         return self._figures
 
     def _descend(self) -> None:
         """Testing the loss would mean waiting for it, so divergence is left to show in the weights."""
-        loss, figures = self._loss(infer(self.actor, self._batch), self._batch, self._annealing)
+        loss, figures = self.loss(infer(self.actor, self._batch), self._batch, self._annealing)
         self._figures.copy_(figures)
-        self._optimiser.step(self._optimiser.gradients(loss), self.options.lr * self._annealing)
+        self._step(self._optimiser.gradients(loss), self.options.lr * self._annealing, self._share)

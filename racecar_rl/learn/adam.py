@@ -10,38 +10,43 @@ from racecar_rl.errors import RacecarError
 from racecar_rl.sim.saved import Saved
 
 
+def require_finite(losses: Tensor) -> None:
+    if not losses.isfinite().all():
+        raise RacecarError("Training diverged: the loss is no longer finite. Try a lower --lr.")
+
+
 class Adam:
     def __init__(self, parameters: Iterable[Tensor], epsilon: float = 1e-8) -> None:
-        self._parameters, self._epsilon = [x for x in parameters if x.numel()], epsilon
+        self.parameters, self._epsilon = [x for x in parameters if x.numel()], epsilon
         self.reset()
 
     def reset(self) -> None:
         """Forget every gradient, and start afresh on the device that the parameters are now on."""
-        self._means = [torch.zeros_like(x) for x in self._parameters]
-        self._squares = [torch.zeros_like(x) for x in self._parameters]
-        self._steps = [torch.zeros((), device=x.device) for x in self._parameters]
+        self._means = [torch.zeros_like(x) for x in self.parameters]
+        self._squares = [torch.zeros_like(x) for x in self.parameters]
+        self._steps = [torch.zeros((), device=x.device) for x in self.parameters]
 
     def descend(self, loss: Tensor, rate: float) -> None:
-        if not loss.isfinite():
-            raise RacecarError("Training diverged: the loss is no longer finite. Try a lower --lr.")
+        require_finite(loss)
         self.step(self.gradients(loss), rate)
 
     def gradients(self, loss: Tensor) -> list[Tensor]:
         # The fused step walks a gradient's memory beside its parameter's.
-        return [x.contiguous() for x in torch.autograd.grad(loss, self._parameters)]
+        return [x.contiguous() for x in torch.autograd.grad(loss, self.parameters)]
 
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], rate: float | Tensor) -> None:
+    def step(self, gradients: Sequence[Tensor], rate: float | Tensor, part: slice = slice(None)) -> None:
+        """Of the parameters in `part`."""
         # The moments of dead units decay into denormal numbers, which CPUs handle slowly.
         torch.set_flush_denormal(True)
         try:
             adam(
-                params=self._parameters,
-                grads=list(gradients),
-                exp_avgs=self._means,
-                exp_avg_sqs=self._squares,
+                params=self.parameters[part],
+                grads=list(gradients[part]),
+                exp_avgs=self._means[part],
+                exp_avg_sqs=self._squares[part],
                 max_exp_avg_sqs=[],
-                state_steps=self._steps,
+                state_steps=self._steps[part],
                 fused=True,
                 amsgrad=False,
                 beta1=0.9,

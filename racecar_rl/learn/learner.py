@@ -1,7 +1,7 @@
 """What every learner does, and the parts that they share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -17,6 +17,9 @@ from racecar_rl.policy.graph import build_graph, weights_of
 from racecar_rl.policy.network import Perceptron, PolicyNetwork, initialised
 from racecar_rl.settings.learning import LearningOptions
 from racecar_rl.sim.saved import Saved, nest, part
+
+WARM_UP_UPDATES = 24
+"""After a start from a parent, the policy's learning rate takes this many updates to reach its full size."""
 
 
 class Critic(nn.Module):
@@ -47,6 +50,7 @@ class Learner(nn.Module, ABC):
         self._optimisers: list[Adam] = []
         self.actor = PolicyNetwork(architecture)
         self.log_deviation = nn.Parameter(torch.full((0 if architecture.discrete else 2,), -0.5))
+        self.warm_up_left = nn.Buffer(torch.zeros((), dtype=torch.int64))
 
     def learn(self, segment: Segment, annealing: float, number: int) -> dict[str, float]:
         """Update from a segment, and return figures for the log. `annealing` falls from 1 to 0 over a run.
@@ -55,7 +59,14 @@ class Learner(nn.Module, ABC):
         """
         random = np.random.default_rng([self._seed, number])
         torch.manual_seed(random.integers(2**63))
-        return self._update(segment, annealing, random)
+        figures = self._update(segment, annealing, random)
+        self.warm_up_left.sub_(1).clamp_(min=0)
+        return figures
+
+    @property
+    def policy_share(self) -> float:
+        """Of the learning rate. The first steps of a new critic and optimiser would wreck a trained one."""
+        return (1 - int(self.warm_up_left) / (WARM_UP_UPDATES + 1)) ** 3
 
     @abstractmethod
     def _update(
@@ -84,9 +95,11 @@ class Learner(nn.Module, ABC):
         for number, optimiser in enumerate(self._optimisers):
             optimiser.restore(part(f"adam_{number}", saved))
 
-    def inherit(self, graph: bytes, saved: Saved) -> None:
+    def inherit(self, graph: bytes, saved: Saved, deviation: Sequence[float] = ()) -> None:
         """Start from a parent's networks. Its optimisers and its rewards' scale belong to its own run."""
-        self._load(graph, saved, dict(self.named_parameters()))
+        known = {"log_deviation": np.log(np.float32(deviation))} if deviation else {}
+        self._load(graph, known | saved, dict(self.named_parameters()))
+        self.warm_up_left.fill_(WARM_UP_UPDATES)
 
     def _load(self, graph: bytes, saved: Saved, wanted: Mapping[str, Tensor]) -> None:
         self.actor.load_state_dict({name: torch.tensor(value) for name, value in weights_of(graph).items()})

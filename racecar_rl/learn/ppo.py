@@ -1,25 +1,26 @@
 """Proximal policy optimisation, with a critic that sees privileged state."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from racecar_rl.learn.adam import require_finite
 from racecar_rl.learn.learner import Critic, Learner
+from racecar_rl.learn.ppo_gradients import Coefficients, DenseGradients
 from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.architecture import Architecture
 from racecar_rl.settings.learning import LearningOptions
 
-CLIP = 0.2
-TRACE_DECAY = 0.9
-"""Lambda of generalised advantage estimation."""
-
 Batch = dict[str, Tensor]
 """The policy's inputs, and what else the loss needs to know of each step."""
+Gradients = Callable[[Tensor, float], tuple[list[Tensor], Tensor]]
+"""From the indices of a batch's steps and the annealing, to the loss's gradients and figures."""
 
 
-def advantages(segment: Segment, values: Tensor, discount: float, decay: float = TRACE_DECAY) -> Tensor:
+def advantages(segment: Segment, values: Tensor, discount: float, decay: float) -> Tensor:
     """[T, N], from values [T + 1, N]. A truncated episode is worth its final state's value again."""
     rewards, valid, terminated, truncated = map(
         torch.as_tensor, (segment.rewards, segment.valid, segment.terminated, segment.truncated)
@@ -34,6 +35,7 @@ def advantages(segment: Segment, values: Tensor, discount: float, decay: float =
 
 class Ppo(Learner):
     window = 40_000
+    on_cpu = True
 
     def __init__(
         self, options: LearningOptions, architecture: Architecture, features: int, seed: int
@@ -43,12 +45,14 @@ class Ppo(Learner):
         self._optimiser = self._adam(list(self.parameters()))
         # The critic predicts standardised returns, because users' rewards differ by orders of magnitude.
         self.return_scale = nn.Buffer(torch.zeros(2, dtype=torch.float64))  # their mean and spread
+        is_dense = architecture.is_dense and self.on_cpu
+        self._dense = DenseGradients(self.actor, self.critic, self.log_deviation) if is_dense else None
 
     def _update(self, segment: Segment, annealing: float, random: np.random.Generator) -> dict[str, float]:
         if segment.steps == 0:  # in a segment of one step, every car may be waiting to start
             return {"value_loss": math.nan, "entropy": math.nan}
         valid, values = torch.as_tensor(segment.valid), self.values(segment.features)
-        advantage = advantages(segment, values, self.options.discount_factor)[valid]
+        advantage = advantages(segment, values, self.options.discount_factor, self.options.gae_lambda)[valid]
         returns = advantage + values[:-1][valid]
         mean, spread = self._follow_scale(returns)
         steps = {name: torch.as_tensor(array) for name, array in segment.inputs.items()} | {
@@ -65,21 +69,54 @@ class Ppo(Learner):
         """Pass over the steps in batches. Returns the last one's figures."""
         options = self.options
         chosen = random.permutation(len(steps["gains"]))[: options.max_steps_per_iteration]
+        share = self.policy_share
+        gradients_of = self.by_hand(steps) if self._dense else self.by_autograd(steps)
         for _ in range(options.epochs):
             order = torch.from_numpy(random.permutation(chosen))
             for indices in order.tensor_split(max(round(len(order) / options.batch_size), 1)):
-                batch = {name: x.index_select(0, indices) for name, x in steps.items()}
-                loss, figures = self._loss(self.actor(batch), batch, annealing)
-                self._optimiser.descend(loss, options.lr * annealing)
+                gradients, figures = gradients_of(indices, annealing)
+                require_finite(figures)
+                self._step(gradients, options.lr * annealing, share)
                 if self.abandoned:
                     return figures
         return figures
 
-    def _loss(self, outputs: Tensor, batch: Batch, annealing: float | Tensor) -> tuple[Tensor, Tensor]:
+    def _step(self, gradients: list[Tensor], rate: float | Tensor, share: float | Tensor) -> None:
+        """The policy learns at its `share` of the rate. The critic's parameters come last."""
+        if isinstance(share, float) and share == 1:
+            return self._optimiser.step(gradients, rate)
+        critic = len(gradients) - len(list(self.critic.parameters()))
+        self._optimiser.step(gradients, rate * share, slice(critic))
+        self._optimiser.step(gradients, rate, slice(critic, None))
+
+    def by_autograd(self, steps: Batch) -> Gradients:
+        def gradients_of(indices: Tensor, annealing: float) -> tuple[list[Tensor], Tensor]:
+            batch = {name: x.index_select(0, indices) for name, x in steps.items()}
+            loss, figures = self.loss(self.actor(batch), batch, annealing)
+            return self._optimiser.gradients(loss), figures
+
+        return gradients_of
+
+    def by_hand(self, steps: Batch) -> Gradients:
+        dense, options = self._dense, self.options
+        assert dense
+        dense.load(steps)
+        gradients = [dense.of[parameter] for parameter in self._optimiser.parameters]
+
+        def gradients_of(indices: Tensor, annealing: float) -> tuple[list[Tensor], Tensor]:
+            coefficients = Coefficients(
+                options.clip_range, options.entropy * annealing, options.loss_type == "huber"
+            )
+            return gradients, dense(indices, coefficients)
+
+        return gradients_of
+
+    def loss(self, outputs: Tensor, batch: Batch, annealing: float | Tensor) -> tuple[Tensor, Tensor]:
         """From the actor's outputs. With it come the figures for the log: value loss and entropy."""
         log_probabilities, entropy = self._score(outputs, batch["actions"])
         ratio, gain = (log_probabilities - batch["log_probabilities"]).exp(), batch["gains"]
-        policy_loss = -torch.min(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain).mean()
+        clip = self.options.clip_range
+        policy_loss = -torch.min(ratio * gain, ratio.clamp(1 - clip, 1 + clip) * gain).mean()
         value_loss = self._value_loss(self.critic(batch["features"]), batch["targets"])
         loss = policy_loss + value_loss - self.options.entropy * annealing * entropy
         return loss, torch.stack([value_loss.detach(), entropy.detach()])

@@ -57,7 +57,8 @@ class Sac(Learner):
 
             actions, log_probabilities = self._sample(batch)
             value = self.values(self.critics, batch["features"], actions).amin(dim=0)
-            self._actor_optimiser.descend((options.sac_alpha * log_probabilities - value).mean(), rate)
+            policy_loss = (options.sac_alpha * log_probabilities - value).mean()
+            self._actor_optimiser.descend(policy_loss, rate * self.policy_share)
             with torch.no_grad():
                 for slow, fast in zip(self.targets.parameters(), self.critics.parameters(), strict=True):
                     slow.lerp_(fast, TARGET_RATE)

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from racecar_rl.policy.architecture import Architecture, Branch
+from racecar_rl.policy.architecture import WINDOW, Architecture, Branch
 from racecar_rl.sim.interface import CROP_ROWS, POOL
 
 OUTPUT = "policy"
@@ -71,9 +71,14 @@ def _branch(graph: "_Builder", branch: Branch, path: str) -> str:
         x = graph.add("Transpose", x, perm=(0, 2, 3, 1), output=branch.name + _POOLED)
         graph.scope = ""
     graph.inputs.append(_tensor(branch.name, shape))
+    if branch.cropped:
+        x = graph.add("Slice", x, *(graph.constant(np.array(n, np.int64)) for n in ((0, 0), WINDOW, (1, 2))))
     # Reshaped first, because onnxruntime is a hundred times slower at arithmetic over a last axis of size 1.
     x = graph.add("Transpose", x, perm=(0, 3, 1, 2)) if branch.convolutions else graph.add("Flatten", x)
-    x = graph.add("Sub", x, graph.constant(np.array(branch.offset, np.float32)))
+    if branch.cropped:
+        x = graph.add("Sub", x, graph.add("ReduceMean", x, axes=(1,)))
+    else:
+        x = graph.add("Sub", x, graph.constant(np.array(branch.offset, np.float32)))
     x = graph.add("Mul", x, graph.constant(np.array(branch.scale, np.float32)))
     if branch.convolutions:
         for i, layer in enumerate(branch.convolutions):

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_serializer, field_validator
 
-from racecar_rl.policy.architecture import NetworkKind
+from racecar_rl.policy.architecture import Architecture, NetworkKind, architecture
 from racecar_rl.policy.gcg.design import Design
 from racecar_rl.policy.planner import Search
 from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
@@ -33,6 +33,7 @@ class Manifest(BaseModel):
     kind: ModelKind = "onnx"
     metadata: ModelMetadata
     network: NetworkKind
+    cropped: bool = True
     checkpoint: int = Field(default=0, ge=0)
     """How many updates made it."""
     steps: int = Field(default=0, ge=0)
@@ -48,6 +49,10 @@ class Manifest(BaseModel):
     """For the kinds that plan."""
     state: StateDriving = StateDriving()
     gcg: Design | None = None
+
+    @property
+    def architecture(self) -> Architecture:
+        return architecture(self.metadata, self.network, self.cropped)
 
     @field_validator("metadata", mode="before")
     @classmethod

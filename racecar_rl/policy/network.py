@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from racecar_rl.policy.architecture import Architecture, Branch
+from racecar_rl.policy.architecture import WINDOW, Architecture, Branch
 
 
 class Perceptron(nn.ModuleList):
@@ -34,8 +34,12 @@ class PolicyNetwork(nn.Module):
         self.head = initialised(nn.Linear(architecture.middle[-1], architecture.outputs), gain=0.01)
 
     def forward(self, inputs: Mapping[str, Tensor]) -> Tensor:
+        return self.head(self.middle(self.embed(inputs)))
+
+    def embed(self, inputs: Mapping[str, Tensor]) -> Tensor:
+        """The outputs of the sensors' branches, side by side."""
         parts = [branch(inputs) for branch in self.branches]
-        return self.head(self.middle(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)))
+        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
 
 class _Branch(nn.Module):
@@ -51,7 +55,11 @@ class _Branch(nn.Module):
 
     def forward(self, inputs: Mapping[str, Tensor]) -> Tensor:
         branch = self._branch
-        x = inputs[branch.name].to(torch.float32, copy=True).sub_(branch.offset).mul_(branch.scale)
+        x = inputs[branch.name]
+        if branch.cropped:
+            x = x[:, : WINDOW[0], : WINDOW[1]].flatten(1).to(torch.float32, copy=True)
+            return x.sub_(x.mean(dim=1, keepdim=True)).mul_(branch.scale)
+        x = x.to(torch.float32, copy=True).sub_(branch.offset).mul_(branch.scale)
         if self.convolutions:
             x = x.permute(0, 3, 1, 2)
             for convolution in self.convolutions:

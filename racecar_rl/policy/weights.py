@@ -3,7 +3,7 @@
 import numpy as np
 
 from racecar_rl.errors import InputError
-from racecar_rl.policy.architecture import Architecture, architecture
+from racecar_rl.policy.architecture import Architecture
 from racecar_rl.policy.graph import weights_of
 from racecar_rl.policy.model import Model
 
@@ -34,7 +34,7 @@ def weight_shapes(layers: Architecture) -> dict[str, tuple[int, ...]]:
 def checked_weights(model: Model, source: str) -> dict[str, np.ndarray]:
     """A graph that another tool has rewritten may still drive, but cannot be trained or frozen."""
     manifest, weights = model.manifest, weights_of(model.graph)
-    shapes = weight_shapes(architecture(manifest.metadata, manifest.network))
+    shapes = weight_shapes(manifest.architecture)
     if {name: weight.shape for name, weight in weights.items()} != shapes:
         raise InputError(f"{source}: its graph does not hold the weights of the {manifest.network} network.")
     return weights

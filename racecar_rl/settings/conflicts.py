@@ -123,7 +123,7 @@ def check_gcg(settings: TrainingSettings, metadata: ModelMetadata, cite: Citatio
         ),
         ("model_metadata", not one_camera, "it drives from one camera"),
         ("model_metadata", fixed, "it needs a range of steering and a range of speed"),
-        ("network", settings.network == "declared", "its encoder is compact or convolutional"),
+        ("network", settings.network in ("shallow", "declared"), "its encoder is compact or convolutional"),
         ("label_steps", labels < settings.horizon, f"it is less than {cite['horizon']}"),
         ("label_steps", labels > settings.horizon and not has_value, "only a return looks past the horizon"),
         ("target_every", has_value and not settings.target_every, "a return needs a target network"),

@@ -9,7 +9,13 @@ from racecar_rl.errors import InputError
 from racecar_rl.settings.actions import ContinuousActions, DiscreteActions
 from racecar_rl.settings.conflicts import Citations, check_gcg, check_model_based, check_model_free
 from racecar_rl.settings.gcg import GcgOptions, gcg_defaults
-from racecar_rl.settings.learning import FINE_TUNING_DEFAULTS, LearningOptions, learning_defaults
+from racecar_rl.settings.learning import (
+    DECLARED_CHILD_DEFAULTS,
+    FINE_TUNING_DEFAULTS,
+    RACING_DEFAULTS,
+    LearningOptions,
+    learning_defaults,
+)
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, ModelMetadata
 from racecar_rl.settings.model_based import ModelBasedOptions
 from racecar_rl.settings.planning import PlanningOptions
@@ -38,10 +44,15 @@ class Family(NamedTuple):
 
 def _model_free_defaults(given: Mapping[str, Any]) -> Mapping[str, Any]:
     defaults = learning_defaults(given["algorithm"], given.get("network"), given.get("device"))
+    reward = re.sub(r"^lap.?time$", "lap-time", given.get("reward", "progress").lower())
+    if given["algorithm"] == "ppo" and reward == "lap-time":
+        defaults = RACING_DEFAULTS | defaults
+    if given.get("parent") and given.get("network") == "declared":
+        defaults = defaults | DECLARED_CHILD_DEFAULTS
     if given["algorithm"] == "ppo" and given.get("parent") and given.get("simulator") == "gazebo":
         defaults = defaults | FINE_TUNING_DEFAULTS
     # By progress alone, an early and slow checkpoint that never leaves the road would be the best.
-    pays_for_speed = re.fullmatch(r"progress|lap.?time", given.get("reward", "progress"), re.IGNORECASE)
+    pays_for_speed = reward in ("progress", "lap-time")
     return defaults | ({"best_model_metric": "racetime"} if pays_for_speed else {})
 
 

@@ -14,10 +14,20 @@ SAC_DEFAULTS = {"cars": 16, "lr": 1e-3}
 """Where SAC's defaults differ from those declared below, which are PPO's."""
 DECLARED_DEFAULTS = {"cars": 32, "segment_steps": 32, "batch_size": 128, "lr": 3e-4}
 """The same for DeepRacer's own networks, which are much wider than ours."""
+DECLARED_CHILD_DEFAULTS = {"lr": 3e-5}
+"""The same from a trained one of those, which the rate that a new one needs would wreck."""
 GPU_DEFAULTS = {"cars": 4096, "segment_steps": 32, "batch_size": 4096}
 GPU_DECLARED_DEFAULTS = {"cars": 2048, "segment_steps": 32, "batch_size": 2048}
 """The same on a GPU, which thousands of cars are needed to fill."""
-FINE_TUNING_DEFAULTS = {"cars": 64, "lr": 5e-5}
+RACING_DEFAULTS = {
+    "segment_steps": 32,
+    "batch_size": 512,
+    "entropy": 0.04,
+    "discount_factor": 0.95,
+    "gae_lambda": 0.8,
+}
+"""The same for PPO under the lap-time reward, which must go on exploring long after its first laps."""
+FINE_TUNING_DEFAULTS = {"cars": 64, "segment_steps": 16, "lr": 5e-5}
 """The same for PPO in Gazebo from a trained model, which larger updates would wreck before they helped."""
 
 
@@ -37,9 +47,10 @@ class LearningOptions(Options):
     algorithm: Literal["ppo", "sac", "me-trpo", "mb-mpo", "mpc", "gcg"] = option(
         "ppo", "The learner. By default, the one in the model metadata."
     )
-    network: Literal["compact", "convolutional", "declared"] = option(
+    network: Literal["compact", "shallow", "convolutional", "declared"] = option(
         "compact",
-        "Our fastest network, a larger one for many tracks and looks, or the one in the model metadata.",
+        "Our usual network, one with a single layer, which DeepRacer on AWS can clone, "
+        "a larger one for many tracks and looks, or the one in the model metadata.",
     )
     device: Literal["cpu", "cuda"] = option("cpu", "Where to drive and learn: cuda is an NVIDIA GPU.")
     cars: int = option(128, "How many cars drive at once, each in a world of its own.", ge=1, le=MAX_GPU_CARS)
@@ -85,6 +96,15 @@ class LearningOptions(Options):
     )
     entropy: float = option(
         0.01, "PPO: the weight of the entropy bonus at the start.", hyperparameter="beta_entropy", ge=0
+    )
+    gae_lambda: float = option(
+        0.9,
+        "PPO: how far an advantage follows the rewards that came, before it trusts the critic.",
+        ge=0,
+        le=1,
+    )
+    clip_range: float = option(
+        0.2, "PPO: the share by which an update may change an action's probability.", gt=0, le=1
     )
     exploration_type: Literal["categorical", "e-greedy", "additive_noise"] = option(
         "categorical",

@@ -21,6 +21,8 @@ LIDAR_RAYS = 64
 LIDAR_RANGE = (0.15, 12.0)
 LOWEST_COMMAND, HIGHEST_COMMAND = (-30.0, 0.1), (30.0, 4.0)
 """The steering and speed that the car clamps every action to, as DeepRacer's does."""
+TRAINED_ACTIONS = "trained_action_space"
+"""In our archives for the car, whose `action_space` makes up for the car's throttle."""
 _REACH = "the car steers at most 30 degrees and drives at 0.1 to 4 m/s"
 
 Camera = Literal["FRONT_FACING_CAMERA", "STEREO_CAMERAS", "LEFT_CAMERA", "observation"]
@@ -170,6 +172,8 @@ def _sensors(file: Document) -> tuple[str, ...]:
 
 def _actions(file: Document) -> ActionSpace:
     space, where = file.require("action_space", object), f"{file.source}: action_space"
+    if TRAINED_ACTIONS in file.data:
+        space, where = file.require(TRAINED_ACTIONS, object), f"{file.source}: {TRAINED_ACTIONS}"
     if file.get("action_space_type", Literal["discrete", "continuous"]) == "continuous":
         if isinstance(space, list):
             raise InputError(f"{where} is a list of actions, but action_space_type is continuous.")

@@ -6,10 +6,11 @@ import json
 import re
 import tarfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from racecar_rl.errors import InputError
-from racecar_rl.settings.metadata import ModelMetadata
 from racecar_rl.settings.text import MEGABYTE, read_bytes
 from racecar_rl.store.memory import MemoryStore
 
@@ -19,9 +20,9 @@ _RUN_FOLDER = re.compile(r"\d\d?|model|metrics|logs|sim-trace|\w+-simtrace|evalu
 """The folders at the top of a run, which do not just wrap it."""
 
 
-def pack(metadata: ModelMetadata, frozen: bytes) -> bytes:
+def pack(metadata: Mapping[str, Any], frozen: bytes) -> bytes:
     """Nothing is dated, so equal models are equal files."""
-    files = {METADATA_FILE: json.dumps(metadata.to_json(), indent=2).encode(), GRAPH_FILE: frozen}
+    files = {METADATA_FILE: json.dumps(metadata, indent=2).encode(), GRAPH_FILE: frozen}
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for name, data in files.items():

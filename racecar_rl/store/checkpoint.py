@@ -34,7 +34,7 @@ def parse_manifest(text: str | bytes) -> Manifest:
     manifest = json.loads(text)
     if manifest["format_version"] not in (1, FORMAT_VERSION):
         raise InputError(f"its format version is {manifest['format_version']}. Upgrade racecar_rl.")
-    return Manifest.model_validate(manifest)
+    return Manifest.model_validate({"cropped": manifest["format_version"] > 1} | manifest)
 
 
 def encode(checkpoint: Checkpoint) -> bytes:

@@ -1,4 +1,4 @@
-"""Finds the frozen graph in a DeepRacer model's folder or archive. Nothing in there is run or changed."""
+"""Finds the network in a DeepRacer model's folder or archive. Nothing in there is run or changed."""
 
 import logging
 import re
@@ -6,43 +6,46 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from racecar_rl.errors import InputError
+from racecar_rl.policy.bundle import DATA, INDEX, read_bundle
 from racecar_rl.policy.model import Model
+from racecar_rl.policy.variables import model_of, policy_prefix
 from racecar_rl.settings.formats import parse_json
-from racecar_rl.settings.metadata import parse_metadata
+from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
 from racecar_rl.settings.text import MEGABYTE, decode
 from racecar_rl.store.archive import METADATA_FILE
 from racecar_rl.store.interface import Store
 
-_GRAPH = re.compile(r"model_(\d{1,9})\.pb")
+_NUMBERED = re.compile(r"model_(\d{1,9})\.pb|(\d{1,9})_Step-\d+\.ckpt\.index")
 _CHECKPOINT = re.compile(r"(\d{1,9})_Step-\d+")
 
 log = logging.getLogger(__name__)
 
 
 def graphs_in(store: Store) -> list[str]:
-    """The keys of the frozen graphs in a model's prefix, in its model/ folder, or in an unpacked archive."""
+    """The keys of the networks in a model's prefix, in its model/ folder, or in an unpacked archive."""
     keys = store.list("model") or (store.list() if store.get(METADATA_FILE) is not None else [])
-    if not (graphs := graphs_among(keys)) and any(key.endswith(".ckpt.index") for key in keys):
-        raise InputError(
-            f"{store.location} holds TensorFlow checkpoints, but no model_<k>.pb, which is what can be read. "
-            "The model's archive for the physical car has one."
-        )
-    return graphs
+    return graphs_among(keys)
 
 
 def graphs_among(keys: Sequence[str]) -> list[str]:
-    return [key for key in keys if key.endswith(".pb") and not PurePosixPath(key).name.startswith(".")]
+    """The index of each TensorFlow checkpoint that has its data, and then the frozen graphs."""
+    shown = [key for key in keys if not PurePosixPath(key).name.startswith(".")]
+    checkpoints = [key for key in shown if key.endswith(INDEX) and key.removesuffix(INDEX) + DATA in shown]
+    return checkpoints + [key for key in shown if key.endswith(".pb")]
 
 
 def choose_graph(store: Store, graphs: Sequence[str], which: str) -> str:
-    """The one that is "best", "last" or has that number."""
-    numbered = {int(match[1]): key for key in graphs if (match := _GRAPH.fullmatch(PurePosixPath(key).name))}
+    """The one that is "best", "last" or has that number. Of two with one number, it is the frozen graph."""
+    matches = ((key, _NUMBERED.fullmatch(PurePosixPath(key).name)) for key in graphs)
+    numbered = {int(match[1] or match[2]): key for key, match in matches if match}
     if len(graphs) == 1 and not numbered:
         return graphs[0]
     folders = {PurePosixPath(key).parent for key in numbered.values()}
     if len(folders) != 1:
         found = ", ".join(graphs[:5]) or "none"
-        raise InputError(f"{store.location} should hold one model's .pb files, and holds: {found}.")
+        raise InputError(
+            f"{store.location} should hold one model's .pb files or checkpoints, and holds: {found}."
+        )
     if which in ("best", "last"):
         newest, number = numbered[max(numbered)], _recorded(store, folders.pop(), which)
         number = number or None  # graph 0 is from before training, and may stay the best for a while
@@ -57,14 +60,24 @@ def choose_graph(store: Store, graphs: Sequence[str], which: str) -> str:
     return numbered[int(which)]
 
 
-def import_graph(store: Store, key: str, frozen: bytes, source: str) -> Model:
-    """With the metadata beside the graph at `key`, or else one folder up, as in the car's archive."""
-    from racecar_rl.policy.frozen.read import thaw  # TensorBoard is slow to import
+def import_model(store: Store, key: str, source: str) -> Model:
+    """From the frozen graph, or the index of the TensorFlow checkpoint, at `key`."""
+    metadata, content = _metadata(store, key, source), store.get(key) or b""
+    if not key.endswith(INDEX):
+        from racecar_rl.policy.frozen.read import thaw  # TensorBoard is slow to import
 
+        return thaw(content, metadata, source)
+    if (data := store.get(key.removesuffix(INDEX) + DATA)) is None:
+        raise InputError(f"{source} needs the file beside it whose name ends in {DATA}.")
+    return model_of(read_bundle(content, data, policy_prefix(metadata), source), metadata, source)
+
+
+def _metadata(store: Store, key: str, source: str) -> ModelMetadata:
+    """That beside the file at `key`, or else one folder up, as in the car's archive."""
     for folder in PurePosixPath(key).parents[:2]:
         if (text := _text(store, folder / METADATA_FILE)) is not None:
             where = store.where(str(folder / METADATA_FILE))
-            return thaw(frozen, parse_metadata(parse_json(text, where), where), source)
+            return parse_metadata(parse_json(text, where), where)
     raise InputError(f"{source} needs its {METADATA_FILE}, beside it or one folder up, to know its actions.")
 
 

@@ -21,7 +21,7 @@ from racecar_rl.settings.text import is_file, read_bytes
 from racecar_rl.store.access import open_beside, open_store
 from racecar_rl.store.archive import unpack
 from racecar_rl.store.checkpoint import MAX_BYTES, Checkpoint, decode
-from racecar_rl.store.deepracer import choose_graph, graphs_among, graphs_in, import_graph
+from racecar_rl.store.deepracer import choose_graph, graphs_among, graphs_in, import_model
 from racecar_rl.store.inputs import inputs_folder, load_record, stored_tracks
 from racecar_rl.store.interface import Store
 from racecar_rl.store.local import LocalStore
@@ -32,8 +32,8 @@ from racecar_rl.track.track import Track
 
 RUNS = Path("runs")
 PRETRAINED = "pretrained"
-_SUFFIX = re.compile(r"\.(ckpt|onnx|pb|tar\.gz|tgz|tar)$", re.IGNORECASE)
-_UNTRAINED = re.compile(r"0_Step-0\.ckpt|model_0\.pb")
+_SUFFIX = re.compile(r"\.(ckpt|ckpt\.index|onnx|pb|tar\.gz|tgz|tar)$", re.IGNORECASE)
+_UNTRAINED = re.compile(r"0_Step-0\.ckpt(\.index)?|model_0\.pb")
 
 log = logging.getLogger(__name__)
 
@@ -149,8 +149,8 @@ def _in_file(source: str, which: str) -> FoundModel:
     if name.lower().endswith((".gz", ".tgz", ".tar")):
         archive = unpack(data, source)
         return _among_graphs(archive, graphs_among(archive.list()), which)
-    if name.lower().endswith(".pb"):
-        model = import_graph(open_store(home), str(PurePosixPath(folder, name)), data, source)
+    if name.lower().endswith((".pb", ".ckpt.index")):
+        model = import_model(open_store(home), str(PurePosixPath(folder, name)), source)
         prefix = open_store(home) if folder == "model" else None
         return FoundModel(source, name, Checkpoint(model, {}), folder=prefix)
     if name.lower().endswith(".onnx"):
@@ -162,7 +162,7 @@ def _in_file(source: str, which: str) -> FoundModel:
 
 def _among_graphs(store: Store, graphs: list[str], which: str) -> FoundModel:
     key = choose_graph(store, graphs, which)
-    model = import_graph(store, key, store.get(key) or b"", store.where(key))
+    model = import_model(store, key, store.where(key))
     name = PurePosixPath(key).name
     return FoundModel(store.location, name, Checkpoint(model, {}))
 

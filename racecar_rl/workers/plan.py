@@ -150,8 +150,9 @@ def _check_parent(resolved: Resolved[TrainingSettings], parent: FoundModel) -> N
     require_network(model, parent.source, "continued by PPO or SAC, only by its own --algorithm")
     checked_network(model, parent.source)
     checked_weights(model, parent.source)
-    theirs, mine = model.manifest, (metadata.algorithm, architecture(metadata, settings.network))
-    if mine != (theirs.metadata.algorithm, architecture(theirs.metadata, theirs.network)):
+    theirs = model.manifest
+    mine = metadata.algorithm, architecture(metadata, settings.network, theirs.cropped)
+    if mine != (theirs.metadata.algorithm, theirs.architecture):
         raise InputError(
             f"{parent.source} cannot be continued with these settings. Keep its algorithm "
             f"({theirs.metadata.algorithm}), network ({theirs.network}), sensors "

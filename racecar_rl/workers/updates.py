@@ -35,13 +35,18 @@ class Updater:
     def __init__(self, job: TrainingJob, on_gpu: type[Ppo] | None) -> None:
         self._job, settings = job, job.settings
         method = on_gpu or (Sac if settings.algorithm == "sac" else Ppo)
-        self.learner = method(settings, architecture(job.metadata, settings.network), FEATURES, settings.seed)
+        earlier = job.resumed or job.parent
+        self._cropped = earlier.model.manifest.cropped if earlier else True
+        layers = architecture(job.metadata, settings.network, self._cropped)
+        self.learner = method(settings, layers, FEATURES, settings.seed)
         if job.resumed:
             self.learner.restore(job.resumed.model.graph, part("learner", job.resumed.state))
         elif job.parent:
-            # Gazebo's few steps cannot make up for the first updates of a new optimiser and scale of returns.
-            start_from = self.learner.restore if settings.simulator == "gazebo" else self.learner.inherit
-            start_from(job.parent.model.graph, part("learner", job.parent.state))
+            (manifest, graph), saved = job.parent.model, part("learner", job.parent.state)
+            if saved and settings.simulator == "gazebo":  # whose few steps would all go on warming up
+                self.learner.restore(graph, saved)
+            else:
+                self.learner.inherit(graph, saved, manifest.deviation)
         # A lag costs steps, so it pays only where driving and learning take similar times.
         self.overlaps = (
             method is Ppo
@@ -83,6 +88,7 @@ class Updater:
         manifest = Manifest(
             metadata=self._job.metadata,
             network=settings.network,
+            cropped=self._cropped,
             checkpoint=number,
             steps=steps,
             deviation=self.learner.deviation(),

@@ -27,12 +27,12 @@ def laps(*model):
 
 @pytest.mark.parametrize("name", ["car.tar.gz", "car.onnx"])
 def test_an_export_races_as_its_run_does(trained_run, name):
-    assert in_process("export", trained_run, "--out", name)["difference"] < 1e-4
+    assert in_process("export", trained_run, "--out", name, "--trials", 0)["difference"] < 1e-4
     assert laps(name) == laps(trained_run)
 
 
 def test_the_archive_holds_what_the_car_looks_for(trained_run):
-    in_process("export", trained_run, "--out", "car.tar.gz")
+    in_process("export", trained_run, "--out", "car.tar.gz", "--trials", 0)
     with tarfile.open("car.tar.gz", "r:gz") as archive:
         assert archive.getnames() == ["model_metadata.json", "agent/model.pb"]
 
@@ -43,7 +43,7 @@ def test_the_archive_holds_what_the_car_looks_for(trained_run):
 def test_training_goes_on_from_an_export(tmp_path, metadata, name):
     parent = random_model(replace(metadata, version=3), "convolutional")
     (tmp_path / "parent.onnx").write_bytes(encode_onnx(parent))
-    in_process("export", "parent.onnx", "--out", name)
+    in_process("export", "parent.onnx", "--out", name, "--trials", 0)
     train("child", "--from", name, *BRIEF)
     first, last = (find_model("child", which).checkpoint.model for which in ("0", "last"))
     assert (first.graph == parent.graph, last.graph == parent.graph) == (True, False)
@@ -63,12 +63,14 @@ def test_nothing_is_overwritten_unasked(trained_run, tmp_path):
     with pytest.raises(InputError, match="Add --overwrite"):
         in_process("export", trained_run, "--out", "a.onnx")
     assert (tmp_path / "a.onnx").read_text() == "mine"
-    size = in_process("export", trained_run, "--out", "a.onnx", "--overwrite")["bytes"]
+    size = in_process("export", trained_run, "--out", "a.onnx", "--overwrite", "--trials", 0)["bytes"]
     assert (tmp_path / "a.onnx").stat().st_size == size
 
 
 def test_an_export_that_differs_is_not_written(trained_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("racecar_rl.store.export.freeze", lambda _, source: freeze(random_model(), source))
+    monkeypatch.setattr(
+        "racecar_rl.store.export.freeze", lambda _, source, **__: freeze(random_model(), source)
+    )
     with pytest.raises(RacecarError, match="differs from"):
         in_process("export", trained_run, "--out", "a.tar.gz")
     assert not list(tmp_path.iterdir())

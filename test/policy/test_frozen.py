@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.util.tensor_util import make_tensor_proto
 
@@ -20,7 +19,7 @@ from racecar_rl.settings.actions import DiscreteActions
 from racecar_rl.settings.metadata import DEFAULT_METADATA as PPO
 from racecar_rl.settings.metadata import DEFAULT_SAC_METADATA as SAC
 from racecar_rl.store.lookup import find_model
-from support.data import shared_data
+from support.data import real_frames
 from support.models import random_model
 
 CONTINUOUS, DEEP = replace(SAC, algorithm="ppo"), "DEEP_CONVOLUTIONAL_NETWORK_DEEP"
@@ -43,12 +42,6 @@ def compile_model():
     assert "openvino_telemetry" not in sys.modules
     options = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     return lambda path: core.compile_model(path, "CPU", options)
-
-
-def real_frames():
-    paths = sorted(shared_data("frames").glob("*.png"))
-    frames = [Image.open(path).resize((160, 120), Image.Resampling.BILINEAR).convert("L") for path in paths]
-    return np.array(frames, np.float32)[..., None]
 
 
 def on_the_car(compile_model, model, inputs, folder):

@@ -95,7 +95,11 @@ def test_a_folder_says_what_it_lacks(tmp_path):
             number_of(name)
     for graph in tmp_path.glob("model/*.pb"):
         graph.unlink()
-    with pytest.raises(InputError, match="TensorFlow checkpoints, but no model_<k>"):
+    (tmp_path / "model/model_metadata.json").write_bytes(METADATA)
+    with pytest.raises(InputError, match=r"whose name ends in \.data-00000-of-00001"):
+        number_of(tmp_path / "model/2_Step-20.ckpt.index")
+    (tmp_path / "model/2_Step-20.ckpt.data-00000-of-00001").touch()
+    with pytest.raises(InputError, match="is not a TensorFlow checkpoint"):
         number_of(tmp_path)
 
 
@@ -171,7 +175,7 @@ def test_only_our_own_whole_onnx_files_are_models():
 
 
 def test_a_small_archive_needs_little_memory_whatever_the_limits(tmp_path):
-    (path := tmp_path / "car.tar.gz").write_bytes(archive.pack(DEFAULT_METADATA, frozen(2)))
+    (path := tmp_path / "car.tar.gz").write_bytes(archive.pack(DEFAULT_METADATA.to_json(), frozen(2)))
     find_model(str(path), "best")  # imports what it needs
     tracemalloc.start()
     try:

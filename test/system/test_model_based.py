@@ -79,7 +79,7 @@ def test_its_policy_and_mpc_in_its_ensemble_race_on_another_track_without_torch(
 def test_distilling_a_finished_run_gives_a_camera_policy_that_laps_and_exports(
     learned, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("racecar_rl.workers.model_based.distilling.UPDATES", 60)
+    monkeypatch.setattr("racecar_rl.workers.distilling.UPDATES", 60)
     run = shutil.copytree(learned[0], tmp_path / "run")
     with pytest.raises(InputError, match="--distill"):
         in_process("export", run, "--out", tmp_path / "car.onnx")

@@ -13,6 +13,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.learn.adam import Adam
 from racecar_rl.learn.ppo import Ppo
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
@@ -83,7 +84,7 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch, options
 def test_ctrl_c_in_the_middle_of_an_update_loses_only_that_update(tmp_path, monkeypatch):
     train(tmp_path / "whole", *BRIEF)
     with monkeypatch.context() as patch:
-        stop_at(patch, Ppo, "_score", 6, KeyboardInterrupt)  # in the third update's second epoch
+        stop_at(patch, Adam, "step", 6, KeyboardInterrupt)  # in the third update's second epoch
         with pytest.raises(AssertionError, match="Aborted"):
             train(tmp_path / "cut", *BRIEF)
     assert numbers(tmp_path / "cut") == [0, 2]

@@ -3,6 +3,8 @@
 from racecar_rl.settings.metadata import ModelMetadata
 
 _PPO, _SAC = "main_level/agent/main/online", "main_level/agent/policy/online"
+RASPBERRY_PI_SAC_OUTPUT = f"{_SAC}/network_1/ppo_head_0/policy"
+"""Cars with a Raspberry Pi ask for this from a SAC model, though DeepRacer's own have no such tensor."""
 
 
 def input_name(sensor: str, metadata: ModelMetadata) -> str:
@@ -19,3 +21,8 @@ def head_scope(metadata: ModelMetadata) -> str:
 
 def output_name(metadata: ModelMetadata) -> str:
     return f"{head_scope(metadata)}/policy"
+
+
+def trained_output_name(metadata: ModelMetadata) -> str:
+    """In our archives for the car: a continuous action, before it is mapped to the car's."""
+    return f"{head_scope(metadata)}/as_trained"

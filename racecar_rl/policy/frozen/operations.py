@@ -109,5 +109,6 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "Pack": lambda attributes, *parts: _joined(np.stack, parts, attributes["axis"].i),
     "ConcatV2": lambda _, *inputs: _joined(np.concatenate, inputs[:-1], inputs[-1]),
     "GatherV2": _gather,
+    "Mean": lambda attributes, x, axes: x.mean(tuple(axes.flat), keepdims=attributes["keep_dims"].b),
     "Prod": lambda _, x, axes: x.prod(tuple(axes.flat)),
 }

@@ -4,6 +4,7 @@ The graph is run, its weights are put into the network that has their shapes, an
 So neither its layers' names nor the way that a TensorFlow version spells a layer matters.
 """
 
+from itertools import product
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -11,8 +12,8 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from tensorboard.compat.proto import graph_pb2
 
 from racecar_rl.errors import InputError
-from racecar_rl.policy.architecture import NetworkKind, architecture
-from racecar_rl.policy.frozen.names import input_name, output_name
+from racecar_rl.policy.architecture import NetworkKind
+from racecar_rl.policy.frozen.names import input_name, output_name, trained_output_name
 from racecar_rl.policy.frozen.operations import MAX_VALUES, OPERATIONS
 from racecar_rl.policy.graph import build_graph
 from racecar_rl.policy.inputs import Inputs
@@ -35,12 +36,11 @@ class Trace(NamedTuple):
 
 
 def thaw(frozen: bytes, metadata: ModelMetadata, source: str) -> Model:
-    trace = run_frozen(frozen, metadata, probes(metadata), source)
-    for kind in get_args(NetworkKind):
-        layers = architecture(metadata, kind)
-        if weights := _fitted(trace.weights, weight_shapes(layers)):
-            manifest = Manifest(metadata=metadata, network=kind, obstacles=None, bots=None)
-            model = Model(manifest, build_graph(layers, weights))
+    trace = _run(frozen, metadata, probes(metadata), source)
+    for kind, cropped in product(get_args(NetworkKind), (True, False)):
+        manifest = Manifest(metadata=metadata, network=kind, cropped=cropped, obstacles=None, bots=None)
+        if weights := _fitted(trace.weights, weight_shapes(manifest.architecture)):
+            model = Model(manifest, build_graph(manifest.architecture, weights))
             break
     else:
         widths = ", ".join(str(len(weight)) for weight in trace.weights[::2] if weight.ndim) or "none"
@@ -57,8 +57,9 @@ def thaw(frozen: bytes, metadata: ModelMetadata, source: str) -> Model:
     return model
 
 
-def run_frozen(frozen: bytes, metadata: ModelMetadata, inputs: Inputs, source: str) -> Trace:
-    nodes, output = _nodes(frozen, source), output_name(metadata)
+def _run(frozen: bytes, metadata: ModelMetadata, inputs: Inputs, source: str) -> Trace:
+    nodes = _nodes(frozen, source)
+    output = name if (name := trained_output_name(metadata)) in nodes else output_name(metadata)
     values = {input_name(sensor, metadata): x for sensor, x in inputs.items()}
     if missing := next((name for name in (*values, output) if name not in nodes), None):
         raise InputError(f"{source} has no tensor {missing}, which its model_metadata.json calls for.")

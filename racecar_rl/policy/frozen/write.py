@@ -7,8 +7,16 @@ import numpy as np
 from tensorboard.compat.proto import graph_pb2, types_pb2
 from tensorboard.util.tensor_util import make_tensor_proto
 
-from racecar_rl.policy.architecture import Branch, architecture
-from racecar_rl.policy.frozen.names import head_scope, input_name, layers_scope, output_name
+from racecar_rl.policy.architecture import WINDOW, Branch
+from racecar_rl.policy.frozen.car import continuous_mapping
+from racecar_rl.policy.frozen.names import (
+    RASPBERRY_PI_SAC_OUTPUT,
+    head_scope,
+    input_name,
+    layers_scope,
+    output_name,
+    trained_output_name,
+)
 from racecar_rl.policy.inputs import input_shape
 from racecar_rl.policy.model import Model
 from racecar_rl.policy.weights import checked_weights
@@ -19,10 +27,13 @@ _FLOAT, _INT = types_pb2.DT_FLOAT, types_pb2.DT_INT32
 _WINDOWS = {"padding": b"VALID", "data_format": b"NHWC"}
 
 
-def freeze(model: Model, source: str) -> bytes:
-    """SAC's graph ends in the tanh that it trained with, because the car only clips."""
-    metadata = model.manifest.metadata
-    layers, graph = architecture(metadata, model.manifest.network), _Builder(checked_weights(model, source))
+def freeze(model: Model, source: str, for_the_car: bool = False) -> bytes:
+    """SAC's graph has the tanh that it trained with, because the car only clips.
+
+    `for_the_car`, continuous actions are then mapped to those of `car_metadata`.
+    """
+    metadata, layers = model.manifest.metadata, model.manifest.architecture
+    graph = _Builder(checked_weights(model, source))
     scope = layers_scope(metadata)
     x, *others = (_branch(graph, each, f"branches.{i}", metadata) for i, each in enumerate(layers.branches))
     if others:
@@ -31,8 +42,26 @@ def freeze(model: Model, source: str) -> bytes:
     x = graph.dense(x, f"{scope}/middleware_fc_embedder", "middle", len(layers.middle))
     x = graph.layer(x, f"{head_scope(metadata)}/policy_{'fc' if layers.discrete else 'mean'}", "head")
     last = "Softmax" if layers.discrete else "Tanh" if metadata.algorithm == "sac" else "Identity"
-    graph.add(last, output_name(metadata), x)
+    if for_the_car and not layers.discrete:
+        x = _mapped(graph, graph.add(last, trained_output_name(metadata), x), metadata)
+        last = "Identity"
+    x = graph.add(last, output_name(metadata), x)
+    if metadata.algorithm == "sac":
+        graph.add("Identity", RASPBERRY_PI_SAC_OUTPUT, x)
     return graph.proto.SerializeToString(deterministic=True)
+
+
+def _mapped(graph: "_Builder", x: str, metadata: ModelMetadata) -> str:
+    scope, mapping = f"{head_scope(metadata)}/car", continuous_mapping(metadata)
+
+    def apply(operation: str, x: str, name: str) -> str:
+        constant = graph.constant(f"{scope}/{name}/y", getattr(mapping, name))
+        return graph.add(operation, f"{scope}/{name}", x, constant)
+
+    x = apply("Minimum", apply("Maximum", x, "lowest"), "highest")
+    root = graph.add("Sqrt", f"{scope}/root", apply("Add", apply("Mul", x, "under_slope"), "under_offset"))
+    both = graph.add("Add", f"{scope}/sum", apply("Mul", x, "slope"), apply("Mul", root, "root_slope"))
+    return apply("Add", both, "offset")
 
 
 def _branch(graph: "_Builder", branch: Branch, path: str, metadata: ModelMetadata) -> str:
@@ -40,7 +69,8 @@ def _branch(graph: "_Builder", branch: Branch, path: str, metadata: ModelMetadat
     x = graph.placeholder(input_name(branch.name, metadata), input_shape(branch.name, metadata))
     if branch.pooled:
         begin = graph.constant(f"{scope}/crop/begin", (0, CROP_ROWS, 0, 0), np.int32)
-        size = graph.constant(f"{scope}/crop/size", (-1, -1, -1, -1), np.int32)
+        sides = [POOL * side for side in WINDOW] if branch.cropped else [-1, -1]
+        size = graph.constant(f"{scope}/crop/size", (-1, *sides, -1), np.int32)
         x = graph.add("Slice", f"{scope}/crop", x, begin, size, Index=_INT)
         window = (1, POOL, POOL, 1)
         x = graph.add("AvgPool", f"{scope}/pool", x, ksize=window, strides=window, **_WINDOWS)
@@ -53,6 +83,10 @@ def _branch(graph: "_Builder", branch: Branch, path: str, metadata: ModelMetadat
         )
     shape = graph.constant(f"{scope}/flatten/shape", (-1, branch.flat_size), np.int32)
     x = graph.add("Reshape", f"{scope}/flatten", x, shape, Tshape=_INT)
+    if branch.cropped:
+        axis = graph.constant(f"{scope}/mean/axis", (1,), np.int32)
+        mean = graph.add("Mean", f"{scope}/mean", x, axis, keep_dims=True, Tidx=_INT)
+        x = graph.add("Sub", f"{scope}/centred", x, mean)
     return graph.dense(x, scope, f"{path}.dense", len(branch.dense))
 
 

@@ -1,8 +1,11 @@
 """A model-based run from start to end."""
 
+from dataclasses import replace
+
 from racecar_rl.errors import InputError
 from racecar_rl.policy.graph import weights_of
 from racecar_rl.policy.kinds import checked_policy
+from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.interface import STEP_HZ, Simulator
 from racecar_rl.store.lookup import FoundModel
@@ -57,10 +60,19 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
     log.info(f"Learned from {steps:,} real steps, or {steps / STEP_HZ:.0f} s of driving.")
     record.save(learned)
     if settings.distill:
-        from racecar_rl.workers.model_based.distilling import distil  # imports PyTorch
-
-        record.save(learned, distil(job, record.latest, simulator))
+        record.save(learned, _distilled(job, record.latest, simulator))
     return record.conclude(selection, recorder)
+
+
+def _distilled(job: TrainingJob, teacher: Model, simulator: Simulator) -> Model:
+    from racecar_rl.workers.distilling import DEVIATION, Lesson, distil  # imports PyTorch
+
+    settings = job.settings
+    student = Manifest(
+        metadata=job.metadata, network=settings.network, deviation=DEVIATION, reverse=settings.reverse
+    )
+    rules = replace(job.rules, max_steps=settings.episode_steps)
+    return distil(teacher, Lesson(student, job.tracks, rules, settings.distill_steps), simulator).model
 
 
 def _learn(job: TrainingJob, exchange: Exchange, simulator: Simulator) -> Origin:

@@ -1,4 +1,4 @@
-"""A camera network that learns to give a teacher's actions."""
+"""A camera network that learns to give a teacher's outputs."""
 
 import numpy as np
 import torch
@@ -19,14 +19,15 @@ class Student:
         self._network = PolicyNetwork(architecture)
         self._optimiser = Adam(self._network.parameters())
 
-    def learn(self, inputs: Inputs, actions: np.ndarray, updates: int, annealing: float) -> float:
-        """Returns the mean loss."""
+    def learn(self, inputs: Inputs, outputs: np.ndarray, updates: int, annealing: float) -> float:
+        """`outputs` are probabilities, or mean actions. Returns the mean loss."""
         seen = {name: torch.from_numpy(x) for name, x in inputs.items()}
-        wanted = torch.tensor(actions).float()
+        wanted = torch.tensor(outputs).float()
+        measure = functional.cross_entropy if self._network.architecture.discrete else functional.mse_loss
         total = 0.0
         for batch in torch.randint(len(wanted), (updates, BATCH)):
             given = self._network({name: x[batch] for name, x in seen.items()})
-            loss = functional.mse_loss(given, wanted[batch])
+            loss = measure(given, wanted[batch])
             self._optimiser.descend(loss, RATE * annealing)
             total += loss.item()
         return total / updates
