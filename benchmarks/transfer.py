@@ -2,7 +2,7 @@
 
     ./run setup gazebo
     ./run tracks download WORLD...
-    ./run shell python benchmarks/transfer.py default pretrained objects cloud --cloud path/to/run.env
+    ./run shell python benchmarks/transfer.py default pretrained objects fine_tuned cloud --cloud path/to/run.env
 
 Trials start from rest, spread round the lap, and have no resets. benchmarks/record.py measures racing speed.
 """
@@ -11,11 +11,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from command import racecar, train
+from command import HERE, racecar, train
 
 WORLDS = (
-    *("reInvent2019_track", "reinvent_wood", "Bowtie_track", "Canada_Training"),
-    *("reinvent_carpet", "reinvent_concrete", "2022_summit_speedway_mini", "Oval_track"),
+    *("reInvent2019_track", "reinvent_wood", "reinvent_concrete", "Canada_Training"),
+    *("AmericasGeneratedInclStart", "thunder_hill_open"),
+    *("Virtual_May19_Train_track", "reInvent2019_wide_mirrored"),
 )
 OUR_TRIALS = 100
 
@@ -62,11 +63,19 @@ def objects(folder: Path, asked: argparse.Namespace) -> None:
         race(race_type, run, asked.trials, *options)
 
 
+def fine_tuned(folder: Path, asked: argparse.Namespace) -> None:
+    options = "--model-metadata", HERE / "racing.json", "--reward", "lap-time", "--steps", 1_000_000
+    parent = trained(folder / "fast", "--track", "reInvent2019_track", *options)
+    race("before", parent, asked.trials)
+    child = trained(folder / "tuned", "--from", parent, "--simulator", "gazebo", "--steps", 8000)
+    race("after", child, asked.trials, "--checkpoint", "last")
+
+
 def cloud(folder: Path, asked: argparse.Namespace) -> None:
     race("DeepRacer-for-Cloud", trained(folder / "cloud", "--params", asked.cloud), asked.trials)
 
 
-BENCHMARKS = {each.__name__: each for each in (default, pretrained, objects, cloud)}
+BENCHMARKS = {each.__name__: each for each in (default, pretrained, objects, fine_tuned, cloud)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

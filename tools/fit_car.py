@@ -16,6 +16,7 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ from racecar_rl.sim.car import (
     CORRECTED,
     MAX_SPEED,
     MAX_STEERING,
+    NOSE,
     SIGNS,
     TYRES,
     UNITS,
@@ -143,6 +145,34 @@ def laps(name: str) -> list[np.ndarray]:
         )
 
     return recorded(f"laps-{hashlib.sha256(model.graph).hexdigest()[:16]}", drive_them)
+
+
+def repeated(commands: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The URDF under each episode's COMMAND, from rest in an open field."""
+
+    def drive_them(gazebo: Recorder) -> None:
+        gazebo.load("fit", Scene((FIELD,)))
+        for command in np.concatenate(commands):
+            command["x"], command["y"] = 20, 0
+            gazebo.step("fit", np.array([[command]]), np.zeros((1, 0), POSE))
+
+    return recorded(f"repeated-{hashlib.sha256(np.concatenate(commands)).hexdigest()[:16]}", drive_them)
+
+
+def trace_errors(path: Path) -> np.ndarray:
+    """Of the URDF, against the first episode of one of DeepRacer's traces, up to its first incident."""
+    trace = np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="utf-8")
+    trace = trace[1:][: np.argmax(np.append(trace["episode_status"][1:] != "in_progress", True))]
+    steps, yaw = np.zeros(len(trace), STEP), np.radians(trace["yaw"])
+    command, state = steps["command"], steps["state"]
+    state["x"], state["y"], state["yaw"] = (
+        trace["X"] - NOSE * np.cos(yaw),
+        trace["Y"] - NOSE * np.sin(yaw),
+        yaw,
+    )
+    command["mode"], command["mode"][0], command["yaw"] = Mode.DRIVE, Mode.PLACE, yaw[0]
+    command["steering"][1:], command["speed"][1:] = np.radians(trace["steer"][:-1]), trace["throttle"][:-1]
+    return Windows.of(repeated([command.copy()]), STEP_HZ).moves() - Windows.of([steps], STEP_HZ).moves()
 
 
 class Windows(NamedTuple):
@@ -272,7 +302,7 @@ def say(label: str, errors: np.ndarray) -> None:
     print(f"{label}: {median:.3f} m at the median and {high:.3f} m at the 90th percentile, after 1 s")
 
 
-def main(models: Sequence[str]) -> None:
+def main(models: Sequence[str], trace: Path | None) -> None:
     if not has_car():
         raise SystemExit("DeepRacer's car is missing. `racecar tracks download reinvent_base` fetches it.")
     kinds = {
@@ -305,6 +335,13 @@ def main(models: Sequence[str]) -> None:
         Windows.of(x, STEP_HZ) for x in (kinds["Manoeuvres"][:REPEATED], manoeuvres(REPEATED, 1e-3))
     )
     say("Manoeuvres, the URDF itself from a start 1 mm away", first.moves() - again.moves())
+    if driven := kinds["Laps"][-6:]:
+        first, again = (
+            Windows.of(x, STEP_HZ) for x in (driven, repeated([lap["command"] for lap in driven]))
+        )
+        say("Laps, the URDF itself under the same commands", first.moves() - again.moves())
+    if trace:
+        say(f"{trace}, the URDF", trace_errors(trace))
 
     constants |= shake
     for angle in (25, 30):
@@ -325,4 +362,5 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("models", nargs="*", help="runs whose racing laps join the manoeuvres")
-    main(parser.parse_args().models)
+    parser.add_argument("--trace", type=Path, help="a simtrace of DeepRacer's, to hold the URDF against")
+    main(**vars(parser.parse_args()))

@@ -19,7 +19,7 @@ from racecar_rl.settings.learning import LearningOptions
 from racecar_rl.sim.saved import Saved, nest, part
 
 WARM_UP_UPDATES = 24
-"""After a start from a parent, the policy's learning rate takes this many updates to reach its full size."""
+"""From a parent, the policy's learning rate rises for this many updates, or for one `window` if sooner."""
 
 
 class Critic(nn.Module):
@@ -50,7 +50,7 @@ class Learner(nn.Module, ABC):
         self._optimisers: list[Adam] = []
         self.actor = PolicyNetwork(architecture)
         self.log_deviation = nn.Parameter(torch.full((0 if architecture.discrete else 2,), -0.5))
-        self.warm_up_left = nn.Buffer(torch.zeros((), dtype=torch.int64))
+        self.warm_up_left = nn.Buffer(torch.zeros(()))  # a share of it
 
     def learn(self, segment: Segment, annealing: float, number: int) -> dict[str, float]:
         """Update from a segment, and return figures for the log. `annealing` falls from 1 to 0 over a run.
@@ -59,14 +59,13 @@ class Learner(nn.Module, ABC):
         """
         random = np.random.default_rng([self._seed, number])
         torch.manual_seed(random.integers(2**63))
-        figures = self._update(segment, annealing, random)
-        self.warm_up_left.sub_(1).clamp_(min=0)
-        return figures
+        self.warm_up_left.sub_(max(1 / WARM_UP_UPDATES, segment.steps / self.window)).clamp_(min=0)
+        return self._update(segment, annealing, random)
 
     @property
     def policy_share(self) -> float:
         """Of the learning rate. The first steps of a new critic and optimiser would wreck a trained one."""
-        return (1 - int(self.warm_up_left) / (WARM_UP_UPDATES + 1)) ** 3
+        return (1 - float(self.warm_up_left)) ** 3
 
     @abstractmethod
     def _update(
@@ -97,9 +96,9 @@ class Learner(nn.Module, ABC):
 
     def inherit(self, graph: bytes, saved: Saved, deviation: Sequence[float] = ()) -> None:
         """Start from a parent's networks. Its optimisers and its rewards' scale belong to its own run."""
-        known = {"log_deviation": np.log(np.float32(deviation))} if deviation else {}
-        self._load(graph, known | saved, dict(self.named_parameters()))
-        self.warm_up_left.fill_(WARM_UP_UPDATES)
+        known = {"log_deviation": np.log(np.array(deviation, np.float32))} if deviation else {}
+        self._load(graph, {**known, **saved}, dict(self.named_parameters()))
+        self.warm_up_left.fill_(1)
 
     def _load(self, graph: bytes, saved: Saved, wanted: Mapping[str, Tensor]) -> None:
         self.actor.load_state_dict({name: torch.tensor(value) for name, value in weights_of(graph).items()})

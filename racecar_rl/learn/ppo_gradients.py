@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.linalg  # noqa: F401 - its BLAS multiplies for the kernels, and must be loaded to be limited
 import torch
-from llvmlite.binding import get_host_cpu_features
+from llvmlite.binding import get_host_cpu_features  # type: ignore[import-untyped]
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
@@ -53,7 +53,7 @@ class DenseGradients:
         threadpool_limits(1, "blas")  # the products are too small to share, and idle threads spin
         parameters = (*actor.parameters(), *critic.parameters(), log_deviation)
         self.of = {parameter: torch.empty_like(parameter) for parameter in parameters}
-        self._first, self._embed = actor.middle[0].weight, actor.embed
+        self._first, self._embed = next(actor.middle.parameters()), actor.embed
         self._actor = self._layers(*actor.middle, actor.head)
         self._critic = self._layers(*critic.body, critic.head)
         self._deviation = log_deviation.detach().numpy(), self.of[log_deviation].numpy()
@@ -61,7 +61,7 @@ class DenseGradients:
         # One blank step, so that compiling is part of the start and not of a run's --seconds.
         blank = {branch.name: torch.zeros(1, *branch.shape) for branch in actor.architecture.branches}
         blank |= dict.fromkeys(_Steps._fields, torch.zeros(1)) | {"actions": torch.zeros(1, 2)}
-        self.load(blank | {"features": torch.zeros(1, critic.body[0].in_features)})
+        self.load(blank | {"features": torch.zeros(1, self._critic.weights[0].shape[1])})
         self(torch.tensor([0]), Coefficients(0.0, 0.0, False))
 
     def load(self, steps: Mapping[str, Tensor]) -> None:

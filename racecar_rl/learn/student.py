@@ -16,6 +16,8 @@ BATCH, RATE = 128, 1e-3
 class Student:
     def __init__(self, architecture: Architecture, seed: int) -> None:
         torch.manual_seed(seed)
+        if architecture.is_dense:
+            torch.set_num_threads(1)  # the products are too small to share, and idle threads spin
         self._network = PolicyNetwork(architecture)
         self._optimiser = Adam(self._network.parameters())
 

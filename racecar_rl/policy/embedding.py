@@ -126,8 +126,11 @@ def _hand_on_image(branch: Branch, path: str, weights: Weights) -> np.ndarray:
         size, kernel = layers[i].size, weights[f"{path}.{i}.weight"]
         reach -= (size - 1) * strides[i]
         taps = {span: _taps(span, size, strides[i], reach) for key in channels for span in key[:2]}
-        spans = ([part for key in channels for part in taps[key[axis]].values()] for axis in (0, 1))
-        below = _channels(next(spans), next(spans), cameras)
+        below = _channels(
+            [rest for down, _, _ in channels for rest in taps[down].values()],
+            [rest for _, across, _ in channels for rest in taps[across].values()],
+            cameras,
+        )
         kernel[: len(channels)] = 0
         for (down, across, camera), channel in channels.items():
             for (row, rest_down), (column, rest_across) in product(taps[down].items(), taps[across].items()):

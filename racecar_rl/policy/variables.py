@@ -27,7 +27,7 @@ def variables_of(model: Model) -> Variables:
     manifest, weights = model.manifest, weights_of(model.graph)
     metadata, layers = manifest.metadata, manifest.architecture
     tower, head = layers_scope(metadata), head_scope(metadata)
-    policy = {}
+    policy: Variables = {}
     for ours, theirs in _layer_names(manifest).items():
         weight = weights[f"{ours}.weight"]
         kernel = weight.transpose(2, 3, 1, 0) if "Conv2d" in theirs else weight.reshape(len(weight), -1).T

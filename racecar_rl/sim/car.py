@@ -165,8 +165,8 @@ def signs_of(
 
 @device
 def correction_share(speed: float) -> float:
-    """The correction fades out towards rest, so that a car that stands stays where it is."""
-    return clip(speed - 0.2, 0.0, 1.0)
+    """The correction fades out towards rest, and is gone at a crawl, of which the fit has seen little."""
+    return clip(min(speed - 0.2, 3 * (speed - 0.35)), 0.0, 1.0)
 
 
 @device

@@ -21,8 +21,8 @@ from racecar_rl.track.track import Track
 from racecar_rl.workers.console import log
 
 ROUNDS, WORLDS, UPDATES = 8, 32, 300
-STEPS_PER_UPDATE = 100
-"""A longer lesson has more updates in each round."""
+STEPS_PER_WORLD, STEPS_PER_UPDATE = 1000, 150
+"""A longer lesson has more worlds, and more updates in each round."""
 DEVIATION = (0.4, 0.2)
 """Of the noise on continuous driving, which shows the student how to recover."""
 STRAYING = 0.1
@@ -52,7 +52,7 @@ def distil(teacher_model: Model, lesson: Lesson, simulator: Simulator) -> Distil
         np.random.default_rng(lesson.rules.seed),
     )
     policy = OnnxPolicy(Model(manifest, student.graph()), shortcut=True)
-    worlds = min(WORLDS, simulator.max_worlds)
+    worlds = min(max(WORLDS, lesson.steps // STEPS_PER_WORLD), simulator.max_worlds)
     car = CarSpec(manifest.metadata.car, tuple(dict.fromkeys((*policy.sensors, *teacher.sensors))))
     env = RaceEnv(simulator, "training", lesson.tracks, lesson.rules, worlds, [car])
     seen, wanted = list[Inputs](), list[np.ndarray]()

@@ -33,7 +33,7 @@ from racecar_rl.workers.trials import play
 Format = Literal["deepracer", "car", "onnx"]
 
 TRIALS: dict[SimulatorName, int] = {"builtin": 20, "gazebo": 5}
-DISTILLING_STEPS = 160_000
+DISTILLING_STEPS = 120_000
 _MOST_STEPS = 5000
 """Of a trial, so that a model that creeps along cannot hold the command up."""
 

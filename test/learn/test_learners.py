@@ -10,8 +10,10 @@ from racecar_rl.learn.ppo import Ppo, advantages
 from racecar_rl.learn.replay import Replay, transitions
 from racecar_rl.learn.sac import Sac
 from racecar_rl.learn.segment import Segment
-from racecar_rl.policy.architecture import Architecture, Branch
+from racecar_rl.policy.architecture import Architecture, Branch, architecture
+from racecar_rl.policy.network import PolicyNetwork
 from racecar_rl.settings.learning import LearningOptions
+from racecar_rl.settings.metadata import DEFAULT_METADATA
 from support.segments import segment_of
 
 STEPS, CARS = 4, 64
@@ -174,3 +176,29 @@ def test_a_child_inherits_what_fits():
     )
     assert torch.equal(child.actor({"sign": SIGNS}), means)
     assert child.deviation() == parent.deviation()
+
+
+def test_a_childs_policy_starts_gently_while_its_critic_learns_at_once():
+    def reward(sign, action):
+        return 1.0 * (action == (sign > 0))
+
+    def moves(learner):
+        before = [x.detach().clone() for x in (learner.actor.head.weight, learner.critic.body[0].weight)]
+        practise(learner, reward, 1)
+        return [
+            (a - b).abs().max()
+            for a, b in zip((learner.actor.head.weight, learner.critic.body[0].weight), before, strict=True)
+        ]
+
+    new, child = learner_of(Ppo, discrete=True), learner_of(Ppo, discrete=True)
+    child.inherit(new.graph(), {})
+    (policy, critic), (childs_policy, childs_critic) = moves(new), moves(child)
+    assert childs_policy < 0.001 * policy and childs_critic > 0.5 * critic
+    assert practise(child, reward, 50).softmax(dim=1).diagonal().min() > 0.9
+
+
+def test_a_bright_floor_changes_nothing_for_the_compact_network():
+    network = PolicyNetwork(architecture(DEFAULT_METADATA, "compact"))
+    frames = torch.randint(100, (4, 22, 40, 1))
+    dark, bright = (network({"FRONT_FACING_CAMERA": frames + grey}) for grey in (0, 120))
+    assert dark.std(dim=0).min() > 1e-4 and torch.allclose(dark, bright, atol=1e-5)

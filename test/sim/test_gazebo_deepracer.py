@@ -13,6 +13,7 @@ from racecar_rl.sim.gazebo.simulator import GazeboSimulator
 from racecar_rl.sim.interface import CarSpec, Mode, Sensor, Shape
 from racecar_rl.track.load import load_track
 from racecar_rl.track.simapp import simapp_folder
+from support.commands import in_process
 from support.contract import SimulatorContract, Stage, poses
 from support.gazebo import download, needs_gazebo
 
@@ -160,3 +161,10 @@ def test_a_scene_is_refused_without_one_of_its_meshes(gazebo, track, mesh, tmp_p
             Stage(gazebo, "broken", tracks=(load_track(track),))
     finally:
         hidden.rename(file)
+
+
+def test_an_export_drives_deepracers_car_in_its_world(shared, tmp_path):
+    options = "--format", "deepracer", "--track", "reinvent_base", "--trials", 1
+    ours, theirs = in_process("export", "pretrained", "--out", tmp_path / "out", *options)["drives"]
+    assert (ours["simulator"], theirs["simulator"], theirs["car"]) == ("builtin", "gazebo", "deepracer")
+    assert theirs["summary"]["completed"] == 1

@@ -121,8 +121,14 @@ def test_models_on_s3_are_read_and_written(server, line, tmp_path):
     flush_uploads()
     assert (number_of(folder), number_of(f"{folder}/model/model_9.pb")) == (2, 9)
     for name in ("car.tar.gz", "exports/car.onnx"):
-        in_process("export", folder, "--checkpoint", 10, "--out", f"{bucket}/{name}")
+        in_process("export", folder, "--checkpoint", 10, "--out", f"{bucket}/{name}", "--trials", 0)
         assert number_of(f"{bucket}/{name}") == 10
+    in_process("export", folder, "--format", "deepracer", "--out", f"{bucket}/entry", "--trials", 0)
+    assert number_of(f"{bucket}/entry") == 2
+    assert (
+        find_model(f"{bucket}/entry/model/1_Step-0.ckpt.index", "best").checkpoint.model.manifest.network
+        == "declared"
+    )
 
 
 @pytest.mark.parametrize(("top", "mode"), [("", "w:gz"), ("./", "w"), ("my model/", "w:gz")])

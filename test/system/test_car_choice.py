@@ -52,7 +52,7 @@ def test_a_child_keeps_its_parents_car_unless_another_is_named(older_run):
 
 
 def test_an_export_keeps_its_car(older_run):
-    in_process("export", older_run, "--out", "model.onnx")
+    in_process("export", older_run, "--out", "model.onnx", "--trials", 0)
     with loaded_scenes() as scenes:
         in_process("evaluate", "model.onnx", *RACE)
     assert cars_in(scenes) == {"deepracer-v6"}

@@ -81,7 +81,7 @@ def test_a_model_alone_keeps_its_car_unless_another_is_named():
         race("pretrained", "--car", "deepracer-v6", "--trials", 1),
         race("pretrained", "--trials", 1),
     )
-    assert (own["car"], named["car"], plain["car"]) == ("deepracer-v6", "deepracer-v6", "deepracer-v5")
+    assert (own["car"], named["car"], plain["car"]) == ("deepracer-v6", "deepracer-v6", "deepracer")
     assert own["cars"][0]["laps"] == named["cars"][0]["laps"] != plain["cars"][0]["laps"]
     with pytest.raises(InputError, match="deepracer-v6"):
         race("pretrained", "--car", "deepracer-6")

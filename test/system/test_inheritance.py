@@ -178,7 +178,7 @@ def test_a_deepracer_folder_races_where_it_trained(console_model, inside):
 
 def test_an_export_brings_its_car_and_direction_and_no_code(parent, console_model):
     for number, source in enumerate((parent, console_model)):
-        in_process("export", source, "--out", f"{number}.onnx")
+        in_process("export", source, "--out", f"{number}.onnx", "--trials", 0)
         train(child := f"child{number}", "--from", f"{number}.onnx", "--algorithm", "ppo", *BRIEF)
         assert [*settings(child, "reward", "reverse"), model(child).manifest.metadata] == [
             "progress",

@@ -82,10 +82,15 @@ def test_distilling_a_finished_run_gives_a_camera_policy_that_laps_and_exports(
     monkeypatch.setattr("racecar_rl.workers.distilling.UPDATES", 60)
     run = shutil.copytree(learned[0], tmp_path / "run")
     with pytest.raises(InputError, match="--distill"):
-        in_process("export", run, "--out", tmp_path / "car.onnx")
+        in_process("export", run, "--out", tmp_path / "car.onnx", "--trials", 0)
     result = train(run, "--resume", "--distill", "--distill-steps", 4000)
     assert result["steps"] == 200 and result["evaluation"]["completed"] >= 4
-    assert in_process("export", run, "--out", tmp_path / "car.tar.gz")["checkpoint"] == result["checkpoint"]
+    assert (
+        in_process("export", run, "--out", tmp_path / "car.tar.gz", "--trials", 0)["checkpoint"]
+        == result["checkpoint"]
+    )
+    folder = in_process("export", run, "--format", "deepracer", "--out", tmp_path / "folder", "--trials", 0)
+    assert folder["agreement"] is None and folder["difference"] < 1e-4
 
 
 def test_a_parent_must_fit(learned, tmp_path):

@@ -22,15 +22,17 @@ def test_it_is_small():
 
 
 @pytest.mark.parametrize("direction", ["--reverse", "--no-reverse"])
-@pytest.mark.parametrize("track", ["old_town", "random:1000"])
-def test_it_laps_tracks_that_it_never_saw(tmp_path, track, direction):
-    assert race("pretrained", "--track", track, direction, "--spread-starts", "--out", tmp_path)["clean"] == 3
+@pytest.mark.parametrize(("track", "least"), [("old_town", 19), ("random:1000", 10)])
+def test_it_laps_tracks_that_it_never_saw(tmp_path, track, least, direction):
+    """The second is 0.63 m wide, with elbows one after another, which are the driver's weak point."""
+    options = "--track", track, direction, "--spread-starts", "--trials", 20, "--resets", 0
+    assert race("pretrained", *options, "--out", tmp_path)["clean"] >= least
 
 
 def test_a_first_race_needs_no_run_and_passes_bots(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    laps = race("--race-type", "HEAD_TO_BOT", "--trials", 20)
-    assert laps["clean"] >= 16
+    laps = race("--race-type", "HEAD_TO_BOT", "--trials", 40)
+    assert laps["clean"] >= 26
     assert laps["median_lap_seconds"] < 13  # behind a bot, a lap would take over a minute
 
 

@@ -160,7 +160,7 @@ def test_excel_reads_a_leaderboards_names_as_text_in_any_script():
     rows = list(csv.DictReader(text.splitlines()))
     assert {row["name"] for row in rows} == {*plain, *(f"'{name}" for name in converted)}
     assert {(row["track"], row["direction"], row["car"]) for row in rows} == {
-        ("oval", "anticlockwise", "deepracer-v5")
+        ("oval", "anticlockwise", "deepracer")
     }
 
 

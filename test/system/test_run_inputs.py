@@ -206,8 +206,8 @@ def test_untrained_weights_are_not_taken_for_a_model(command, monkeypatch):
 
 def test_export_writes_pretrained_only_by_name():
     with pytest.raises(InputError, match="There is no run"):
-        in_process("export", "--out", "car.onnx")
-    assert in_process("export", "pretrained", "--out", "car.onnx")["model"] == "pretrained"
+        in_process("export", "--out", "car.onnx", "--trials", 0)
+    assert in_process("export", "pretrained", "--out", "car.onnx", "--trials", 0)["model"] == "pretrained"
 
 
 def test_a_large_reward_gets_the_cars_that_fit(caplog, monkeypatch):

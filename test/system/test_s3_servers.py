@@ -126,7 +126,7 @@ def test_a_server_that_refuses_boto3s_checksums_takes_our_files(relay, race):
 
 
 def test_a_download_that_breaks_off_is_made_again(relay, bucket, tmp_path):
-    in_process("export", "pretrained", "--out", f"{bucket}/cut/model.onnx")
+    in_process("export", "pretrained", "--out", f"{bucket}/cut/model.onnx", "--trials", 0)
     relay.requests.clear()
 
     def fault(request):
@@ -135,7 +135,7 @@ def test_a_download_that_breaks_off_is_made_again(relay, bucket, tmp_path):
         )
 
     relay.fault = fault
-    in_process("export", f"{bucket}/cut/model.onnx", "--out", "copy.onnx")
+    in_process("export", f"{bucket}/cut/model.onnx", "--out", "copy.onnx", "--trials", 0)
     assert (tmp_path / "copy.onnx").stat().st_size > 10_000
     assert sum(each.path.endswith("/cut/model.onnx") for each in relay.requests) >= 2
 

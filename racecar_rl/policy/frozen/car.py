@@ -34,7 +34,7 @@ _LIDAR_CONFIG = {
 """Without it, the car cuts its ranges at 0.5 m. It needs every key, and the last five as floats."""
 
 
-class Mapping(NamedTuple):
+class OutputMap(NamedTuple):
     """From a continuous policy's outputs x, clipped to `lowest` and `highest`, to those for the car:
 
     slope * x + root_slope * sqrt(under_slope * x + under_offset) + offset
@@ -56,15 +56,17 @@ def car_metadata(metadata: ModelMetadata) -> dict[str, Any]:
     return data | ({"lidar_config": _LIDAR_CONFIG} if "LIDAR" in metadata.sensors else {})
 
 
-def continuous_mapping(metadata: ModelMetadata) -> Mapping:
+def continuous_mapping(metadata: ModelMetadata) -> OutputMap:
     actions = metadata.actions
     assert isinstance(actions, ContinuousActions)
     middle, half = np.add(actions.high, actions.low) / 2, np.subtract(actions.high, actions.low) / 2
     ends = _driven(metadata, (actions.low, actions.high))
     lock, top = np.abs(ends).max(axis=0)
     # The speed's range on the car starts at 0, so that its output is 2 r - 1.
-    return Mapping(
-        *((ends - middle) / half),
+    lowest, highest = (ends - middle) / half
+    return OutputMap(
+        lowest,
+        highest,
         slope=(half[0] / lock, 0.0),
         offset=(middle[0] / lock, _SLOPE / _BEND - 1),
         root_slope=(0.0, -1 / _BEND),
