@@ -2,7 +2,7 @@
 
     ./run setup gazebo
     ./run tracks download WORLD...
-    ./run shell python benchmarks/transfer.py default pretrained objects fine_tuned cloud --cloud path/to/run.env
+    ./run shell python benchmarks/transfer.py default pretrained objects fine_tuned cloud --cloud run.env
 
 Trials start from rest, spread round the lap, and have no resets. benchmarks/record.py measures racing speed.
 """
@@ -15,8 +15,7 @@ from command import HERE, racecar, train
 
 WORLDS = (
     *("reInvent2019_track", "reinvent_wood", "reinvent_concrete", "Canada_Training"),
-    *("AmericasGeneratedInclStart", "thunder_hill_open"),
-    *("Virtual_May19_Train_track", "reInvent2019_wide_mirrored"),
+    *("2022_summit_speedway", "2022_reinvent_champ", "2024_reinvent_champ", "caecer_loop"),
 )
 OUR_TRIALS = 100
 

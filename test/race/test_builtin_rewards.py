@@ -21,13 +21,13 @@ def test_progress_pays_the_speed_along_the_track_and_nothing_for_being_put_back(
 def test_progress_charges_for_wheels_off_the_road():
     script = [(0.1, 0.4, 0), (0.2, 0.5, 0), (0.3, 0.58, 0.3)]  # four wheels on, two, then one
     four, two, one = rewards("progress", script, 5)[2:]
-    assert (four, two, one) == approx((1.5, 1.5 - 0.15, 15 * (0.1 - 0.14 * (1 - math.cos(0.3))) - 2))
+    assert (four, two, one) == approx((1.5, 1.5 - 1.5, 15 * (0.1 - 0.14 * (1 - math.cos(0.3))) - 3))
 
 
 def test_lap_time_charges_only_for_the_last_wheel_and_an_incident():
     script = [(0.1, 0.4, 0), (0.2, 0.5, 0), (0.3, 0.58, 0.3), (0.4, 0.8, 0.3)]
     progress, lap_time = (np.array(rewards(name, script, 6)[2:]) for name in ("progress", "lap-time"))
-    assert lap_time - progress == approx([0, 0.15, 1, 1])
+    assert lap_time - progress == approx([0, 1.5, 2, 2])
 
 
 def test_centre_line_pays_three_bands_on_both_sides():

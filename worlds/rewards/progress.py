@@ -14,7 +14,7 @@ def reward_function(params: dict) -> float:
 
     beyond_the_edge = params["distance_from_center"] - params["track_width"] / 2
     if not params["all_wheels_on_track"]:
-        reward -= 2.0 if beyond_the_edge > 0.04 else 0.15
+        reward -= 3.0 if beyond_the_edge > 0.04 else 1.5
     if params["is_offtrack"] or params["is_crashed"]:
         reward -= 10.0
     return float(reward)

@@ -16,7 +16,7 @@ from racecar_rl.track.track import Track
 BUILTIN_REWARDS = ("progress", "centre-line", "lap-time")
 
 INCIDENT_COST = 10.0
-WHEELS_COST = (2.0, 2.0, 0.15, 0.15, 0.0)
+WHEELS_COST = (3.0, 3.0, 1.5, 1.5, 0.0)
 """By the number of wheels on the road. A policy that may cut corners for free leaves itself no margin."""
 LAST_WHEEL_COST = 1.0
 
