@@ -37,8 +37,10 @@ def both(worlds, steps, sensors=(), **options):
 
 @pytest.mark.parametrize("variation", ["randomise", "transfer"])
 def test_the_cars_rules_and_objects_agree(variation):
-    statuses = set()
-    for cpu, gpu, rows in both(6 if SIMULATED else 500, 45, jitter=True, **{variation: True}, **CROWDED):
+    statuses, packed = set(), {"obstacles": 6, "obstacle_spacing": 1.0}
+    for cpu, gpu, rows in both(
+        6 if SIMULATED else 500, 45, jitter=True, **{variation: True}, **CROWDED | packed
+    ):
         assert_same_records(gpu.state.rows.to_host(), rows)
         assert_same_records(gpu.state.objects.to_host(), cpu.objects)
         statuses.update(rows["status"].flat)

@@ -19,8 +19,10 @@ from racecar_rl.sim.car import car_model, drive
 from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.sim.interface import CAR_STATE, CarSpec, Sensor
 from racecar_rl.sim.motion import OBEYED
-from racecar_rl.store.export import as_onnx, for_the_car
+from racecar_rl.store.checkpoint import Checkpoint
+from racecar_rl.store.lookup import FoundModel
 from racecar_rl.track.load import load_track
+from racecar_rl.workers.exporting import Exporter
 from racecar_rl.workers.trials import play
 from support.models import random_model
 
@@ -100,8 +102,12 @@ def test_a_camera_policy_that_races_a_state_policy_is_given_its_frames_and_nothi
     assert given == {Sensor.CAMERA} and not hasattr(camera, "attach")
 
 
+def exporter(model, source):
+    return Exporter(FoundModel(source, "1_Step-1.ckpt", Checkpoint(model, {})), "car", None, None)
+
+
 @pytest.mark.parametrize("kind", ["state", "mpc"])
-@pytest.mark.parametrize("use", [for_the_car, as_onnx, sensing_policy])
+@pytest.mark.parametrize("use", [exporter, sensing_policy])
 def test_what_has_only_a_cars_sensors_refuses_these_kinds(kind, use):
     with pytest.raises(InputError, match=r"runs/a cannot .* the car's state.*--distill"):
         use(idle_model(kind), "runs/a")

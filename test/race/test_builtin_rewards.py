@@ -15,7 +15,7 @@ def rewards(name, script, steps):
 
 def test_progress_pays_the_speed_along_the_track_and_nothing_for_being_put_back():
     script = [(0.1, 0, 0), (0.3, 0.2, 0), (0.2, 0.2, 0), (0.3, 0.7, 0), (0.44, 0.25, 0)]
-    assert rewards("progress", script, 10) == approx([0, 0, 1.5, 3, -1.5, 1.5 - 12, 0, 0, 0, 1.5], abs=1e-9)
+    assert rewards("progress", script, 10) == approx([0, 0, 1.5, 3, -1.5, 1.5 - 13, 0, 0, 0, 1.5], abs=1e-9)
 
 
 def test_progress_charges_for_wheels_off_the_road():

@@ -207,7 +207,7 @@ def test_a_spoilt_log_blocks_nothing_and_nothing_of_it_is_lost(finished, tmp_pat
 
 def test_without_a_ranking_the_kept_checkpoints_meet_again(trained_run, tmp_path, monkeypatch):
     learn = Ppo.learn  # every update after the first is ruinous
-    monkeypatch.setattr(Ppo, "learn", lambda self, seg, rate, k: learn(self, seg, 1e11 if k else rate, k))
+    monkeypatch.setattr(Ppo, "learn", lambda self, seg, rate, k: learn(self, seg, 1e14 if k else rate, k))
     options = "--from", trained_run, "--lr", 1e-12, "--episodes-per-iteration", 2, "--workers", 2
     best = train(tmp_path, *options, "--max-episodes", 6)["checkpoint"]
     assert best != checkpoints(tmp_path)[-1]

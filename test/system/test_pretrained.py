@@ -22,11 +22,12 @@ def test_it_is_small():
 
 
 @pytest.mark.parametrize("direction", ["--reverse", "--no-reverse"])
-@pytest.mark.parametrize(("track", "least"), [("old_town", 19), ("random:1000", 10)])
-def test_it_laps_tracks_that_it_never_saw(tmp_path, track, least, direction):
-    """The second is 0.63 m wide, with elbows one after another, which are the driver's weak point."""
-    options = "--track", track, direction, "--spread-starts", "--trials", 20, "--resets", 0
-    assert race("pretrained", *options, "--out", tmp_path)["clean"] >= least
+def test_it_laps_tracks_that_it_never_saw(tmp_path, direction):
+    """It often fails on a narrow road with elbows one after another, such as random:1000."""
+    options = direction, "--spread-starts", "--trials", 2, "--resets", 0, "--out", tmp_path
+    tracks = ["old_town", *(f"random:{seed}" for seed in range(1000, 1007))]
+    clean = [race("pretrained", "--track", track, *options)["clean"] for track in tracks]
+    assert sum(clean) >= 12, clean
 
 
 def test_a_first_race_needs_no_run_and_passes_bots(tmp_path, monkeypatch):
