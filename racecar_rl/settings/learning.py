@@ -23,7 +23,7 @@ RACING_DEFAULTS = {
     "segment_steps": 32,
     "batch_size": 512,
     "entropy": 0.04,
-    "discount_factor": 0.95,
+    "discount_factor": 0.98,
     "gae_lambda": 0.8,
 }
 """The same for PPO under the lap-time reward, which must go on exploring long after its first laps."""

@@ -55,6 +55,8 @@ _RANGES = {
     "tyre": (5, 35, 5),
     **dict.fromkeys(look.BACKDROPS, (0, 240, 40)),
 }
+_IN_SHADE = {"tyre": ("bot", 0.75), "box": ("box", 0.8)}
+"""A look's colours are of lit faces. A real bot's wheels are grey too, and a box is often met unlit."""
 BARE_FLOORS = 0.35
 """The share of fully randomised episodes whose track is only lines on a floor of one colour."""
 _STREAM = 1 << 60  # keeps these draws apart from those of the objects' places
@@ -93,6 +95,8 @@ def nominal_conditions(scene: Scene, plain: np.ndarray = NOMINAL) -> np.ndarray:
     for own, track in zip(conditions, scene.tracks, strict=True):
         if measured := looks().get(track.look):
             colours = dict(measured["colours"])
+            for surface, (lit, share) in _IN_SHADE.items():
+                colours[surface] = [share * value for value in colours[lit]] if colours.get(lit) else None
             if Shape.SMALL_BOX in scene.objects:
                 colours["box"] = colours.get("small_box")
             for number, surface in enumerate(SURFACES):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from racecar_rl.sim.conditions import conditions_of
+from racecar_rl.sim.conditions import SURFACES, conditions_of, nominal_conditions
 from racecar_rl.sim.interface import CarSpec, Mode, Scene, Sensor
 from racecar_rl.track.load import load_track
 from support.contract import ROAD
@@ -65,3 +65,10 @@ def test_transfer_varies_the_car_less_than_randomise_does():
     )
     for name in ("latency", "grip", "steering_bias", "throttle"):
         assert 0 < np.ptp(slight[name]) < np.ptp(full[name]), name
+
+
+def test_in_an_official_look_a_bots_wheels_are_as_grey_as_the_real_ones():
+    """In Gazebo they are about 60. Black ones would teach a policy to look for what is not there."""
+    track = replace(load_track("oval"), look="reInvent2019_track")
+    colours = nominal_conditions(Scene((track,)))["colours"][0]
+    assert colours[SURFACES.index("tyre")].mean() == pytest.approx(65, abs=10)
