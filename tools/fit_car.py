@@ -31,6 +31,7 @@ from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import split_laps
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rules import Rules
+from racecar_rl.race.status import Status
 from racecar_rl.sim.car import (
     BICYCLE,
     CORRECTED,
@@ -50,6 +51,7 @@ from racecar_rl.sim.conditions import NOMINAL
 from racecar_rl.sim.gazebo.simulator import GazeboSimulator
 from racecar_rl.sim.interface import CAR_STATE, COMMAND, POSE, STEP_HZ, CarSpec, Mode, Reading, Scene
 from racecar_rl.store.lookup import find_model
+from racecar_rl.store.simtrace_reader import read_simtrace
 from racecar_rl.track.load import load_track, worlds_folder
 from racecar_rl.track.simapp import has_car
 from racecar_rl.track.track import Track
@@ -161,13 +163,13 @@ def repeated(commands: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 def trace_errors(path: Path) -> np.ndarray:
     """Of the URDF, against the first episode of one of DeepRacer's traces, up to its first incident."""
-    trace = np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="utf-8")
-    trace = trace[1:][: np.argmax(np.append(trace["episode_status"][1:] != "in_progress", True))]
+    trace = read_simtrace(path)
+    trace = trace[1:][: np.argmax(np.append(trace["episode_status"][1:] != Status.IN_PROGRESS, True))]
     steps, yaw = np.zeros(len(trace), STEP), np.radians(trace["yaw"])
     command, state = steps["command"], steps["state"]
     state["x"], state["y"], state["yaw"] = (
-        trace["X"] - NOSE * np.cos(yaw),
-        trace["Y"] - NOSE * np.sin(yaw),
+        trace["x"] - NOSE * np.cos(yaw),
+        trace["y"] - NOSE * np.sin(yaw),
         yaw,
     )
     command["mode"], command["mode"][0], command["yaw"] = Mode.DRIVE, Mode.PLACE, yaw[0]

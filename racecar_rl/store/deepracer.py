@@ -60,9 +60,9 @@ def choose_graph(store: Store, graphs: Sequence[str], which: str) -> str:
     return numbered[int(which)]
 
 
-def import_model(store: Store, key: str, source: str) -> Model:
-    """From the frozen graph, or the index of the TensorFlow checkpoint, at `key`."""
-    metadata, content = _metadata(store, key, source), store.get(key) or b""
+def import_model(store: Store, key: str, content: bytes, source: str) -> Model:
+    """From the `content` of `key`, which is a frozen graph or the index of a TensorFlow checkpoint."""
+    metadata = _metadata(store, key, source)
     if not key.endswith(INDEX):
         from racecar_rl.policy.frozen.read import thaw  # TensorBoard is slow to import
 

@@ -37,7 +37,7 @@ def for_virtual_races(model: Model, training: Training, notes: list[str], source
         model = Model(manifest, build_graph(manifest.architecture, checked_weights(model, source)))
     files = folder_of(embed(model, source), freeze(model, source), training, notes)
     (key,) = (key for key in files if key.endswith(INDEX))
-    return _checked(files, import_model(MemoryStore(source, files), key, source), model, source)
+    return _checked(files, import_model(MemoryStore(source, files), key, files[key], source), model, source)
 
 
 def for_the_car(model: Model, name: str, source: str) -> Export:
@@ -45,7 +45,9 @@ def for_the_car(model: Model, name: str, source: str) -> Export:
     if "DISCRETIZED_SECTOR_LIDAR" in metadata.sensors:
         raise InputError(f"{source} uses DISCRETIZED_SECTOR_LIDAR, which the car lacks. It can be an .onnx.")
     data = pack(car_metadata(metadata), freeze(model, source, for_the_car=True))
-    return _checked({name: data}, import_model(unpack(data, source), GRAPH_FILE, source), model, source)
+    archive = unpack(data, source)
+    written = import_model(archive, GRAPH_FILE, archive.get(GRAPH_FILE) or b"", source)
+    return _checked({name: data}, written, model, source)
 
 
 def as_onnx(model: Model, name: str, source: str) -> Export:

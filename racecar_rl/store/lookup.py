@@ -150,7 +150,7 @@ def _in_file(source: str, which: str) -> FoundModel:
         archive = unpack(data, source)
         return _among_graphs(archive, graphs_among(archive.list()), which)
     if name.lower().endswith((".pb", ".ckpt.index")):
-        model = import_model(open_store(home), str(PurePosixPath(folder, name)), source)
+        model = import_model(open_store(home), str(PurePosixPath(folder, name)), data, source)
         prefix = open_store(home) if folder == "model" else None
         return FoundModel(source, name, Checkpoint(model, {}), folder=prefix)
     if name.lower().endswith(".onnx"):
@@ -162,7 +162,7 @@ def _in_file(source: str, which: str) -> FoundModel:
 
 def _among_graphs(store: Store, graphs: list[str], which: str) -> FoundModel:
     key = choose_graph(store, graphs, which)
-    model = import_model(store, key, store.where(key))
+    model = import_model(store, key, store.get(key) or b"", store.where(key))
     name = PurePosixPath(key).name
     return FoundModel(store.location, name, Checkpoint(model, {}))
 
