@@ -12,8 +12,9 @@ import time
 import numpy as np
 from command import BASE
 
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.choose import open_simulator
-from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene, Sensor
+from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene
 from racecar_rl.track.load import load_track
 
 STEPS = 300

@@ -16,9 +16,13 @@ import click
 import numpy as np
 from scipy.stats import mannwhitneyu
 
+from racecar_rl.algorithms.gcg.action_noise import NoisyPolicy
+from racecar_rl.algorithms.gcg.cars import SimulatedCars
+from racecar_rl.algorithms.gcg.labels import with_random_ends
+from racecar_rl.algorithms.gcg.replay_buffer import EpisodeReplay
 from racecar_rl.cli.options import with_options
-from racecar_rl.learn.gcg.labels import with_random_ends
-from racecar_rl.learn.gcg.pool import Pool
+from racecar_rl.evaluation.results import LapSummary
+from racecar_rl.evaluation.trials import play
 from racecar_rl.policy.gcg.network import Network
 from racecar_rl.policy.gcg.policy import Gcg, scaled
 from racecar_rl.policy.graph import weights_of
@@ -34,12 +38,8 @@ from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
 from racecar_rl.store.lookup import FoundModel, find_model
 from racecar_rl.track.course import pack
-from racecar_rl.workers.families import train
-from racecar_rl.workers.gcg.cars import SimulatedCars
-from racecar_rl.workers.gcg.exploring import Explorer
-from racecar_rl.workers.opening import open_for_training
-from racecar_rl.workers.results import LapSummary
-from racecar_rl.workers.trials import play
+from racecar_rl.training.run_setup import open_for_training
+from racecar_rl.training.runner import train
 
 GOALS = ("speed=0.8", "speed=1.2", "speed=1.6", "lane=-0.2", "lane=0.2")
 GOALS += ("lane=-0.2,speed=1.2", "lane=0.2,speed=1.2")
@@ -112,9 +112,9 @@ def goals(run: str, trials: int) -> None:
 def prediction(run: str) -> None:
     """Of a crash within the horizon, on new driving with enough noise to crash often."""
     found, random, simulator = find_model(run, "last"), np.random.default_rng(0), BuiltinSimulator()
-    model, pool = found.checkpoint.model, Pool(10_000, ["collision"])
+    model, pool = found.checkpoint.model, EpisodeReplay(10_000, ["collision"])
     design, actions = model.manifest.gcg, model.manifest.metadata.actions
-    explorer = Explorer(Gcg.of(model, pooled=True), actions, random)
+    explorer = NoisyPolicy(Gcg.of(model, pooled=True), actions, random)
     explorer.noise, rules = 0.4, Rules(start_offset=0.013, start_advance=0.137)
     env = RaceEnv(simulator, "race", found.tracks(), rules, 16, [CarSpec(sensors=explorer.sensors)])
     with simulator.running():

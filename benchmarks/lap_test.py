@@ -1,6 +1,8 @@
 """The one test by which speed.py judges every learner's policy."""
 
-from racecar_rl.policy.interface import Policy
+from racecar_rl.evaluation.results import LapSummary
+from racecar_rl.evaluation.trials import play
+from racecar_rl.race.driving import Policy
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import split_laps
 from racecar_rl.race.rewards.builtin import BuiltinReward
@@ -8,8 +10,6 @@ from racecar_rl.race.rules import Rules
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.interface import CarSpec
 from racecar_rl.track.track import Track
-from racecar_rl.workers.results import LapSummary
-from racecar_rl.workers.trials import play
 
 STARTS, CLEAN_LAPS, MEDIAN_SECONDS = 100, 95, 9.2
 

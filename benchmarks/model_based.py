@@ -7,6 +7,7 @@ OPTIONS are those of `racecar train`. `pacing` and `decisions` need an otherwise
 
 import csv
 import io
+import json
 import math
 import tempfile
 import time
@@ -18,33 +19,27 @@ from typing import Any
 
 import click
 import numpy as np
-import torch
 
+from racecar_rl.algorithms.model_based.options import MODEL_BASED
+from racecar_rl.algorithms.model_free.training import ModelFree
 from racecar_rl.cli.options import with_options
-from racecar_rl.learn.ppo import Ppo
-from racecar_rl.learn.sac import Sac
-from racecar_rl.learn.segment import Segment
-from racecar_rl.policy.architecture import Architecture, Branch
-from racecar_rl.policy.interface import Policy
+from racecar_rl.evaluation.results import LapSummary, TrainingResult
+from racecar_rl.evaluation.trials import play
 from racecar_rl.policy.kinds import policy_of
-from racecar_rl.policy.state.perception import VIEW, perceive, view_of
-from racecar_rl.policy.state.policies import Perceiving
-from racecar_rl.race.env import RaceEnv, Steps
+from racecar_rl.race.driving import Policy
+from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
 from racecar_rl.race.rewards.builtin import BuiltinReward
-from racecar_rl.race.status import INCIDENTS
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.conditions import NOMINAL
-from racecar_rl.track.course import Courses
-from racecar_rl.workers.job import TrainingJob
-from racecar_rl.workers.model_based.manifest import manifest_of
-from racecar_rl.workers.model_based.training import train
-from racecar_rl.workers.opening import open_for_training
-from racecar_rl.workers.recorder import Recorder
-from racecar_rl.workers.results import LapSummary, TrainingResult
-from racecar_rl.workers.trials import play
+from racecar_rl.training.collector import LocalCollector
+from racecar_rl.training.job import TrainingJob
+from racecar_rl.training.logger import Stopwatch
+from racecar_rl.training.run_setup import open_for_training
+from racecar_rl.training.runner import train
+from racecar_rl.video.recorder import Recorder
 
 TRIALS, NEEDED, PACE_SECONDS = 20, 18, 9.0
 FEW_SAMPLES = {
@@ -108,69 +103,24 @@ def firsts(races: Iterator[tuple[int, LapSummary]]) -> tuple[float, float]:
     return reliable, math.inf
 
 
-class ModelFree(Perceiving):
-    """The project's PPO or SAC, with the model-based policies' view for both actor and critic."""
-
-    def __init__(self, job: TrainingJob, settings: TrainingSettings) -> None:
-        super().__init__(manifest_of(job))
-        self._job, self._settings, sac = job, settings, settings.algorithm == "sac"
-        layers = Architecture((Branch("view", (VIEW,)),), (64, 64), 2, discrete=False)
-        self._learner = (Sac if sac else Ppo)(settings, layers, VIEW, settings.seed)
-        self._bound = np.tanh if sac else np.asarray
-
-    def choose(self, courses: Courses, cars: np.ndarray) -> np.ndarray:
-        return self._bound(self._means(view_of(courses, cars)))
-
-    def races(self) -> Iterator[tuple[int, LapSummary]]:
-        """Train, and race after every 128 steps. The races' steps are not counted."""
-        job, settings, simulator = self._job, self._settings, BuiltinSimulator()
-        env = RaceEnv(simulator, "training", job.tracks, job.rules, settings.cars)
-        simulator.unpause()
-        env.reset()
-        stride = settings.cars * settings.segment_steps
-        for number in range((settings.steps or 8000) // stride):
-            self._learner.learn(self._drive(env, np.random.default_rng([settings.seed, number])), 1.0, number)
-            if (number + 1) * stride % 128 < stride:
-                yield (number + 1) * stride, raced(job, self)
-
-    def _means(self, views: np.ndarray) -> np.ndarray:
-        return self._learner.actor({"view": torch.from_numpy(views)}).detach().numpy()
-
-    def _drive(self, env: RaceEnv, random: np.random.Generator) -> Segment:
-        def view() -> np.ndarray:
-            return view_of(env.courses, perceive(env.courses, env.racers[:, 0], 0.0, random))
-
-        deviation = np.array(self._learner.deviation(), np.float32)
-        noise = random.standard_normal((self._settings.segment_steps, len(env.worlds), 2), np.float32)
-        seen, actions, taken = [view()], [], []
-        for each in noise:
-            actions.append(self._means(seen[-1]) + deviation * each)
-            taken.append(env.step(self._job.metadata.actions.controls(self._bound(actions[-1]))[:, None]))
-            seen.append(view())
-        steps, views = Steps.stack(taken), np.stack(seen)
-        rows = steps.rows[..., 0]
-        incident, nothing = np.isin(rows["status"], INCIDENTS), np.zeros(0)
-        return Segment(
-            checkpoint=0,
-            inputs={"view": views[:-1][rows["driven"]]},
-            next_inputs={"view": views[-1]},
-            features=views,
-            actions=np.stack(actions),
-            log_probabilities=-(noise**2 / 2 + np.log(deviation * math.sqrt(2 * math.pi))).sum(axis=2),
-            rewards=BuiltinReward("progress", env.tracks)(steps)[..., 0],
-            valid=rows["driven"].copy(),
-            terminated=incident,
-            truncated=rows["last"] & ~incident,
-            progress=nothing,
-            seconds=nothing,
-            returns=nothing,
-        )
-
-
 def baseline(flags: Flags) -> tuple[float, float]:
-    """As `first-lap`, for --algorithm ppo or sac."""
-    with opened(FEW_SAMPLES[flags["algorithm"]] | flags) as asked, opened({"algorithm": "me-trpo"}) as job:
-        return firsts(ModelFree(replace(job, tracks=asked.tracks), asked.settings).races())
+    """As `first-lap`, for --algorithm ppo or sac, with the same view and actions."""
+    same = {"observation": "state", "hidden_sizes": "64,64", "transfer": False, "steps": 8000}
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as metadata:
+        print(json.dumps(MODEL_BASED.metadata.to_json()), file=metadata, flush=True)
+        with opened(
+            same | FEW_SAMPLES[flags["algorithm"]] | flags | {"model_metadata": metadata.name}
+        ) as job:
+            return firsts(races_of(job))
+
+
+def races_of(job: TrainingJob) -> Iterator[tuple[int, LapSummary]]:
+    algorithm, stride = ModelFree(job, Stopwatch()), job.settings.cars * job.settings.segment_steps
+    with Recorder() as recorder, LocalCollector(job, BuiltinSimulator(), recorder) as collector:
+        for steps in range(stride, (job.settings.steps or 0) + 1, stride):
+            algorithm.update(collector.collect(algorithm.exploration_policy())[0], 1.0)
+            if steps % 128 < stride:
+                yield steps, raced(job, policy_of(algorithm.exploration_policy()))
 
 
 def pacing(flags: Flags) -> None:

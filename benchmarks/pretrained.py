@@ -8,6 +8,7 @@ The laps are those of `racecar evaluate --spread-starts --resets 0`, all driven 
 import argparse
 from pathlib import Path
 
+from racecar_rl.evaluation.trials import play
 from racecar_rl.policy.runner import OnnxPolicy
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
@@ -19,7 +20,6 @@ from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.lookup import find_model
 from racecar_rl.track.load import load_track
 from racecar_rl.track.track import Track
-from racecar_rl.workers.trials import play
 
 
 def drive(policy: OnnxPolicy, track: Track, rules: Rules, trials: int) -> list[Lap]:

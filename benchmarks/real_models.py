@@ -13,12 +13,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
+from racecar_rl.evaluation.race import plan_event
+from racecar_rl.evaluation.results import LapSummary
 from racecar_rl.policy.runner import OnnxPolicy
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.store.lookup import find_model
-from racecar_rl.workers.event import plan_event
-from racecar_rl.workers.recorder import Recorder
-from racecar_rl.workers.results import LapSummary
+from racecar_rl.video.recorder import Recorder
 
 
 def difference_from_openvino(graph: Path, frames: np.ndarray) -> float:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from command import HERE, racecar
 
+from racecar_rl.evaluation.trials import play
 from racecar_rl.policy.kinds import policy_of
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import split_laps
@@ -30,7 +31,6 @@ from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.lookup import find_model
 from racecar_rl.track.load import load_track
 from racecar_rl.track.track import Track
-from racecar_rl.workers.trials import play
 
 STARTS = {"builtin": 100, "gazebo": 10}
 

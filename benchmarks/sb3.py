@@ -29,9 +29,9 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 from racecar_rl.parallel.cores import usable_cores
-from racecar_rl.policy.interface import Decision, Policy
+from racecar_rl.race.driving import Decision, Policy
 from racecar_rl.settings.metadata import read_metadata
-from racecar_rl.sim.interface import CROP_ROWS, POOL, Observation, Sensor
+from racecar_rl.settings.sensors import CROP_ROWS, POOL, Observation, Sensor
 
 sys.path.append(str(HERE.parent / "examples/gymnasium"))
 from train_sb3 import ENV, Sb3VecEnv

@@ -18,8 +18,9 @@ import numpy as np
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rules import Rules
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene, Sensor
+from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene
 from racecar_rl.track.load import load_track
 from racecar_rl.track.track import Track
 

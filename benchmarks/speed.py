@@ -28,13 +28,13 @@ import sb3
 import simulator
 from command import BASE, HERE, TWO_SPEEDS, launch, progress, train
 
+from racecar_rl.evaluation.summary import table
 from racecar_rl.parallel.cores import usable_cores
-from racecar_rl.policy.interface import Policy
 from racecar_rl.policy.kinds import policy_of
+from racecar_rl.race.driving import Policy
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.run import FINISHED
 from racecar_rl.track.load import load_track
-from racecar_rl.workers.summary import table
 
 LADDER, BELOW = (1, 1.5, 2, 2.5, 3, 4, 6, 8), (0.75, 0.5, 0.25)
 """Seconds of training, up to a cap. The rungs below are for a learner that passes on the first."""

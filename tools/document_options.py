@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
+from racecar_rl.algorithms.sac.options import SAC_DEFAULTS
 from racecar_rl.settings.describe import OptionInfo, describe
 from racecar_rl.settings.evaluation import EvaluationSettings
-from racecar_rl.settings.learning import SAC_DEFAULTS
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.rollouts import GcgDriverSettings, RecordingSettings
 from racecar_rl.settings.simulation import SimulationSettings

@@ -25,6 +25,7 @@ from scipy.optimize import least_squares, nnls
 from torch.nn import functional
 
 from racecar_rl.cache import cache_folder
+from racecar_rl.evaluation.trials import play
 from racecar_rl.kernels import kernel, seed_stream
 from racecar_rl.policy.kinds import policy_of
 from racecar_rl.race.env import RaceEnv
@@ -55,7 +56,6 @@ from racecar_rl.store.simtrace_reader import read_simtrace
 from racecar_rl.track.load import load_track, worlds_folder
 from racecar_rl.track.simapp import has_car
 from racecar_rl.track.track import Track
-from racecar_rl.workers.trials import play
 
 CONSTANTS = worlds_folder() / "car.json"
 MANOEUVRES, MANOEUVRE_STEPS, REPEATED, TRIALS = 90, 60, 24, 18

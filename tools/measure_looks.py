@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from racecar_rl.settings.sensors import CROP_ROWS, Sensor
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.conditions import NOMINAL, SURFACES
-from racecar_rl.sim.interface import COMMAND, CROP_ROWS, POSE, CarSpec, Mode, Scene, Sensor, Shape
+from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene, Shape
 from racecar_rl.track.load import load_track, looks, worlds_folder
 from racecar_rl.track.simapp import world_file
 from racecar_rl.track.track import Track

@@ -8,50 +8,13 @@ import argparse
 import time
 
 import gymnasium
-import numpy as np
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import VecNormalize
+from train_sb3 import Sb3VecEnv
 
 ENV = "racecar_rl.gym:Racecar-v0"
 CARS, LAPS = 64, 10
-
-
-class Sb3VecEnv(VecEnv):
-    """A Gymnasium vector environment with same-step autoreset, as Stable-Baselines3 wants it."""
-
-    def __init__(self, envs):
-        self.envs = envs
-        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
-
-    def reset(self):
-        observations, _ = self.envs.reset(seed=self._seeds[0])
-        self._reset_seeds()
-        return observations
-
-    def step_async(self, actions):
-        self.actions = actions
-
-    def step_wait(self):
-        observations, rewards, terminated, truncated, info = self.envs.step(self.actions)
-        ended, infos = terminated | truncated, [{} for _ in range(self.num_envs)]
-        for i in np.flatnonzero(ended):
-            infos[i] = {"terminal_observation": info["final_obs"][i], "TimeLimit.truncated": truncated[i]}
-        return observations, rewards, ended, infos
-
-    def close(self):
-        self.envs.close()
-
-    def get_attr(self, attr_name, indices=None):
-        return [getattr(self.envs, attr_name) for _ in self._get_indices(indices)]
-
-    def env_is_wrapped(self, wrapper_class, indices=None):
-        return [False for _ in self._get_indices(indices)]
-
-    def set_attr(self, *args, **kwargs):
-        raise NotImplementedError("The cars are one batch, with no environment of their own.")
-
-    env_method = set_attr
 
 
 def train(steps, **keywords):

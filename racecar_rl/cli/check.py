@@ -29,7 +29,7 @@ def command(flags: dict[str, object], as_json: bool) -> None:
     """Show how the options of `train` are understood, and try the reward function."""
     from racecar_rl.race.rewards.choose import builtin_name
     from racecar_rl.settings.world import generation
-    from racecar_rl.workers.plan import plan_training
+    from racecar_rl.training.plan import plan_training
 
     plan = plan_training(flags)
     resolved, metadata = plan.resolved, plan.resolved.metadata

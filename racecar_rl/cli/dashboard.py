@@ -5,9 +5,9 @@ import os
 import click
 
 from racecar_rl.cli.output import json_option, print_json
+from racecar_rl.console import interrupted, short
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.paths import absolute
-from racecar_rl.workers.console import interrupted, short
 
 
 @click.command("dashboard")

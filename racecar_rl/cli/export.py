@@ -13,7 +13,7 @@ from racecar_rl.settings.resolve import resolve_evaluation
 from racecar_rl.settings.storage import S3Options
 
 if TYPE_CHECKING:
-    from racecar_rl.workers.exporting import Drive, Format, Written
+    from racecar_rl.exporting import Drive, Format, Written
 
 _SUFFIXES: "dict[Format, str]" = {"car": ".tar.gz", "onnx": ".onnx"}
 _CONDITIONS = {
@@ -47,7 +47,9 @@ _CONDITIONS = {
     metavar="N",
     help="Laps that the export then drives. By default 20, and 5 more in Gazebo if DeepRacer's car is there.",
 )
-@with_options(EvaluationSettings, only=["checkpoint", "track", "reverse", *S3Options.model_fields])
+@with_options(
+    EvaluationSettings, only=["checkpoint", "model_metadata", "track", "reverse", *S3Options.model_fields]
+)
 @json_option
 def command(
     model: str | None,
@@ -64,16 +66,16 @@ def command(
     MODEL is as for `racecar evaluate`, and by default the newest run under ./runs. The export is checked
     against the model before it is written, and afterwards it drives some laps.
     """
+    from racecar_rl.exporting import Exporter
     from racecar_rl.store.access import use_storage
     from racecar_rl.store.lookup import find_model, run_folder
-    from racecar_rl.workers.exporting import Exporter
 
     format_ = _format(out, format_)
     if shallow and format_ != "deepracer":
         raise InputError("--shallow is for --format deepracer. Other formats keep the model's own network.")
     settings = resolve_evaluation(flags).settings
     use_storage(settings)
-    found = find_model(model or run_folder(None), settings.checkpoint)
+    found = find_model(model or run_folder(None), settings.checkpoint, settings.model_metadata)
     exporter = Exporter(found, format_, settings.track, settings.reverse)
     written = exporter.write(out, shallow, overwrite)
     click.echo(_describe(written), err=as_json)
@@ -102,7 +104,7 @@ def _format(out: str, named: "Format | None") -> "Format":
 
 
 def _describe(written: "Written") -> str:
-    from racecar_rl.workers.console import short
+    from racecar_rl.console import short
 
     text = f"Wrote {written.out} ({written.bytes / 1e6:.1f} MB) from {short(written.model)}, "
     text += f"checkpoint {written.checkpoint}, with the {written.network} network.\n"

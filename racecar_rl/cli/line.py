@@ -15,8 +15,8 @@ from racecar_rl.cli.output import (
     write_file,
     write_png,
 )
+from racecar_rl.console import command_line, short
 from racecar_rl.settings.paths import absolute
-from racecar_rl.workers.console import command_line, short
 
 if TYPE_CHECKING:
     from racecar_rl.race.line import Line

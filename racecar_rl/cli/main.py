@@ -5,8 +5,8 @@ import importlib
 import click
 
 from racecar_rl.cli.repeats import RepeatCheckingGroup
+from racecar_rl.console import run_and_exit
 from racecar_rl.errors import InputError, did_you_mean
-from racecar_rl.workers.console import run_and_exit
 
 COMMANDS = (
     "train",

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from racecar_rl.console import short
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.settings.paths import absolute
 from racecar_rl.store.local import LocalStore
-from racecar_rl.workers.console import short
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 

@@ -8,6 +8,7 @@ import click
 
 from racecar_rl.cli.options import with_options
 from racecar_rl.cli.output import json_option, print_json
+from racecar_rl.console import log
 from racecar_rl.errors import InputError
 from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.metadata import DEFAULT_METADATA, parse_metadata, read_metadata
@@ -15,8 +16,7 @@ from racecar_rl.settings.record import METADATA, read_record
 from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.settings.text import decode, is_file
 from racecar_rl.settings.training import TrainingSettings
-from racecar_rl.settings.world import TODAYS_CAR, CarName, generation, older_car
-from racecar_rl.workers.console import log
+from racecar_rl.settings.world import TODAYS_CAR, CarName, NamedCar, generation, older_car
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,7 +36,7 @@ _SCORE_LINE = "{episode:7} {steps:6} {progress:8.1f}%  {status:12} {logged_rewar
 @click.option("--reward", metavar="FILE", help="Score the recorded driving with this reward function.")
 @click.option(
     "--car",
-    type=click.Choice(get_args(CarName), case_sensitive=False),
+    type=click.Choice(get_args(NamedCar), case_sensitive=False),
     help="The car to drive. By default, the one that made the trace.",
 )
 @with_options(TrainingSettings, only=("first_step", "waypoints"))
@@ -56,11 +56,11 @@ def command(
     """
     import numpy as np
 
+    from racecar_rl.evaluation.trace_replay import episode_starts, position_errors, rescore, retrace
     from racecar_rl.race.rewards.choose import make_reward
     from racecar_rl.race.rewards.file import FileReward
     from racecar_rl.race.rules import Rules
     from racecar_rl.track.load import load_track
-    from racecar_rl.workers.replay import episode_starts, position_errors, rescore, retrace
 
     settings = resolve_training(flags | ({"reward": reward} if reward else {})).settings
     trace, version, metadata_source = _read(simtrace, model_metadata)

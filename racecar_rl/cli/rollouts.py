@@ -23,7 +23,7 @@ def command() -> None:
 @json_option
 def record(model: str | None, flags: dict[str, object], as_json: bool) -> None:
     """Record any model's driving, with noise. MODEL is as for `racecar evaluate`."""
-    from racecar_rl.workers.gcg.recording import record_model
+    from racecar_rl.algorithms.gcg.recording import record_model
 
     settings = resolve_flags(flags | {"model": model}, RecordingSettings)
     use_storage(settings)
@@ -38,7 +38,7 @@ def record(model: str | None, flags: dict[str, object], as_json: bool) -> None:
 @json_option
 def label(folder: str, cues: Path, out: str, flags: dict[str, object], as_json: bool) -> None:
     """Copy the rollouts of a run or folder, with labels for further cues."""
-    from racecar_rl.workers.gcg.labeller import relabel
+    from racecar_rl.algorithms.gcg.labeller import relabel
 
     use_storage(resolve_flags(flags, S3Options))
     _report(relabel(open_store(folder), cues, open_store(out)), out, as_json)
@@ -50,11 +50,11 @@ def label(folder: str, cues: Path, out: str, flags: dict[str, object], as_json: 
 @json_option
 def drive(run: str, flags: dict[str, object], as_json: bool) -> None:
     """Drive a simulated car for a RUN that trains with --collect apart."""
-    from racecar_rl.workers.gcg.driver import Driver, open_for_driving
+    from racecar_rl.algorithms.gcg.remote_driver import RemoteDriver, open_for_driving
 
     settings = resolve_flags(flags | {"run": run}, DrivingSettings)
     with open_for_driving(settings) as job:
-        driver = Driver(job, settings.ask)
+        driver = RemoteDriver(job, settings.ask)
         driver.drive_in_simulator()
     flush_uploads()
     if as_json:
@@ -64,7 +64,7 @@ def drive(run: str, flags: dict[str, object], as_json: bool) -> None:
 
 
 def _report(counts: dict, out: str, as_json: bool) -> None:
-    from racecar_rl.workers.gcg.recording import in_words
+    from racecar_rl.algorithms.gcg.recording import in_words
 
     flush_uploads()
     if as_json:

@@ -16,10 +16,10 @@ from racecar_rl.cli.output import (
     write_file,
     write_png,
 )
+from racecar_rl.console import log, short
 from racecar_rl.errors import InputError
 from racecar_rl.settings.paths import absolute
 from racecar_rl.settings.tracks import MAX_TRACK_SEED
-from racecar_rl.workers.console import log, short
 
 if TYPE_CHECKING:
     from racecar_rl.track.bundle import Bundle
@@ -40,8 +40,8 @@ command.add_command(line.command)
 @json_option
 def list_tracks(as_json: bool) -> None:
     """List the tracks that can be asked for by name."""
+    from racecar_rl.evaluation.summary import table
     from racecar_rl.track.load import known_tracks, load_track, worlds_folder
-    from racecar_rl.workers.summary import table
 
     tracks: list[dict[str, Any]] = []
     failures = {}

@@ -1,6 +1,7 @@
-"""racecar train: the training and rollout workers, without ROS."""
+"""racecar train: training without ROS."""
 
 from dataclasses import asdict
+from typing import Any
 
 import click
 
@@ -12,14 +13,13 @@ from racecar_rl.settings.training import TrainingSettings
 @click.command("train", cls=GroupedCommand)
 @with_options(TrainingSettings)
 @json_option
-def command(flags: dict[str, object], as_json: bool) -> None:
+def command(flags: dict[str, Any], as_json: bool) -> None:
     """Train a model."""
-    from racecar_rl.workers.families import train
-    from racecar_rl.workers.opening import open_for_training
-    from racecar_rl.workers.summary import describe_training
+    from racecar_rl.api import train
+    from racecar_rl.evaluation.summary import describe_training
 
-    with open_for_training(flags) as job:
-        result = train(job)
+    result = train(**flags).result
+    assert result
     if as_json:
         print_json(asdict(result))
     else:

@@ -10,11 +10,12 @@ from racecar_rl.gpu.arrays import Array, uploaded
 from racecar_rl.gpu.launch import launch
 from racecar_rl.gpu.runtime import DEVICE
 from racecar_rl.kernels import Record, device
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
 from racecar_rl.sim.blocks import draw_blocks
 from racecar_rl.sim.conditions import nominal_conditions
 from racecar_rl.sim.developing import add_noise, blur_of, blurred, pool_row
 from racecar_rl.sim.drawing import draw_field
-from racecar_rl.sim.interface import SENSOR_SHAPES, Mode, Scene, Sensor
+from racecar_rl.sim.interface import Mode, Scene
 from racecar_rl.sim.lens import eye_of
 from racecar_rl.sim.motion import Motion
 from racecar_rl.sim.optics import Optics, is_ray_cast, optics_of, palette_number

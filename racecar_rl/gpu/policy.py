@@ -1,4 +1,4 @@
-"""An exploring policy on the GPU: what `policy.inputs` and `policy.runner` do with NumPy."""
+"""An exploring policy on the GPU: what `policy.runner` does with NumPy."""
 
 import math
 from collections.abc import Mapping
@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from racecar_rl.gpu.runtime import DEVICE, SIMULATED
-from racecar_rl.policy.graph import weights_of
-from racecar_rl.policy.inputs import LIDAR_CLIP, SECTOR_CLIP, SECTORS, sensor_of
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.network import PolicyNetwork
 from racecar_rl.settings.actions import DiscreteActions
-from racecar_rl.settings.metadata import LIDAR_RANGE
-from racecar_rl.sim.interface import Sensor
+from racecar_rl.settings.sensors import (
+    Sensor,
+    prepare,
+    sensor_of,
+)
 
 
 def infer(network: PolicyNetwork, inputs: Mapping[str, Tensor]) -> Tensor:
@@ -40,9 +41,8 @@ class GpuPolicy:
         self._metadata, actions = manifest.metadata, manifest.metadata.actions
         self._network = PolicyNetwork(manifest.architecture).to(DEVICE)
         self._network.requires_grad_(False)
-        self.sensors = {
-            name: sensor_of(name, manifest.network != "declared") for name in self._metadata.sensors
-        }
+        self._pooled = manifest.pooled
+        self.sensors = tuple(sensor_of(name, self._pooled) for name in self._metadata.sensors)
         self.discrete = isinstance(actions, DiscreteActions)
         controls = actions.choices if isinstance(actions, DiscreteActions) else (actions.low, actions.high)
         self._controls = torch.tensor(controls, dtype=torch.float64, device=DEVICE)
@@ -50,13 +50,13 @@ class GpuPolicy:
         self._epsilon = None if manifest.epsilon is None else torch.zeros((), device=DEVICE)
 
     def load(self, model: Model) -> None:
-        self._network.load_state_dict({name: torch.tensor(x) for name, x in weights_of(model.graph).items()})
+        self._network.load(model.graph)
         self._deviation.copy_(torch.tensor(model.manifest.deviation))
         if self._epsilon is not None:
             self._epsilon.fill_(model.manifest.epsilon or 0.0)
 
     def prepare(self, observation: Mapping[Sensor, Tensor]) -> dict[str, Tensor]:
-        return {name: self._prepare(name, observation[sensor]) for name, sensor in self.sensors.items()}
+        return prepare(observation, self._metadata, self._pooled, torch)
 
     def explore(self, inputs: Mapping[str, Tensor]) -> Choice:
         outputs = infer(self._network, inputs)
@@ -78,17 +78,3 @@ class GpuPolicy:
             return (logs[:, :-1].exp().cumsum(dim=1) < draws[:, None]).sum(dim=1)
         at_random = torch.randint(logs.shape[1], draws.shape, device=DEVICE)
         return torch.where(draws < self._epsilon, at_random, logs.argmax(dim=1))
-
-    def _prepare(self, name: str, reading: Tensor) -> Tensor:
-        if name == "LIDAR":
-            return reading.clamp(LIDAR_RANGE[0], LIDAR_CLIP)
-        if name == "SECTOR_LIDAR":
-            return (reading.unflatten(1, (SECTORS, -1)).amin(dim=2) < SECTOR_CLIP).float()
-        if name == "DISCRETIZED_SECTOR_LIDAR":
-            lidar = self._metadata.lidar
-            nearest = reading.unflatten(1, (lidar.sectors, -1)).amin(dim=2)
-            level = (nearest * lidar.values_per_sector / lidar.clipping_distance).floor()
-            return (
-                (level[..., None] == torch.arange(lidar.values_per_sector, device=DEVICE)).flatten(1).float()
-            )
-        return reading

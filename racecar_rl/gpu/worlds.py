@@ -3,8 +3,9 @@
 from racecar_rl.gpu.arrays import Array, uploaded
 from racecar_rl.gpu.camera import GpuCamera
 from racecar_rl.gpu.launch import launch
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.conditions import variation_of
-from racecar_rl.sim.interface import Scene, Sensor
+from racecar_rl.sim.interface import Scene
 from racecar_rl.sim.lidar import scan_world, scanners_of
 from racecar_rl.sim.motion import Motion, motion_of, move_world
 from racecar_rl.sim.scenery import Scenery, pack_scenery

@@ -1,32 +1,45 @@
 """The races behind both environments."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 from pydantic import Field
 
-from racecar_rl.errors import InputError
-from racecar_rl.gym.keywords import resolve_keywords
+from racecar_rl.console import log
+from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.gym.spaces import Observer, action_space, decide
-from racecar_rl.policy.interface import side_by_side
+from racecar_rl.race.driving import side_by_side
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.rewards.choose import make_reward, try_reward
 from racecar_rl.race.rewards.footprint import Footprint
 from racecar_rl.race.rewards.interface import Reward
+from racecar_rl.race.rewards.survey import Survey
 from racecar_rl.race.state import snapshot
 from racecar_rl.race.status import INCIDENTS, Status
+from racecar_rl.settings.keywords import flags_of
+from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.resolve import Resolved, resolve_training
+from racecar_rl.settings.sensors import Observation
 from racecar_rl.settings.text import MEGABYTE
-from racecar_rl.settings.training import MAX_SEED
+from racecar_rl.settings.training import MAX_SEED, RewardOptions, StartOptions, TrainingSettings
 from racecar_rl.settings.values import parse_value
 from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.sim.interface import STEP_HZ, CarSpec, Observation
+from racecar_rl.sim.choose import check_downloads, check_simulator, open_simulator
+from racecar_rl.sim.interface import STEP_HZ, CarSpec
 from racecar_rl.track.load import load_track
-from racecar_rl.workers.console import log
-from racecar_rl.workers.job import training_rules
+from racecar_rl.training.job import training_rules
 
+_OPTIONS = (
+    *("track", "reward", "model_metadata", "randomise", "car", "simulator", "transfer"),
+    *StartOptions.model_fields,
+    *RewardOptions.model_fields,
+    *ObjectOptions.model_fields,
+)
+_Extras = tuple[Literal["pose", "params"], ...]
 _FIRST_EPISODES = 10**6
 """A seed draws the first episode's number from below this."""
 _Episode = Annotated[int, Field(ge=0, le=MAX_SEED)]
@@ -41,16 +54,8 @@ class Moment(NamedTuple):
     steps: Steps
     readings: Observation
 
-    def infos(self) -> dict[str, np.ndarray]:
-        rows = self.steps.rows[:, 0]
-        return {
-            "status": _STATUS_NAMES[rows["status"]],
-            "progress": rows["progress"].copy(),
-            "seconds": rows["steps"] / STEP_HZ,
-        }
 
-
-class Outcome(NamedTuple):
+class Transition(NamedTuple):
     judged: Moment
     """What the actions answered. Where an episode ends, this is its final moment."""
     rewards: np.ndarray
@@ -58,7 +63,7 @@ class Outcome(NamedTuple):
     truncated: np.ndarray
 
 
-class Batch:
+class Worlds:
     """One car in each of several worlds. A world starts its next episode in the step that ends the last."""
 
     now: Moment
@@ -66,9 +71,12 @@ class Batch:
     def __init__(self, worlds: int, observation: str | Sequence[str], keywords: Mapping[str, object]) -> None:
         self.worlds: int = parse_value(worlds, _Worlds, "num_envs")
         self._observer = Observer(observation)
-        resolved = resolve_keywords(keywords)
+        self._extras = parse_value(keywords.get("info", ()), _Extras, "info")
+        resolved = _resolve({name: value for name, value in keywords.items() if name != "info"})
         self._settings, self._metadata = resolved.settings, resolved.metadata
         self.tracks = [load_track(name) for name in self._settings.track]
+        check_simulator(self._settings.simulator)
+        check_downloads(self._settings.simulator, self._metadata.car, self.tracks)
         self.rules = training_rules(self._settings, self.tracks)
         trial = try_reward(self._settings, self._metadata, self.tracks, self.rules)
         for note in (*resolved.notes, *(trial.notes if trial else ())):
@@ -85,6 +93,11 @@ class Batch:
         self.observation_space = self._observer.space
         self.action_space = action_space(self._metadata.actions)
         self._reward: Reward | None = None
+        self._opened = ExitStack()
+        if "params" in self._extras:
+            unique = self._settings.waypoints == "unique"
+            numbered = [track.without_repeats() if unique else track for track in self.tracks]
+            self._survey = Survey(numbered, self._settings.first_step)
 
     def reset(self, random: np.random.Generator, is_seeded: bool, options: Mapping[str, Any] | None) -> None:
         """Go on to new episodes. After a seed, nothing of the past remains."""
@@ -97,7 +110,7 @@ class Batch:
         self._race.reset(first if episode is None else episode)
         self._settle()
 
-    def step(self, actions: np.ndarray) -> Outcome:
+    def step(self, actions: np.ndarray) -> Transition:
         if self._reward is None:
             raise ResetNeeded("Call reset() before step().")
         decision = decide(self._metadata.actions, actions, self.worlds)
@@ -108,19 +121,38 @@ class Batch:
         if output := self._reward.take_output():
             print(output, end="")
         ended, incident = rows["last"][:, 0], _IS_INCIDENT[rows["status"][:, 0]]
-        return Outcome(judged, rewards, ended & incident, ended & ~incident)
+        return Transition(judged, rewards, ended & incident, ended & ~incident)
 
     def observe(self, moment: Moment) -> Any:
         return self._observer(self._race.courses, *moment)
 
+    def infos(self, moment: Moment, scored: Moment | None = None) -> dict[str, np.ndarray]:
+        """`scored` is the step whose rewards were just given. Before the first, there are no params."""
+        rows = moment.steps.rows[:, 0]
+        infos = {
+            "status": _STATUS_NAMES[rows["status"]],
+            "progress": rows["progress"].copy(),
+            "seconds": rows["steps"] / STEP_HZ,
+        }
+        if "pose" in self._extras:
+            infos |= {name: rows[name].copy() for name in ("x", "y", "yaw")}
+        if "params" in self._extras and scored:
+            calls = self._survey.calls(*scored.steps, np.arange(self.worlds))
+            infos["params"] = np.array([*calls.params(self._survey.lines)], object)
+        return infos
+
     def close(self) -> None:
+        self._opened.close()
         if self._reward is not None:
             self._reward.close()
         self._reward = None
 
     def _build(self, seed: int) -> None:
         self.close()
-        rules, simulator = replace(self.rules, seed=seed), BuiltinSimulator()
+        rules = replace(self.rules, seed=seed)
+        simulator = self._opened.enter_context(open_simulator(self._settings.simulator))
+        if self.worlds > simulator.max_worlds:
+            raise InputError(f"num_envs cannot be {self.worlds}: this simulator has {simulator.max_worlds}.")
         simulator.unpause()
         car = CarSpec(self._metadata.car, self._observer.sensors)
         self._race = RaceEnv(simulator, "gymnasium", self.tracks, rules, self.worlds, (car,))
@@ -137,3 +169,19 @@ def _chosen_episode(options: Mapping[str, Any]) -> int | None:
     for name in options.keys() - {"episode"}:
         raise InputError(f"reset() has no option called {name}. Its only option is episode.")
     return parse_value(options["episode"], _Episode, "episode") if options else None
+
+
+def _resolve(keywords: Mapping[str, object]) -> Resolved[TrainingSettings]:
+    for name in keywords:
+        if name == "seed":
+            raise InputError("An environment takes its seed from reset(seed=...).")
+        if name not in _OPTIONS:
+            raise InputError(f"An environment has no option called {name}.{_hint(name)}")
+    # Steps are scored one at a time, which seldom pays for a second process.
+    return resolve_training({"reward_processes": 1, "transfer": False, **flags_of(keywords)})
+
+
+def _hint(name: str) -> str:
+    if name in TrainingSettings.model_fields:
+        return " It belongs to racecar train."
+    return did_you_mean(name, (*_OPTIONS, "observation", "info", "render_mode"))

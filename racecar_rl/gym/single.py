@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from racecar_rl.gym.batch import Batch, Moment
+from racecar_rl.gym.batch import Moment, Worlds
 from racecar_rl.gym.spaces import of_world
 from racecar_rl.gym.viewer import RENDERING, Viewer, checked_render_mode
 
@@ -19,7 +19,7 @@ class RacecarEnv(gymnasium.Env):
         self, *, observation: str | Sequence[str] = "camera", render_mode: str | None = None, **options: Any
     ) -> None:
         self.render_mode = checked_render_mode(render_mode)
-        self._batch = Batch(1, observation, options)
+        self._batch = Worlds(1, observation, options)
         self._viewer = Viewer(self._batch)
         self.observation_space, self.action_space = self._batch.observation_space, self._batch.action_space
         self._final: Moment | None = None
@@ -41,7 +41,7 @@ class RacecarEnv(gymnasium.Env):
         judged, rewards, terminated, truncated = self._batch.step(np.asarray(action)[None])
         if terminated.item() or truncated.item():
             self._final = judged
-        observation, info = self._report()
+        observation, info = self._report(judged)
         return observation, rewards.item(), terminated.item(), truncated.item(), info
 
     def render(self) -> Any:
@@ -55,6 +55,6 @@ class RacecarEnv(gymnasium.Env):
     def _shown(self) -> Moment:
         return self._final or self._batch.now
 
-    def _report(self) -> tuple[Any, dict[str, Any]]:
-        info = {key: values.item() for key, values in self._shown.infos().items()}
+    def _report(self, scored: Moment | None = None) -> tuple[Any, dict[str, Any]]:
+        info = {key: values.item() for key, values in self._batch.infos(self._shown, scored).items()}
         return of_world(self._batch.observe(self._shown), 0), info

@@ -1,5 +1,6 @@
 """Observations and actions, in Gymnasium's terms."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -7,47 +8,46 @@ from gymnasium import spaces
 from pydantic import Field
 
 from racecar_rl.errors import InputError
-from racecar_rl.policy.interface import Decision
+from racecar_rl.race.driving import Decision
 from racecar_rl.race.env import Steps
 from racecar_rl.race.features import FEATURES, critic_features
 from racecar_rl.settings.actions import ActionSpace, DiscreteActions
-from racecar_rl.settings.metadata import LIDAR_RANGE
+from racecar_rl.settings.sensors import LIDAR_RANGE, SENSOR_SHAPES, Sensor
 from racecar_rl.settings.values import parse_value
-from racecar_rl.sim.interface import SENSOR_SHAPES, Observation, Sensor
 from racecar_rl.track.course import Courses
 
 STATE_LIMIT = 10.0
 """Features grow with a track's width, so they are clipped. On ordinary tracks they stay well inside this."""
 
-_Kinds = Annotated[tuple[Literal["camera", "pooled_camera", "lidar", "state"], ...], Field(min_length=1)]
+
 _BOXES: dict[str, tuple[float, float, tuple[int, ...], Any]] = {
-    "camera": (0, 255, SENSOR_SHAPES[Sensor.CAMERA], np.uint8),
-    "pooled_camera": (0, 255, SENSOR_SHAPES[Sensor.POOLED_CAMERA], np.uint8),
+    **{sensor.value: (0, 255, shape, np.uint8) for sensor, shape in SENSOR_SHAPES.items()},
     "lidar": (*LIDAR_RANGE, SENSOR_SHAPES[Sensor.LIDAR], np.float32),
     "state": (-STATE_LIMIT, STATE_LIMIT, (FEATURES,), np.float32),
 }
+_Kinds: Any = Annotated[tuple[Literal[tuple(_BOXES)], ...], Field(min_length=1)]  # type: ignore[misc]
 
 
 class Observer:
     """One kind of observation gives a Box, and a list of them a Dict."""
 
     def __init__(self, observation: object) -> None:
-        self._kinds: list[str] = sorted(set(parse_value(observation, _Kinds, "observation")))
-        self._is_dict = len(self._kinds) > 1 or not isinstance(observation, str)
-        self.sensors = tuple(Sensor(kind) for kind in self._kinds if kind != "state")
-        boxes: dict[str, spaces.Space] = {kind: spaces.Box(*_BOXES[kind]) for kind in self._kinds}
-        self.space = spaces.Dict(boxes) if self._is_dict else boxes[self._kinds[0]]
+        self.kinds: list[str] = sorted(set(parse_value(observation, _Kinds, "observation")))
+        self._is_dict = len(self.kinds) > 1 or not isinstance(observation, str)
+        self.sensors = tuple(Sensor(kind) for kind in self.kinds if kind != "state")
+        boxes: dict[str, spaces.Space] = {kind: spaces.Box(*_BOXES[kind]) for kind in self.kinds}
+        self.space = spaces.Dict(boxes) if self._is_dict else boxes[self.kinds[0]]
 
-    def __call__(self, courses: Courses, steps: Steps, readings: Observation) -> Any:
+    def __call__(self, courses: Courses, steps: Steps, readings: Mapping[Any, np.ndarray]) -> Any:
+        if "state" in self.kinds:
+            state = critic_features(courses, Steps(steps.rows[None], steps.objects[None]))[0]
+            readings = {**readings, "state": state}
+        return self.select(readings)
+
+    def select(self, readings: Mapping[Any, np.ndarray]) -> Any:
         """New arrays, whose first axis is the world."""
-        parts = {}
-        for kind in self._kinds:
-            if kind == "state":
-                raw = critic_features(courses, Steps(steps.rows[None], steps.objects[None]))[0]
-            else:
-                raw = readings[Sensor(kind)]
-            parts[kind] = raw.clip(*_BOXES[kind][:2])
-        return parts if self._is_dict else parts[self._kinds[0]]
+        parts = {kind: readings[kind].clip(*_BOXES[kind][:2]) for kind in self.kinds}
+        return parts if self._is_dict else parts[self.kinds[0]]
 
 
 def of_world(observations: Any, world: int) -> Any:

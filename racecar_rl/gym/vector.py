@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from racecar_rl.gym.batch import Batch
+from racecar_rl.gym.batch import Moment, Worlds
 from racecar_rl.gym.spaces import of_world
 from racecar_rl.gym.viewer import RENDERING, Viewer, checked_render_mode
 
@@ -24,7 +24,7 @@ class RacecarVectorEnv(VectorEnv):
         **options: Any,
     ) -> None:
         self.render_mode = checked_render_mode(render_mode)
-        self._batch = batch = Batch(num_envs, observation, options)
+        self._batch = batch = Worlds(num_envs, observation, options)
         self._viewer = Viewer(batch)
         self.num_envs = batch.worlds
         self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
@@ -41,12 +41,14 @@ class RacecarVectorEnv(VectorEnv):
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         judged, rewards, terminated, truncated = self._batch.step(np.asarray(actions))
-        observations, infos = self._report()
+        observations, infos = self._report(judged)
         if (ended := terminated | truncated).any():
             seen, final = self._batch.observe(judged), np.full(self.num_envs, None)
             for world in np.flatnonzero(ended).tolist():
                 final[world] = of_world(seen, world)
-            infos |= _masked({"final_obs": final, "final_info": _masked(judged.infos(), ended)}, ended)
+            infos |= _masked(
+                {"final_obs": final, "final_info": _masked(self._batch.infos(judged, judged), ended)}, ended
+            )
         return observations, rewards, terminated, truncated, infos
 
     def render(self) -> Any:
@@ -57,9 +59,9 @@ class RacecarVectorEnv(VectorEnv):
     def close_extras(self, **_: Any) -> None:
         self._batch.close()
 
-    def _report(self) -> tuple[Any, dict[str, Any]]:
+    def _report(self, scored: Moment | None = None) -> tuple[Any, dict[str, Any]]:
         now = self._batch.now
-        return self._batch.observe(now), _masked(now.infos(), np.ones(self.num_envs, bool))
+        return self._batch.observe(now), _masked(self._batch.infos(now, scored), np.ones(self.num_envs, bool))
 
 
 def _masked(infos: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:

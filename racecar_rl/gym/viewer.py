@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from racecar_rl.gym.batch import Batch, Moment
+from racecar_rl.gym.batch import Moment, Worlds
 from racecar_rl.settings.values import parse_value
 from racecar_rl.sim.interface import POSE, STEP_HZ, CarSpec
 from racecar_rl.video.frame import CAR_ON_FILM, Film, Frame
@@ -20,7 +20,7 @@ def checked_render_mode(render_mode: str | None) -> str | None:
 class Viewer:
     """A chase camera for each world, and a new one for each episode."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Worlds) -> None:
         self._films = [
             Film(course, "", laps=1, names=("",), colours=(CarSpec().colour,), objects=batch.rules.shapes)
             for track in batch.tracks

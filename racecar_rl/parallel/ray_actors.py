@@ -92,9 +92,9 @@ def _load(host: Worker, folder: str | None) -> None:
     if folder:
         os.environ.update(_PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex())
         os.environ.update(TMPDIR=folder, PYTHONPATH=os.pathsep.join(sys.path))
-    from racecar_rl.parallel.ray_driver import Driver
+    from racecar_rl.parallel.ray_driver import RayCaller
 
-    host.state["driver"] = Driver()
+    host.state["driver"] = RayCaller()
 
 
 def _call(host: Worker, verb: str, *arguments: Any) -> Any:

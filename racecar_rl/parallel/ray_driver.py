@@ -71,7 +71,7 @@ class _Seat:
         )
 
 
-class Driver:
+class RayCaller:
     def __init__(self) -> None:
         self._seats: dict[int, _Seat] = {}
 

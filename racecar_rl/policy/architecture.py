@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from racecar_rl.policy.inputs import input_shape
 from racecar_rl.settings.actions import DiscreteActions
 from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.sensors import CAMERAS, INPUTS, input_shape
 
 NetworkKind = Literal["compact", "shallow", "convolutional", "declared"]
 
@@ -77,9 +77,11 @@ _IMAGE_LAYERS = {
 _DEEPER_STEREO = _convolutions((32, 3, 1), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 3, 1))
 
 
-def architecture(metadata: ModelMetadata, kind: NetworkKind, cropped: bool = True) -> Architecture:
+def architecture(
+    metadata: ModelMetadata, kind: NetworkKind, cropped: bool = True, hidden: tuple[int, ...] = ()
+) -> Architecture:
     """The compact networks of format version 1 are not `cropped`."""
-    middle: tuple[int, ...] = {"compact": (128, 64), "shallow": (128,)}.get(kind, (256, 128))
+    middle = hidden or {"compact": (128, 64), "shallow": (128,)}.get(kind, (256, 128))
     if kind == "declared":
         middle = ((256, 128) if metadata.network == DEEP else (512,)) + (256,) * (metadata.algorithm == "sac")
     branches = tuple(
@@ -95,9 +97,9 @@ def architecture(metadata: ModelMetadata, kind: NetworkKind, cropped: bool = Tru
 
 def _pooled_branch(name: str, metadata: ModelMetadata, kind: NetworkKind, cropped: bool) -> Branch:
     shape = input_shape(name, metadata, pooled=True)
-    if "LIDAR" in name:
+    if name not in CAMERAS:
         # Centred on "nothing near", so that a clear road adds nothing.
-        return Branch(name, shape, offset=float(name == "LIDAR"), scale=2.0)
+        return Branch(name, shape, offset=INPUTS[name].clear, scale=2.0)
     if cropped and kind != "convolutional":
         return Branch(name, shape, pooled=True, cropped=True, scale=1 / 64)
     layers = _convolutions((24, 4, 2), (32, 3, 2)) if kind == "convolutional" else ()
@@ -106,7 +108,7 @@ def _pooled_branch(name: str, metadata: ModelMetadata, kind: NetworkKind, croppe
 
 def _declared_branch(name: str, metadata: ModelMetadata) -> Branch:
     shape = input_shape(name, metadata)
-    if "LIDAR" in name:
+    if name not in CAMERAS:
         return Branch(name, shape, dense=(256, 256))
     layers = _IMAGE_LAYERS[SHALLOW if name == "observation" else metadata.network]
     if name == "STEREO_CAMERAS" and metadata.network != SHALLOW:

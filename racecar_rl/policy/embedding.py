@@ -15,7 +15,7 @@ from racecar_rl.policy.architecture import DEEP, SHALLOW, WINDOW, Architecture, 
 from racecar_rl.policy.graph import build_graph
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.weights import checked_weights, weight_shapes
-from racecar_rl.sim.interface import CROP_ROWS, POOL
+from racecar_rl.settings.sensors import CROP_ROWS, POOL
 
 Weights = dict[str, np.ndarray]
 Span = tuple[int, ...]
@@ -26,9 +26,9 @@ def can_embed(manifest: Manifest, shallow: bool) -> bool:
     """In any of DeepRacer's networks, or else in the `shallow` one."""
     if manifest.network == "declared":
         return manifest.metadata.network == SHALLOW or not shallow
-    layers = manifest.architecture
-    is_cropped = all(branch.cropped for branch in layers.branches if branch.pooled)
-    return is_cropped and (_fits_shallow(manifest) or not shallow)
+    if manifest.is_custom or not all(each.cropped for each in manifest.architecture.branches if each.pooled):
+        return False
+    return _fits(manifest, SHALLOW) or (_fits(manifest, DEEP) and not shallow)
 
 
 def embed(model: Model, source: str) -> Model:
@@ -36,7 +36,7 @@ def embed(model: Model, source: str) -> Model:
     manifest, ours = model.manifest, checked_weights(model, source)
     if manifest.network == "declared":
         return model
-    metadata = replace(manifest.metadata, network=SHALLOW if _fits_shallow(manifest) else DEEP)
+    metadata = replace(manifest.metadata, network=SHALLOW if _fits(manifest, SHALLOW) else DEEP)
     guest, host = manifest.architecture, architecture(metadata, "declared")
     weights = _fresh_weights(host)
     first, bias, columns = _first_layer(guest, host, ours, weights)
@@ -51,9 +51,11 @@ def embed(model: Model, source: str) -> Model:
     return Model(declared, build_graph(host, weights))
 
 
-def _fits_shallow(manifest: Manifest) -> bool:
-    host = architecture(replace(manifest.metadata, network=SHALLOW), "declared")
-    return len(manifest.architecture.middle) <= len(host.middle)
+def _fits(manifest: Manifest, network: str) -> bool:
+    """The host's further layers hand our last one on."""
+    host = architecture(replace(manifest.metadata, network=network), "declared").middle
+    guest = manifest.architecture.middle
+    return len(guest) <= len(host) and all(guest[: i + 1][-1] <= width for i, width in enumerate(host))
 
 
 def _fresh_weights(host: Architecture) -> Weights:

@@ -11,7 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from racecar_rl.policy.architecture import WINDOW, Architecture, Branch
-from racecar_rl.sim.interface import CROP_ROWS, POOL
+from racecar_rl.settings.sensors import CROP_ROWS, POOL
 
 OUTPUT = "policy"
 _OPSET, _IR_VERSION = 17, 8
@@ -20,7 +20,7 @@ _FRONT, _POOLED = "front/", "/pooled"
 
 def build_graph(architecture: Architecture, weights: Mapping[str, np.ndarray]) -> bytes:
     """`weights` are those of network.PolicyNetwork."""
-    graph = _Builder(weights)
+    graph = GraphBuilder(weights)
     parts = [_branch(graph, branch, f"branches.{i}") for i, branch in enumerate(architecture.branches)]
     x = graph.dense(graph.add("Concat", *parts, axis=1), "middle", len(architecture.middle))
     x = graph.add("Gemm", x, "head.weight", "head.bias", transB=1)
@@ -47,7 +47,7 @@ def body_of(graph: bytes) -> bytes:
         for index in reversed([i for i, entry in enumerate(entries) if entry.name.startswith(_FRONT)]):
             del entries[index]
     for node in model.graph.node:
-        node.input[0] = node.input[0].removesuffix(_POOLED)
+        node.input[:1] = [name.removesuffix(_POOLED) for name in node.input[:1]]
     model.graph.ClearField("value_info")
     return model.SerializeToString()
 
@@ -57,20 +57,8 @@ def weights_of(graph: bytes) -> dict[str, np.ndarray]:
     return {t.name: numpy_helper.to_array(t) for t in tensors if t.name.endswith((".weight", ".bias"))}
 
 
-def _branch(graph: "_Builder", branch: Branch, path: str) -> str:
-    x, shape = branch.name, branch.shape
-    if branch.pooled:
-        graph.pooled.append(_tensor(x + _POOLED, shape))
-        shape = (CROP_ROWS + shape[0] * POOL, shape[1] * POOL, shape[2])
-        graph.scope = _FRONT
-        x = graph.add(
-            "Slice", x, *(graph.constant(np.array([n], np.int64)) for n in (CROP_ROWS, shape[0], 1))
-        )
-        x = graph.add("Transpose", x, perm=(0, 3, 1, 2))
-        x = graph.add("AveragePool", x, kernel_shape=(POOL, POOL), strides=(POOL, POOL))
-        x = graph.add("Transpose", x, perm=(0, 2, 3, 1), output=branch.name + _POOLED)
-        graph.scope = ""
-    graph.inputs.append(_tensor(branch.name, shape))
+def _branch(graph: "GraphBuilder", branch: Branch, path: str) -> str:
+    x = graph.input(branch.name, branch.shape, branch.pooled)
     if branch.cropped:
         x = graph.add("Slice", x, *(graph.constant(np.array(n, np.int64)) for n in ((0, 0), WINDOW, (1, 2))))
     # Reshaped first, because onnxruntime is a hundred times slower at arithmetic over a last axis of size 1.
@@ -92,7 +80,7 @@ def _tensor(name: str, shape: tuple[int, ...]) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])
 
 
-class _Builder:
+class GraphBuilder:
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.inputs: list[onnx.ValueInfoProto] = []
@@ -104,6 +92,22 @@ class _Builder:
         name = f"{self.scope}{operation}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operation, inputs, [output or name], name, **attributes))
         return output or name
+
+    def input(self, name: str, shape: tuple[int, ...], pooled: bool) -> str:
+        """If it is `pooled`, the graph takes whole frames, and `shape` is what they become."""
+        if not pooled:
+            self.inputs.append(_tensor(name, shape))
+            return name
+        rows = CROP_ROWS + shape[0] * POOL
+        self.inputs.append(_tensor(name, (rows, shape[1] * POOL, shape[2])))
+        self.pooled.append(_tensor(name + _POOLED, shape))
+        scope, self.scope = self.scope, _FRONT
+        x = self.add("Slice", name, *(self.constant(np.array([n], np.int64)) for n in (CROP_ROWS, rows, 1)))
+        x = self.add("Transpose", x, perm=(0, 3, 1, 2))
+        x = self.add("AveragePool", x, kernel_shape=(POOL, POOL), strides=(POOL, POOL))
+        x = self.add("Transpose", x, perm=(0, 2, 3, 1), output=name + _POOLED)
+        self.scope = scope
+        return x
 
     def constant(self, value: np.ndarray) -> str:
         self.constants.append(numpy_helper.from_array(value, f"{self.scope}constant_{len(self.constants)}"))

@@ -5,10 +5,17 @@ from typing import NamedTuple
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.gcg.policy import Gcg, checked_gcg
-from racecar_rl.policy.interface import Policy, StatePolicy
 from racecar_rl.policy.model import Model, ModelKind
 from racecar_rl.policy.runner import OnnxPolicy, checked_network
-from racecar_rl.policy.state.policies import Mpc, Reactive, checked_mpc, checked_reactive
+from racecar_rl.policy.state.policies import (
+    Mpc,
+    Reactive,
+    StateNetwork,
+    checked_mpc,
+    checked_reactive,
+    checked_state_network,
+)
+from racecar_rl.race.driving import Policy, StatePolicy
 from racecar_rl.settings.goals import goals_of
 
 
@@ -21,9 +28,9 @@ class Kind(NamedTuple):
     """What keeps it from being exported, or trained further by PPO or SAC, and what to do instead."""
 
 
-_FROM_STATE = (
-    "it drives from the car's state and a map of the track, not from a camera. "
-    "`racecar train --resume --distill --out RUN` teaches a camera policy to drive like it."
+_NO_CAMERA = "it drives from the car's state and a map of the track, not from a camera."
+_FROM_STATE = _NO_CAMERA + (
+    " `racecar train --resume --distill --out RUN` teaches a camera policy to drive like it."
 )
 _SEARCHES = (
     "it searches for each action with a recurrent model, and is not one network from a frame to an action. "
@@ -31,6 +38,7 @@ _SEARCHES = (
 )
 KINDS: dict[ModelKind, Kind] = {
     "onnx": Kind(OnnxPolicy, checked_network),
+    "onnx-state": Kind(StateNetwork, checked_state_network, _NO_CAMERA),
     "state": Kind(lambda model, _: Reactive(model), checked_reactive, _FROM_STATE),
     "mpc": Kind(lambda model, _: Mpc(model), checked_mpc, _FROM_STATE),
     "gcg": Kind(Gcg.of, checked_gcg, _SEARCHES),
@@ -48,7 +56,9 @@ def checked_policy(model: Model, source: str) -> Policy:
 def sensing_policy(model: Model, source: str) -> Policy:
     """A checked policy for a driver that has only the car's sensors."""
     if isinstance(policy := checked_policy(model, source), StatePolicy):
-        raise InputError(f"{source} cannot drive from a car's topics: {_FROM_STATE}")
+        raise InputError(
+            f"{source} cannot drive from a car's topics: {KINDS[model.manifest.kind].unlike_a_network}"
+        )
     return policy
 
 

@@ -1,18 +1,24 @@
 """A trained policy, with everything needed to drive it."""
 
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_serializer, field_validator
 
-from racecar_rl.policy.architecture import Architecture, NetworkKind, architecture
+from racecar_rl.policy.architecture import Architecture, Branch, NetworkKind, architecture
 from racecar_rl.policy.gcg.design import Design
 from racecar_rl.policy.planner import Search
+from racecar_rl.policy.state.perception import VIEW
+from racecar_rl.settings.learning import Width
 from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
 from racecar_rl.settings.world import CarName, older_car
 
-ModelKind = Literal["onnx", "state", "mpc", "gcg"]
+ModelKind = Literal["onnx", "onnx-state", "state", "mpc", "gcg"]
 """Each has an entry in kinds.KINDS."""
+
+
+STATE = "state"
+"""The input of a network that PPO or SAC trained from the car's state."""
 
 
 class StateDriving(BaseModel):
@@ -32,7 +38,9 @@ class Manifest(BaseModel):
 
     kind: ModelKind = "onnx"
     metadata: ModelMetadata
-    network: NetworkKind
+    network: NetworkKind | Literal["custom", "custom-pooled"]
+    """The layers of a custom network are known only to its graph."""
+    hidden_sizes: tuple[Width, ...] = ()
     cropped: bool = True
     checkpoint: int = Field(default=0, ge=0)
     """How many updates made it."""
@@ -51,8 +59,18 @@ class Manifest(BaseModel):
     gcg: Design | None = None
 
     @property
+    def is_custom(self) -> bool:
+        return self.network.startswith("custom")
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the graph starts by pooling the frames."""
+        return self.network not in ("declared", "custom")
+
+    @property
     def architecture(self) -> Architecture:
-        return architecture(self.metadata, self.network, self.cropped)
+        layers = architecture(self.metadata, cast(NetworkKind, self.network), self.cropped, self.hidden_sizes)
+        return replace(layers, branches=(Branch(STATE, (VIEW,)),)) if self.kind == "onnx-state" else layers
 
     @field_validator("metadata", mode="before")
     @classmethod

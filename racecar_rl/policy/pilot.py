@@ -6,10 +6,11 @@ import numpy as np
 from PIL import Image
 
 from racecar_rl.kernels import clip
-from racecar_rl.policy.interface import Policy
+from racecar_rl.race.driving import Policy
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Observation, Sensor
 from racecar_rl.sim.appearance import to_grey
 from racecar_rl.sim.car import MAX_SPEED, MAX_STEERING, MIN_SPEED
-from racecar_rl.sim.interface import SENSOR_SHAPES, STEP_HZ, Observation, Sensor
+from racecar_rl.sim.interface import STEP_HZ
 
 STALE_SECONDS = 0.3
 

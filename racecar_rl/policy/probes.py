@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from racecar_rl.policy.inputs import Inputs, input_shape
 from racecar_rl.policy.model import Model
 from racecar_rl.policy.runner import checked_network
 from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.sensors import CAMERAS, Inputs, input_shape
 
 TOLERANCE = 1e-3
 """Rounding gives about a thousandth of this, and a wrong layer far more."""
@@ -18,7 +18,7 @@ def probes(metadata: ModelMetadata) -> Inputs:
     for name in metadata.sensors:
         shape = input_shape(name, metadata)
         x = np.stack([0.25 + contrast * random.uniform(-0.25, 0.75, shape) for contrast in _CONTRASTS])
-        inputs[name] = (x if "LIDAR" in name else 255 * x).astype(np.float32)
+        inputs[name] = (255 * x if name in CAMERAS else x).astype(np.float32)
     return inputs
 
 

@@ -1,6 +1,7 @@
 """Drives with a model's ONNX graph, in onnxruntime."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,10 @@ import onnxruntime
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.graph import body_of
-from racecar_rl.policy.inputs import Inputs, input_shape, prepare, sensor_of
-from racecar_rl.policy.interface import Decision, Policy
 from racecar_rl.policy.model import Model
+from racecar_rl.race.driving import Decision, Policy
 from racecar_rl.settings.actions import DiscreteActions
-from racecar_rl.sim.interface import Observation
+from racecar_rl.settings.sensors import Inputs, Observation, input_shape, prepare, sensor_of
 
 onnxruntime.disable_telemetry_events()  # for a program that imported onnxruntime before racecar_rl
 
@@ -34,15 +34,14 @@ class OnnxPolicy(Policy):
         self.manifest, self._metadata = model.manifest, model.manifest.metadata
         self._arguments = model, shortcut
         self._discrete = isinstance(self._metadata.actions, DiscreteActions)
-        ours = model.manifest.network != "declared"
-        self._pooled = shortcut and ours
+        self._pooled = shortcut and model.manifest.pooled
         self.sensors = tuple(sensor_of(name, self._pooled) for name in self._metadata.sensors)
         graph = body_of(model.graph) if self._pooled else model.graph
-        self._session = open_session(graph, threads=1 if ours else 0)
+        self._session = open_session(graph, threads=1 if model.manifest.pooled else 0)
 
     def __reduce__(self) -> tuple:
         """A session cannot be sent to another process, but can be made again there."""
-        return OnnxPolicy, self._arguments
+        return type(self), self._arguments
 
     def prepare(self, observation: Observation) -> Inputs:
         return prepare(observation, self._metadata, self._pooled)
@@ -76,7 +75,7 @@ class OnnxPolicy(Policy):
         return np.where(random.random(cars) < epsilon, at_random, probabilities.argmax(axis=1))
 
     def _decide(self, actions: np.ndarray) -> Decision:
-        bounded = np.tanh(actions) if self._metadata.algorithm == "sac" else actions
+        bounded = np.tanh(actions) if self._metadata.squashed else actions
         return Decision(self._metadata.actions.controls(bounded), actions if self._discrete else -1)
 
 
@@ -88,14 +87,13 @@ def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
-def checked_network(model: Model, source: str) -> OnnxPolicy:
+def checked_network(model: Model, source: str, shapes: Mapping[str, tuple] | None = None) -> OnnxPolicy:
     """The policy of a model from a file, once it has answered a blank observation as its manifest says."""
     metadata = model.manifest.metadata
+    shapes = shapes or {name: input_shape(name, metadata) for name in metadata.sensors}
     try:
         policy = OnnxPolicy(model)
-        outputs = policy.outputs(
-            {name: np.zeros((2, *input_shape(name, metadata))) for name in metadata.sensors}
-        )
+        outputs = policy.outputs({name: np.zeros((2, *shape)) for name, shape in shapes.items()})
     except Exception as error:  # onnxruntime's errors share no narrower class
         raise InputError(f"{source}: its ONNX graph does not run: {error}") from error
     if outputs.shape != (2, metadata.actions.size) or not np.isfinite(outputs).all():

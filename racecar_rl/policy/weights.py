@@ -34,7 +34,7 @@ def weight_shapes(layers: Architecture) -> dict[str, tuple[int, ...]]:
 def checked_weights(model: Model, source: str) -> dict[str, np.ndarray]:
     """A graph that another tool has rewritten may still drive, but cannot be trained or frozen."""
     manifest, weights = model.manifest, weights_of(model.graph)
-    shapes = weight_shapes(manifest.architecture)
-    if {name: weight.shape for name, weight in weights.items()} != shapes:
+    shapes = {name: weight.shape for name, weight in weights.items()}
+    if manifest.is_custom or shapes != weight_shapes(manifest.architecture):
         raise InputError(f"{source}: its graph does not hold the weights of the {manifest.network} network.")
     return weights

@@ -11,8 +11,9 @@ from racecar_rl.race.referee import judge_all
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.state import Phase, join, snapshot
 from racecar_rl.race.status import Status
-from racecar_rl.sim.interface import CarSpec, Observation, Scene, Simulator
-from racecar_rl.sim.saved import Saved, copy_into, nest, part
+from racecar_rl.settings.sensors import Observation
+from racecar_rl.sim.interface import CarSpec, Scene, Simulator
+from racecar_rl.state_dict import StateDict, copy_into, nest, part
 from racecar_rl.track.course import pack
 from racecar_rl.track.track import Track
 
@@ -90,20 +91,20 @@ class RaceEnv:
             for field in ("moved", "advance", "still_steps", "reverse_steps"):
                 racers[field][new] = 0
 
-    def save(self) -> Saved:
+    def save(self) -> StateDict:
         """A copy of the episodes under way. Empty if the simulator cannot give its part."""
         if not (simulated := self.simulator.save(self._name)):
             return {}
         return {key: snapshot(array) for key, array in self._arrays().items()} | nest("simulator", simulated)
 
-    def restore(self, saved: Saved) -> bool:
+    def restore(self, saved: StateDict) -> bool:
         """Go on with saved episodes, and say whether that could be done. If not, `reset` must follow."""
         self.reset()
         return copy_into(self._arrays(), saved) and self.simulator.restore(
             self._name, part("simulator", saved)
         )
 
-    def _arrays(self) -> Saved:
+    def _arrays(self) -> StateDict:
         sensed = {
             f"{car}/{name}": x for car, seen in enumerate(self.observations) for name, x in seen.items()
         }

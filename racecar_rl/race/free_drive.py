@@ -13,7 +13,8 @@ from racecar_rl.race.placement import begin_episode
 from racecar_rl.race.pose import Pose
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.state import RACER, WORLD, snapshot
-from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene, Sensor, Shape, Simulator
+from racecar_rl.settings.sensors import Sensor
+from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene, Shape, Simulator
 from racecar_rl.track.course import pack
 from racecar_rl.track.track import Track
 

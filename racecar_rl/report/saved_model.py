@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from racecar_rl.errors import InputError
+from racecar_rl.evaluation.result_files import BestModelTest, stored_test
 from racecar_rl.store.run import Run
-from racecar_rl.workers.best_model import BestModelTest, stored_test
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from std_srvs.srv import Empty, Trigger
 
 import racecar_rl.srv as srv
+from racecar_rl.console import PEER_TIMEOUT, log, wait_for
 from racecar_rl.errors import RacecarError
 from racecar_rl.ros import names
 from racecar_rl.ros.messages import (
@@ -21,12 +22,11 @@ from racecar_rl.ros.messages import (
 )
 from racecar_rl.ros.node import CALL_TIMEOUT, RacecarNode, Remote
 from racecar_rl.sim.interface import Reading, Scene, Simulator, SimulatorPaused
-from racecar_rl.sim.saved import Saved
+from racecar_rl.state_dict import StateDict
+from racecar_rl.training.interface import Update
+from racecar_rl.training.rollout_worker import Delivery
 from racecar_rl.video.frame import Frame
-from racecar_rl.workers.channel import PEER_TIMEOUT, Delivery, ExperienceChannel, Update
-from racecar_rl.workers.console import log
-from racecar_rl.workers.recorder import Clip, Recording
-from racecar_rl.workers.waiting import wait_for
+from racecar_rl.video.recorder import Clip, Recording
 
 FRAMES_PER_CALL = 50
 
@@ -71,7 +71,7 @@ class RosSimulator(Simulator):
         self._unpause.call()
 
 
-class RosTrainer(ExperienceChannel):
+class RosTrainer:
     """Worker 0 shares the trainer's namespace. Each further one is a level below, with its own simulator."""
 
     def __init__(self, node: RacecarNode, worker: int) -> None:
@@ -83,7 +83,8 @@ class RosTrainer(ExperienceChannel):
     def run_location(self) -> str:
         return self._get_run.call().message
 
-    def join(self) -> tuple[Update, Saved]:
+    def join(self) -> tuple[Update, StateDict]:
+        """The newest checkpoint, and the state of this worker's last delivery, if it has made one."""
         response = self._experience.call(srv.Experience.Request(worker=self._worker))
         return update_of(response), arrays_of(response.state)
 

@@ -12,6 +12,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Float64
 
+from racecar_rl.console import log
 from racecar_rl.errors import InputError
 from racecar_rl.policy.pilot import Pilot
 from racecar_rl.race.joints import HINGES, WHEELS, joint_targets
@@ -19,7 +20,6 @@ from racecar_rl.ros import names
 from racecar_rl.ros.node import RacecarNode
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.sim.lidar import MIN_RANGE, RAYS
-from racecar_rl.workers.console import log
 
 
 class Actuators:
@@ -40,7 +40,7 @@ class Actuators:
             publisher.wait_for_all_acked(Duration(seconds=0.1))
 
 
-class Driver:
+class TopicDriver:
     """Keeps the simulator's time once it has heard any, and the wall clock's until then."""
 
     def __init__(self, node: RacecarNode, car: str, pilot: Pilot) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
+from racecar_rl.algorithms.registry import traits_of
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.buckets import storage_flags
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
-from racecar_rl.settings.families import MODEL_FREE, family_of
 from racecar_rl.settings.option import Options
 from racecar_rl.settings.resolve import (
     resolve_evaluation,
@@ -21,6 +21,8 @@ from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import is_pair, item_type
 from racecar_rl.settings.world import WorldOptions
 from racecar_rl.sim.choose import check_simulator
+
+ONLY_WITHOUT_ROS = "device cuda is for `racecar train`, where driving and learning share a process."
 
 
 @dataclass(frozen=True)
@@ -86,15 +88,15 @@ def _training(given: dict[str, str]) -> list[NodePlan]:
         raise InputError("ray is for `racecar train`. Here the workers are ROS 2 nodes.")
     storage = storage_flags(asked)
     if asked.resume or asked.parent or asked.storage == "s3":
-        from racecar_rl.workers.plan import settings_in_force  # slow to import
+        from racecar_rl.training.plan import settings_in_force  # slow to import
 
         settings = settings_in_force(given)
     else:
         settings = resolve_training(given).settings
     if settings.device == "cuda":
-        raise InputError("device cuda is for `racecar train`, where driving and learning share a process.")
+        raise InputError(ONLY_WITHOUT_ROS)
     simulator = _simulator(settings)
-    if family_of(settings.algorithm) is not MODEL_FREE:
+    if not traits_of(settings.algorithm).model_free:
         return [simulator, NodePlan("training_worker", given, leads=True), NodePlan("mp4_recorder", storage)]
     further = [
         replace(node, namespace=f"worker_{k}")
@@ -120,7 +122,7 @@ def _evaluation(given: dict[str, str]) -> list[NodePlan]:
 
 
 def _simulation(given: dict[str, str]) -> list[NodePlan]:
-    from racecar_rl.workers.practice import plan_practice  # slow to import, and only this file needs it
+    from racecar_rl.evaluation.practice import plan_practice  # slow to import, and only this file needs it
 
     practice = plan_practice(resolve_simulation(given))  # or both nodes would refuse the same bad model
     simulator = NodePlan("simulator", given | {"free_running": "true"}, leads=True)

@@ -7,10 +7,10 @@ import subprocess
 import time
 from collections.abc import Sequence
 
+from racecar_rl.console import log
 from racecar_rl.errors import RacecarError
 from racecar_rl.ros.environment import describe_discovery, executable, node_environment
 from racecar_rl.ros.graph import NodePlan
-from racecar_rl.workers.console import log
 
 STOP_TIMEOUT = 10.0
 

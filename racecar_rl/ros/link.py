@@ -13,6 +13,8 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Image
 from tf2_msgs.msg import TFMessage
 
+from racecar_rl.algorithms.gcg.cars import CarFault
+from racecar_rl.algorithms.gcg.pose_labeller import Sensed
 from racecar_rl.errors import InputError
 from racecar_rl.policy.gcg.policy import frames_of
 from racecar_rl.policy.pilot import grey_frames
@@ -21,9 +23,8 @@ from racecar_rl.ros import names
 from racecar_rl.ros.driver import Actuators, rgb_of, seconds_of, subscribe
 from racecar_rl.ros.free_running.geometry import MAP, pose_of
 from racecar_rl.ros.node import RacecarNode
-from racecar_rl.sim.interface import STEP_HZ, Sensor
-from racecar_rl.workers.gcg.cars import Fault
-from racecar_rl.workers.gcg.witness import Sensed
+from racecar_rl.settings.sensors import Sensor
+from racecar_rl.sim.interface import STEP_HZ
 
 SILENT_SECONDS = 0.5
 """By the wall clock, since a simulator's own stops with it."""
@@ -50,12 +51,12 @@ class Senses:
         while topic := self._awaited():
             if time.monotonic() > deadline:
                 self._image = self._odometry = None
-                raise Fault(f"nothing new on /{topic}")
+                raise CarFault(f"nothing new on /{topic}")
             self._node.spin_once(0.02)
         odometry, self._answered = self._odometry, seconds_of(self._image.header.stamp)
         origin, pose = self._origin(), pose_of(odometry.pose.pose)
         if not (origin and pose and math.isfinite(speed := odometry.twist.twist.linear.x)):
-            raise Fault(f"/{self._topics[1]} is not finite")
+            raise CarFault(f"/{self._topics[1]} is not finite")
         try:
             frame = frames_of({Sensor.CAMERA: grey_frames([rgb_of(self._image)])[None]})[0]
         except ValueError as error:
@@ -95,7 +96,7 @@ class TopicLink(Senses):
     def sense(self) -> Sensed:
         sensed = super().sense()
         if self._tripped:
-            raise Fault(f"it had no command for {SILENT_SECONDS} s")
+            raise CarFault(f"it had no command for {SILENT_SECONDS} s")
         return sensed
 
     def command(self, steering: float, speed: float) -> None:

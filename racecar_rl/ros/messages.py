@@ -3,26 +3,29 @@
 import array
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 import racecar_rl.msg as msg
 import racecar_rl.srv as srv
 from racecar_rl.errors import RacecarError
-from racecar_rl.learn.segment import Segment
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.settings.evaluation import MAX_RACERS
 from racecar_rl.settings.objects import MAX_OBJECTS
+from racecar_rl.settings.sensors import Sensor
+from racecar_rl.settings.values import parse_value
 from racecar_rl.settings.world import CarName, older_car
 from racecar_rl.sim.appearance import CAR_RGB
-from racecar_rl.sim.interface import CAR_STATE, POSE, CarSpec, Reading, Scene, Sensor, Shape
-from racecar_rl.sim.saved import Saved
+from racecar_rl.sim.interface import CAR_STATE, POSE, CarSpec, Reading, Scene, Shape
+from racecar_rl.state_dict import StateDict
 from racecar_rl.track.load import checked_track
 from racecar_rl.track.track import Track
+from racecar_rl.training.interface import Update
+from racecar_rl.training.rollout import Rollout
+from racecar_rl.training.rollout_worker import Delivery
 from racecar_rl.video.frame import CAR_ON_FILM, Film, Frame
-from racecar_rl.workers.channel import Delivery, Update
-from racecar_rl.workers.recorder import Clip
+from racecar_rl.video.recorder import Clip
 
 
 def floats(records: np.ndarray) -> array.array:
@@ -60,9 +63,7 @@ def _colour(name: str) -> str:
 
 
 def _model(car: Any) -> str:
-    if car.model and car.model not in get_args(CarName):
-        raise RacecarError(f"{car.model!r} is not one of the cars {', '.join(get_args(CarName))}.")
-    return car.model or older_car(car.version)
+    return parse_value(car.model or older_car(car.version), CarName, "A car's model")
 
 
 def reset_request(name: str, scene: Scene) -> Any:
@@ -117,8 +118,8 @@ def reading_of(response: Any, shape: tuple[int, ...]) -> Reading:
 def experience_request(delivery: Delivery) -> Any:
     return srv.Experience.Request(
         worker=delivery.worker,
-        checkpoint=delivery.segment.checkpoint,
-        arrays=array_messages(delivery.segment.to_arrays()),
+        checkpoint=delivery.rollout.checkpoint,
+        arrays=array_messages(delivery.rollout.to_arrays()),
         activities=list(delivery.seconds),
         seconds=list(delivery.seconds.values()),
         state=array_messages(delivery.state),
@@ -126,12 +127,12 @@ def experience_request(delivery: Delivery) -> Any:
 
 
 def delivery_of(request: Any) -> Delivery:
-    segment = Segment.from_arrays(request.checkpoint, arrays_of(request.arrays))
+    rollout = Rollout.from_arrays(request.checkpoint, arrays_of(request.arrays))
     seconds = dict(zip(request.activities, request.seconds, strict=True))
-    return Delivery(request.worker, segment, seconds, arrays_of(request.state))
+    return Delivery(request.worker, rollout, seconds, arrays_of(request.state))
 
 
-def experience_response(update: Update, state: Saved) -> Any:
+def experience_response(update: Update, state: StateDict) -> Any:
     """Records stay behind. They are a simulator's state, which the one behind the services cannot restore."""
     return srv.Experience.Response(
         manifest=update.model.manifest.model_dump_json(),

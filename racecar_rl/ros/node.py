@@ -13,13 +13,12 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from racecar_rl.console import interrupted, run_and_exit, wait_for
 from racecar_rl.errors import RacecarError
 from racecar_rl.ros.environment import LAUNCHER_PID, limit_discovery
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.option import Options
 from racecar_rl.track.load import worlds_folder
-from racecar_rl.workers.console import interrupted, run_and_exit
-from racecar_rl.workers.waiting import wait_for
 
 START_TIMEOUT = 300.0
 """Seconds for another node to appear. On a first run it has kernels to compile."""

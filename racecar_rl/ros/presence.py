@@ -2,16 +2,23 @@
 
 import json
 from dataclasses import asdict
+from enum import StrEnum
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 from std_srvs.srv import Empty
 
+from racecar_rl.evaluation.results import RaceResult, TrainingResult
 from racecar_rl.ros import names
 from racecar_rl.ros.node import RacecarNode
 from racecar_rl.settings.values import parse_value
-from racecar_rl.workers.phase import Phase
-from racecar_rl.workers.results import RaceResult, TrainingResult
+
+
+class WorkerPhase(StrEnum):
+    WAITING = "Waiting"
+    TRAINING = "Training"
+    EVALUATING = "Evaluating"
+    IDLE = "Idle"
 
 
 class Presence:
@@ -25,7 +32,7 @@ class Presence:
         """The service's existence is the signal."""
         self._node.create_service(Empty, names.READY, lambda request, response: response)
 
-    def announce(self, phase: Phase) -> None:
+    def announce(self, phase: WorkerPhase) -> None:
         self._phases.publish(String(data=phase.value))
 
     def report(self, result: TrainingResult | RaceResult, words: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from racecar_rl.errors import InputError, did_you_mean
-from racecar_rl.settings.values import parse_value
+from racecar_rl.settings.values import parse_value, spell
 
 MAX_UNKNOWN_NAMED = 20
 
@@ -86,3 +86,21 @@ def have_no_effect(keys: list[str]) -> str:
 
 def _is_blank(value: Any) -> bool:
     return value is None or value in ([], [""]) or (isinstance(value, str) and not value.strip())
+
+
+class Citations:
+    """Each option with its value, under the name by which the user knows it."""
+
+    def __init__(self, settings: Any, origins: Mapping[str, str]) -> None:
+        self._settings, self._origins = settings, origins
+
+    def __getitem__(self, field: str) -> str:
+        origin, value = self._origins[field], spell(getattr(self._settings, field))
+        whose = "the parent's " if origin == PARENT else ""
+        return f"{origin} ({value})" if ": " in origin else f"{whose}--{field.replace('_', '-')} ({value})"
+
+    def refuse(self, chosen: str, *conflicts: tuple[str, object, str]) -> None:
+        """Each conflict is an option, whether it is one, and why it cannot go with what was `chosen`."""
+        for field, is_given, reason in conflicts:
+            if is_given:
+                raise InputError(f"{self[field]} cannot be used with {chosen}: {reason}.")

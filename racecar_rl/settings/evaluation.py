@@ -9,7 +9,7 @@ from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.tracks import SeededTracks
 from racecar_rl.settings.training import MAX_SEED, CheckpointChoice
-from racecar_rl.settings.world import CarName, WorldOptions
+from racecar_rl.settings.world import CarOrFile, WorldOptions
 
 MAX_RACERS = 10
 
@@ -34,6 +34,9 @@ class EvaluationJob(SeededTracks):
         env="DR_WORLD_NAME",
     )
     params: Path | None = option(None, "A run.env or evaluation_params.yaml.")
+    model_metadata: Path | None = option(
+        None, "The sensors and actions of an ONNX file that `racecar export` did not write."
+    )
     checkpoint: CheckpointChoice = option(
         "best",
         "Which checkpoint of each run: best, last or a number.",
@@ -60,9 +63,9 @@ class EvaluationJob(SeededTracks):
         env="DR_EVAL_REVERSE_DIRECTION",
         fallback=False,
     )
-    car: CarName | None = option(
+    car: CarOrFile | None = option(
         None,
-        "The car that every model drives. By default, the one that most of them trained in.",
+        "The car that every model drives, or a car.yaml. By default, the one that most of them trained in.",
         yaml="CAR_MODEL",
     )
     seed: int = option(

@@ -3,19 +3,19 @@
 from pathlib import Path
 from typing import Any
 
+from racecar_rl.algorithms.registry import ALGORITHMS, AlgorithmOptions
 from racecar_rl.errors import InputError
 from racecar_rl.settings.actions import DiscreteActions
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import FALLBACK, FLAG, Document, Given, Layer
 from racecar_rl.settings.formats import parse_json
-from racecar_rl.settings.learning import SAC_DEFAULTS, LearningOptions
 from racecar_rl.settings.metadata import ModelMetadata
 from racecar_rl.settings.text import read_text
 
 NO_LIMIT = 100_000
 """DeepRacer's way of saying that no number of episodes, and no score, ends a run."""
 
-_OPTIONS = {key: option for option in describe(LearningOptions) if (key := option.aliases.hyperparameter)}
+_OPTIONS = {key: option for option in describe(AlgorithmOptions) if (key := option.aliases.hyperparameter)}
 _NEVER_USED = {"stack_size": 1, "term_cond_avg_score": float(NO_LIMIT)}
 _OF_THE_OTHER = {"ppo": {"sac_alpha"}, "sac": {"beta_entropy", "num_epochs"}}
 _E_GREEDY = {"e_greedy_value", "epsilon_steps"}
@@ -44,7 +44,7 @@ def read_hyperparameters(path: Path, metadata: ModelMetadata, flags: Layer, note
     return layer
 
 
-def hyperparameters_json(settings: LearningOptions) -> dict[str, Any]:
+def hyperparameters_json(settings: AlgorithmOptions) -> dict[str, Any]:
     """The values in force, as DeepRacer writes them to ip/hyperparameters.json."""
     values = {key: getattr(settings, option.field) for key, option in _OPTIONS.items()} | _NEVER_USED
     values["num_episodes_between_training"] = settings.episodes_per_trace
@@ -72,7 +72,7 @@ def _idle_keys(file: Document, metadata: ModelMetadata, flags: Layer) -> set[str
 
 
 def _slowness(path: Path, layer: Layer, algorithm: str) -> list[str]:
-    ours = LearningOptions().model_dump() | (SAC_DEFAULTS if algorithm == "sac" else {})
+    ours = AlgorithmOptions().model_dump() | dict(ALGORITHMS[algorithm].defaults({}))
     theirs = ours | {field: given.value for field, given in layer.items() if given.origin != FLAG}
     causes = []
     if quota := theirs["episodes_per_iteration"]:

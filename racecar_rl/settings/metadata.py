@@ -12,21 +12,25 @@ from racecar_rl.errors import InputError
 from racecar_rl.settings.actions import ActionSpace, ContinuousActions, DiscreteActions
 from racecar_rl.settings.document import Document
 from racecar_rl.settings.formats import parse_json
+from racecar_rl.settings.sensors import (
+    CAMERAS,
+    INPUTS,
+    LIDAR_RANGE,
+    LIDAR_RAYS,
+    LidarConfig,
+    Sensor,
+    sensor_of,
+)
 from racecar_rl.settings.text import read_text
-from racecar_rl.settings.values import choices
 from racecar_rl.settings.world import TODAYS_CAR, CarName, car_for
 
 MAX_ACTIONS = 1000
-LIDAR_RAYS = 64
-LIDAR_RANGE = (0.15, 12.0)
 LOWEST_COMMAND, HIGHEST_COMMAND = (-30.0, 0.1), (30.0, 4.0)
 """The steering and speed that the car clamps every action to, as DeepRacer's does."""
 TRAINED_ACTIONS = "trained_action_space"
 """In our archives for the car, whose `action_space` makes up for the car's throttle."""
 _REACH = "the car steers at most 30 degrees and drives at 0.1 to 4 m/s"
 
-Camera = Literal["FRONT_FACING_CAMERA", "STEREO_CAMERAS", "LEFT_CAMERA", "observation"]
-Lidar = Literal["LIDAR", "SECTOR_LIDAR", "DISCRETIZED_SECTOR_LIDAR"]
 Network = Literal[
     "DEEP_CONVOLUTIONAL_NETWORK_SHALLOW", "DEEP_CONVOLUTIONAL_NETWORK", "DEEP_CONVOLUTIONAL_NETWORK_DEEP"
 ]
@@ -40,24 +44,25 @@ _Version = Annotated[float, Field(ge=1, lt=7)]
 
 
 @dataclass(frozen=True)
-class LidarConfig:
-    """How DISCRETIZED_SECTOR_LIDAR divides what it sees."""
-
-    sectors: int = 8
-    values_per_sector: int = 8
-    clipping_distance: float = 2.0
-
-
-@dataclass(frozen=True)
 class ModelMetadata:
     actions: ActionSpace
     sensors: tuple[str, ...] = ("FRONT_FACING_CAMERA",)
     network: str = "DEEP_CONVOLUTIONAL_NETWORK_SHALLOW"
     algorithm: Literal["ppo", "sac"] = "ppo"
     version: int = 5
-    lidar: LidarConfig = LidarConfig()
+    lidar: LidarConfig = field(default=LidarConfig())
     car: CarName = field(default=TODAYS_CAR, compare=False)
     """The car that it drives. DeepRacer's file has no key for it, and gives it by the version."""
+
+    @property
+    def squashed(self) -> bool:
+        """Whether the network's outputs pass through a tanh on their way to the car."""
+        return self.algorithm == "sac"
+
+    @property
+    def has_one_camera(self) -> bool:
+        """And no other sensor."""
+        return [*map(sensor_of, self.sensors)] == [Sensor.CAMERA]
 
     def to_json(self) -> dict[str, Any]:
         """A complete model_metadata.json."""
@@ -161,11 +166,11 @@ def _object(data: Any, source: str) -> Document:
 
 
 def _sensors(file: Document) -> tuple[str, ...]:
-    sensors = file.require("sensor", tuple[Literal[Camera, Lidar], ...])
-    if sum(sensor in choices(Camera) for sensor in sensors) != 1 or len(sensors) > 2:
+    sensors = file.require("sensor", tuple[Literal[tuple(INPUTS)], ...])  # type: ignore[misc]
+    if sum(sensor in CAMERAS for sensor in sensors) != 1 or len(sensors) > 2:
         raise InputError(
-            f"{file.source}: sensor must list exactly one of {', '.join(choices(Camera))}, "
-            f"and at most one of {', '.join(choices(Lidar))}."
+            f"{file.source}: sensor must list exactly one of {', '.join(CAMERAS)}, "
+            f"and at most one of {', '.join(name for name in INPUTS if name not in CAMERAS)}."
         )
     return sensors
 

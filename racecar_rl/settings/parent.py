@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from racecar_rl.algorithms.registry import OPTIONAL, PER_JOB, declaration_of, traits_of
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import PARENT, SAME_RUN, Given, Layer, values_of
-from racecar_rl.settings.families import OPTIONAL, family_of
 from racecar_rl.settings.metadata import ModelMetadata, read_metadata
 from racecar_rl.settings.params import drop_other_objects, own_record, read_params
 from racecar_rl.settings.paths import params_in, with_absolute_paths
@@ -17,14 +17,10 @@ from racecar_rl.settings.training import TeamOptions, TrainingSettings
 
 LIMITS = {"seconds", "steps", "max_episodes"}
 HOW_IT_STARTED = {"out", "resume", "overwrite", "params", "model_metadata", *StorageOptions.model_fields}
-_LINEAGE = {"name", "parent", "parent_checkpoint", "parent_part"}
-_LINEAGE |= {"car"}  # it comes with the metadata, which an export has too
-_MACHINE = {"device", "reward_processes", "model_workers", "policy_workers", "pace", "push"}
-_MACHINE |= set(TeamOptions.model_fields)
-_RECORDING = {"trace", "video", "final_video", "profile", "snapshots", "snapshot_gap"}
-_RECORDING |= {"save_rollouts", "save_frames", "save_infos"}
-_GCG_DATA = {"collect", "rollouts", "rollout_steps", "drive_after", "max_updates"}
-NOT_INHERITED = frozenset(HOW_IT_STARTED | LIMITS | _LINEAGE | _MACHINE | _RECORDING | _GCG_DATA)
+_LINEAGE = {"name", "parent", "parent_checkpoint", "car"}  # the car comes with the model's metadata
+_MACHINE = {"device", "reward_processes", *TeamOptions.model_fields}
+_RECORDING = {"trace", "video", "final_video", "profile"}
+NOT_INHERITED = frozenset(HOW_IT_STARTED | LIMITS | _LINEAGE | _MACHINE | _RECORDING | PER_JOB)
 """These belong to one job on one machine, and not to the model that it made."""
 
 _SIZES = {"cars", "segment_steps", "batch_size"}
@@ -47,13 +43,15 @@ class Parent(NamedTuple):
         ours = values_of(layer | named)
         old, new = _defaults(theirs), _defaults(ours)
         dropped = {field for field in layer if theirs[field] == old[field] != new[field]}
-        if family_of(ours["algorithm"]) is not family_of(theirs["algorithm"]):
+        if traits_of(ours["algorithm"]).training != traits_of(theirs["algorithm"]).training:
             dropped |= OPTIONAL - {"network"}
+        if ours["algorithm"] != theirs["algorithm"]:
+            dropped.add("algorithm_options")
         if ours.get("device", "cpu") != theirs.get("device", "cpu"):
             dropped |= _SIZES
         if "hyperparameters" in named and named["hyperparameters"].value is None:
             dropped |= _HYPERPARAMETERS
-        if named.keys() & {"cars", "segment_steps"} and ours["algorithm"] in ("ppo", "sac"):
+        if named.keys() & {"cars", "segment_steps"} and traits_of(ours["algorithm"]).model_free:
             dropped.add("episodes_per_iteration")  # a quota would cancel them
         if theirs.get("obstacle_positions") and named.keys() & {"obstacles", "random_obstacles"}:
             dropped |= {"obstacle_positions", "random_obstacles"}
@@ -88,4 +86,4 @@ def repeated_run(params: Path) -> Parent | None:
 
 def _defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     declared = {name: field.default for name, field in TrainingSettings.model_fields.items()}
-    return declared | dict(family_of(values["algorithm"]).defaults(values))
+    return declared | dict(declaration_of(values["algorithm"]).defaults(values))

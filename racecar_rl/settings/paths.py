@@ -9,6 +9,7 @@ from typing import Any
 
 from racecar_rl.settings.document import Given, Layer
 from racecar_rl.settings.text import is_file
+from racecar_rl.settings.world import read_car
 
 _MODEL_MARKS = (
     "model/*.ckpt*",
@@ -93,6 +94,7 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "reward": _reward,
     "parent": _model,
     "models": _model,
+    "car": lambda text: read_car(absolute(text)) if text.lower().endswith((".yaml", ".yml")) else text,
     "out": _out,
     "cues": absolute,
     "rollouts": _out,

@@ -4,22 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+from racecar_rl.algorithms.registry import OF_DEEPRACER, OPTIONAL, declaration_of, metadata_for, suits
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.buckets import with_addresses
-from racecar_rl.settings.conflicts import Citations, check_evaluation, check_training
+from racecar_rl.settings.conflicts import check_evaluation, check_training
 from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import (
     DEFAULT,
     FALLBACK,
     FLAG,
     UNNAMED,
+    Citations,
     Given,
     Layer,
     have_no_effect,
     values_of,
 )
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
-from racecar_rl.settings.families import MODEL_FREE, OPTIONAL, family_of, metadata_for, suits
 from racecar_rl.settings.hyperparameters import read_hyperparameters
 from racecar_rl.settings.metadata import (
     DEFAULT_METADATA,
@@ -75,13 +76,13 @@ def resolve_training(flags: Mapping[str, object], parent: Parent | None = None) 
     if read and not (parent and read == parent.metadata):
         require_distinct_actions(read, str(path))
     algorithm = _value(theirs, "algorithm") or "ppo"
-    if read and family_of(algorithm) is MODEL_FREE:  # the file cannot name any other family
+    if read and algorithm in OF_DEEPRACER:
         named.setdefault("algorithm", Given(read.algorithm, f"{path.name}: training_algorithm"))
     algorithm = _value(named, "algorithm") or algorithm
     if parent and "model_metadata" not in named and suits(algorithm, parent.metadata):
         read = parent.metadata
-    family, metadata = family_of(algorithm), metadata_for(algorithm, read, path)
-    if family is MODEL_FREE and (path := _value(theirs | named, "hyperparameters")):
+    declaration, metadata = declaration_of(algorithm), metadata_for(algorithm, read, path)
+    if declaration.model_free and (path := _value(theirs | named, "hyperparameters")):
         named = read_hyperparameters(path, metadata, flagged, notes) | named
 
     # DeepRacer's defaults for the keys that a file lacks are defaults too, so the parent lies above them.
@@ -93,12 +94,12 @@ def resolve_training(flags: Mapping[str, object], parent: Parent | None = None) 
         else:
             given["car"] = Given(car_for(metadata.version), DEFAULT)
     metadata = replace(metadata, car=given["car"].value)
-    defaults = family.defaults(values_of(given) | {"algorithm": algorithm})
+    defaults = declaration.defaults(values_of(given) | {"algorithm": algorithm})
     given = {field: Given(value, DEFAULT) for field, value in defaults.items()} | given
     resolved = _resolved(TrainingSettings, given, metadata, notes)
     cite = Citations(resolved.settings, resolved.origins)
     check_training(resolved.settings, cite)
-    family.check(resolved.settings, metadata, cite)
+    declaration.check(resolved.settings, metadata, cite)
     return replace(resolved, notes=(*notes, *idle_notes(resolved.settings, resolved.origins)))
 
 
@@ -158,7 +159,7 @@ def _with_objects(given: Layer) -> Layer:
 
 def idle_notes(settings: TrainingSettings, origins: Mapping[str, str]) -> list[str]:
     """A sentence that names the options that were given, and mean nothing to the algorithm."""
-    idle = OPTIONAL - family_of(settings.algorithm).uses(settings)
+    idle = OPTIONAL - declaration_of(settings.algorithm).uses(settings)
     flags = [
         option.flag
         for option in describe(TrainingSettings)

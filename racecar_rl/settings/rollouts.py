@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from racecar_rl.settings.option import Options, option
-from racecar_rl.settings.simulation import CarName, ModelChoice
+from racecar_rl.settings.simulation import ModelChoice, TopicName
 from racecar_rl.settings.storage import S3Options
 from racecar_rl.settings.tracks import SeededTracks
 from racecar_rl.settings.training import DEFAULT_TRACK, MAX_SEED
@@ -47,7 +47,7 @@ class DrivingSettings(S3Options):
 class CarChoice(Options):
     """The car."""
 
-    car: CarName = option("racecar", "The car, as in its topics' names.")
+    car: TopicName = option("racecar", "The car, as in its topics' names.")
 
 
 class GcgDriverSettings(CarChoice, DrivingSettings):

@@ -13,7 +13,7 @@ from racecar_rl.settings.tracks import SeededTracks
 from racecar_rl.settings.training import DEFAULT_TRACK, MAX_SEED, CheckpointChoice
 from racecar_rl.settings.world import WorldOptions
 
-CarName = Annotated[str, Field(pattern=r"^[A-Za-z](_?[A-Za-z0-9])*$", max_length=100)]
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z](_?[A-Za-z0-9])*$", max_length=100)]
 
 
 class ModelChoice(GoalOptions, S3Options):
@@ -58,6 +58,6 @@ class SimulationSettings(ObjectOptions, ModelChoice, WorldOptions, SimulationJob
 class DriverSettings(ModelChoice):
     """The policy_driver node."""
 
-    car: tuple[CarName, ...] = option(
+    car: tuple[TopicName, ...] = option(
         ("racecar",), "The car to drive, or several.", min_length=1, max_length=MAX_RACERS
     )

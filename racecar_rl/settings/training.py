@@ -6,15 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from racecar_rl.settings.gcg import GcgOptions
-from racecar_rl.settings.learning import MAX_CARS, LearningOptions
-from racecar_rl.settings.model_based import ModelBasedOptions
+from racecar_rl.algorithms.registry import AlgorithmOptions
+from racecar_rl.settings.learning import MAX_CARS
 from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.option import Options, option
-from racecar_rl.settings.planning import PlanningOptions
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.tracks import MAX_TRACKS, SeededTracks
-from racecar_rl.settings.world import CarName, WorldOptions, older_car
+from racecar_rl.settings.world import CarName, CarOrFile, WorldOptions, older_car
 
 DEFAULT_TRACK = "harbour"
 MAX_SEED = 2**32 - 1
@@ -49,7 +47,7 @@ class TrainingFiles(SeededTracks):
     params: Path | None = option(None, "A run.env or training_params.yaml, or a folder that holds one.")
 
 
-class TrainingJob(Options):
+class JobOptions(Options):
     """The job."""
 
     seconds: float | None = option(
@@ -98,9 +96,9 @@ class TrainingJob(Options):
 class CarOptions(Options):
     """The car."""
 
-    car: CarName | None = option(
+    car: CarOrFile | None = option(
         None,
-        "The car to train. By default the parent's, or else DeepRacer's for the metadata's version.",
+        "The car to train, or a car.yaml. By default the parent's, or else that of the metadata's version.",
     )
     transfer: bool | None = option(
         None,
@@ -207,13 +205,10 @@ class TrainingSettings(
     RewardOptions,
     TeamOptions,
     StartOptions,
-    GcgOptions,
-    PlanningOptions,
-    ModelBasedOptions,
-    LearningOptions,
+    AlgorithmOptions,
     CarOptions,
     WorldOptions,
-    TrainingJob,
+    JobOptions,
     TrainingFiles,
 ):
     """Everything that a training job was asked for."""

@@ -3,21 +3,15 @@
 import numpy as np
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.camera import Camera
 from racecar_rl.sim.checks import check_scene, check_step
 from racecar_rl.sim.conditions import NOMINAL, variation_of
-from racecar_rl.sim.interface import (
-    CAR_STATE,
-    Reading,
-    Scene,
-    Sensor,
-    Simulator,
-    SimulatorPaused,
-)
+from racecar_rl.sim.interface import CAR_STATE, Reading, Scene, Simulator, SimulatorPaused
 from racecar_rl.sim.lidar import Lidar
 from racecar_rl.sim.motion import motion_of, move_all
-from racecar_rl.sim.saved import Saved, copy_into
 from racecar_rl.sim.scenery import pack_scenery
+from racecar_rl.state_dict import StateDict, copy_into
 
 
 class BuiltinSimulator(Simulator):
@@ -40,10 +34,10 @@ class BuiltinSimulator(Simulator):
             raise RacecarError(f"The simulator has no scene named {name!r}.")
         return self._scenes[name].step(commands, objects)
 
-    def save(self, name: str) -> Saved:
+    def save(self, name: str) -> StateDict:
         return {key: array.copy() for key, array in self._scenes[name].arrays().items()}
 
-    def restore(self, name: str, saved: Saved) -> bool:
+    def restore(self, name: str, saved: StateDict) -> bool:
         return copy_into(self._scenes[name].arrays(), saved)
 
     def pause(self) -> None:
@@ -67,13 +61,13 @@ class _Worlds:
             for index, car in enumerate(scene.cars)
         ]
 
-    def arrays(self) -> Saved:
+    def arrays(self) -> StateDict:
         """All that a step reads and changes."""
         lidars = (
             sensor for sensors in self._sensors for sensor in sensors.values() if isinstance(sensor, Lidar)
         )
         arrays = {"cars": self._motion.cars, "tracks": self._motion.tracks}
-        if self._scene.varied or self._motion.models["traction"].any():
+        if self._scene.varied or self._motion.models["delay"].any():
             arrays |= {"obeyed": self._motion.obeyed, "conditions": self._motion.conditions}
         return arrays | {f"lidar_{k}": x.scanners for k, x in enumerate(lidars)}
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from racecar_rl.kernels import Record, device, kernel, unsigned
 from racecar_rl.parallel.threads import share_out, threads_for
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
 from racecar_rl.sim.blocks import draw_blocks
 from racecar_rl.sim.developing import pool_row, spoil
 from racecar_rl.sim.drawing import draw_field
-from racecar_rl.sim.interface import SENSOR_SHAPES, Mode, Scene, Sensor
+from racecar_rl.sim.interface import Mode, Scene
 from racecar_rl.sim.lens import eye_of
 from racecar_rl.sim.motion import Motion
 from racecar_rl.sim.optics import Optics, is_ray_cast, optics_of, palette_number

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from racecar_rl.kernels import Record, clip, device, gaussian, record, uniform
-from racecar_rl.settings.world import TODAYS_CAR
+from racecar_rl.settings.world import TODAYS_CAR, constants_of
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.track.load import worlds_folder
 
@@ -101,6 +101,10 @@ def car_model(name: str) -> np.ndarray:
     """The MODEL record of one of `CarName`."""
     if name == TODAYS_CAR:
         return model_of(_fitted())
+    if name not in _OLDER:
+        own = constants_of(name).model_dump()
+        own["camera_pitch"] = math.radians(own.pop("camera_pitch_deg"))
+        return model_of({"gain": 1.0, "pivot": _fitted()["pivot"]} | own)
     camera = _FIRST_CAMERA if name in ("deepracer-v1", "deepracer-v2") else _CAMERA
     return model_of(dict(zip(BICYCLE, _OLDER[name], strict=True)) | camera)
 

@@ -4,15 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from racecar_rl.errors import RacecarError
 from racecar_rl.kernels import record
+from racecar_rl.settings.sensors import Observation, Sensor
 from racecar_rl.settings.world import TODAYS_CAR
-from racecar_rl.sim.saved import Saved
+from racecar_rl.state_dict import StateDict
 from racecar_rl.track.track import Track
 
 STEP_HZ = 15
@@ -38,42 +39,6 @@ COMMAND = record(mode="f8", steering="f8", speed="f8", track="f8", x="f8", y="f8
 CAR_STATE = record(x="f8", y="f8", yaw="f8", speed="f8", steering="f8", yaw_rate="f8", slide="f8")
 """`speed` is the origin's velocity straight ahead, and `slide` its velocity to the left."""
 POSE = record(x="f8", y="f8", yaw="f8")
-
-
-class Sensor(StrEnum):
-    CAMERA = "camera"
-    STEREO = "stereo"
-    POOLED_CAMERA = "pooled_camera"
-    POOLED_STEREO = "pooled_stereo"
-    COLOUR = "colour"
-    COLOUR_STEREO = "colour_stereo"
-    LIDAR = "lidar"
-
-    @property
-    def is_stereo(self) -> bool:
-        return self in (Sensor.STEREO, Sensor.POOLED_STEREO, Sensor.COLOUR_STEREO)
-
-    @property
-    def is_pooled(self) -> bool:
-        return self in (Sensor.POOLED_CAMERA, Sensor.POOLED_STEREO)
-
-
-CROP_ROWS, POOL = 32, 4
-"""A pooled image is the frame without its top rows, averaged over square blocks."""
-
-SENSOR_SHAPES = {
-    Sensor.CAMERA: (120, 160, 1),
-    Sensor.STEREO: (120, 160, 2),
-    Sensor.POOLED_CAMERA: (22, 40, 1),
-    Sensor.POOLED_STEREO: (22, 40, 2),
-    Sensor.COLOUR: (480, 640, 3),
-    Sensor.COLOUR_STEREO: (480, 640, 6),
-    Sensor.LIDAR: (64,),
-}
-"""Images are bytes, grey or RGB, the left camera's channels first. Lidar ranges are float32 metres."""
-
-Observation = dict[Sensor, np.ndarray]
-"""One car's sensors in every world; each array's first axis is the world."""
 
 
 class Shape(IntEnum):
@@ -145,11 +110,11 @@ class Simulator(ABC):
     @abstractmethod
     def unpause(self) -> None: ...
 
-    def save(self, name: str) -> Saved:
+    def save(self, name: str) -> StateDict:
         """A copy of a scene's state, random streams included. Empty if this simulator cannot give one."""
         return {}
 
-    def restore(self, name: str, saved: Saved) -> bool:
+    def restore(self, name: str, saved: StateDict) -> bool:
         """Put a scene back as it was saved, and say whether that could be done."""
         return False
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.kernels import Record, device, record
+from racecar_rl.settings.sensors import CROP_ROWS, SENSOR_SHAPES, Sensor
 from racecar_rl.sim.car import to_body, to_world
-from racecar_rl.sim.interface import CROP_ROWS, SENSOR_SHAPES, Sensor
 
 FIELD_OF_VIEW = 1.13
 STEREO_BASELINE = 0.06

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from racecar_rl.kernels import Record, device, gaussian, kernel, record, seed_stream
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
 from racecar_rl.sim.car import to_body, to_world
-from racecar_rl.sim.interface import SENSOR_SHAPES, STEP_HZ, Mode, Sensor
+from racecar_rl.sim.interface import STEP_HZ, Mode
 from racecar_rl.sim.rays import hit_block, hit_wall
 from racecar_rl.sim.scenery import Scenery
 

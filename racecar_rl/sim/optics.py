@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.kernels import Record, device
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
 from racecar_rl.sim.conditions import CONDITIONS
 from racecar_rl.sim.ground import ground_texture
-from racecar_rl.sim.interface import SENSOR_SHAPES, Scene, Sensor
+from racecar_rl.sim.interface import Scene
 from racecar_rl.sim.lens import lenses_of
 from racecar_rl.sim.palette import GRAINS, palettes_of
 from racecar_rl.sim.texels import clearances_of

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.model import Manifest, Model
-from racecar_rl.sim.saved import Saved
+from racecar_rl.state_dict import StateDict
 
 FORMAT_VERSION = 2
 MAX_BYTES = 2_000_000_000
@@ -21,7 +21,7 @@ MAX_BYTES = 2_000_000_000
 
 class Checkpoint(NamedTuple):
     model: Model
-    state: Saved
+    state: StateDict
     """What else training needs to go on: the learner's, the schedule's and each worker's state."""
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from racecar_rl.errors import InputError
-from racecar_rl.sim.saved import Saved
+from racecar_rl.state_dict import StateDict
 from racecar_rl.store.interface import Store
 from racecar_rl.store.set_aside import move_aside
 
@@ -22,7 +22,7 @@ class ExperienceFiles:
         self._store, self._end = store, 0
         self._files: dict[tuple[int, int], str] = {}
 
-    def write(self, steps_between: Callable[[int, int], Saved], end: int, oldest: int) -> None:
+    def write(self, steps_between: Callable[[int, int], StateDict], end: int, oldest: int) -> None:
         """Store the steps up to number `end`, and drop the files that lie wholly before `oldest`."""
         first = max(self._end, oldest)
         if first < end:
@@ -33,7 +33,7 @@ class ExperienceFiles:
         for span in [span for span in self._files if span[1] <= oldest]:
             self._store.delete(self._files.pop(span))
 
-    def read(self, end: int) -> Iterator[tuple[int, Saved]]:
+    def read(self, end: int) -> Iterator[tuple[int, StateDict]]:
         """Each file's first step and arrays. Those past `end` are a later checkpoint's, and are set aside."""
         matches = filter(None, map(_NAME.fullmatch, self._store.list(_FOLDER)))
         for (first, last), key in sorted(((int(m[1]), int(m[2])), m[0]) for m in matches):
@@ -49,7 +49,7 @@ class ExperienceFiles:
             self._store.delete(key)
         self._files.clear()
 
-    def _load(self, key: str) -> Saved:
+    def _load(self, key: str) -> StateDict:
         where = self._store.where(key)
         try:
             with np.load(io.BytesIO(self._store.get(key) or b"")) as file:

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from racecar_rl.cache import cache_folder
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.document import PARENT, Given, Layer
+from racecar_rl.settings.metadata import read_metadata
 from racecar_rl.settings.parent import Parent, deepracer_layer, run_layer
 from racecar_rl.settings.paths import absolute, holds_model
 from racecar_rl.settings.record import SETTINGS, read_record
@@ -75,7 +76,8 @@ class FoundModel:
             layer = run_layer(record, folder)
         own = {
             "algorithm": manifest.metadata.algorithm,
-            "network": manifest.network,
+            "network": "compact" if manifest.is_custom else manifest.network,
+            "hidden_sizes": manifest.hidden_sizes,
             "reverse": manifest.reverse,
         }
         return Parent(
@@ -99,17 +101,17 @@ def _tracks_in(layer: Layer) -> list[Track]:
     return [*map(load_track, layer["track"].value)] if "track" in layer else []
 
 
-def find_model(name: str | None, which: str) -> FoundModel:
+def find_model(name: str | None, which: str, metadata: Path | None = None) -> FoundModel:
     """A folder, a file, the name of a run under ./runs, or "pretrained".
 
     With None, the newest run under ./runs, or else "pretrained". Untrained weights are given only to one
-    who names them, as checkpoint 0 or by their file.
+    who names them, as checkpoint 0 or by their file. `metadata` is for an ONNX file from another program.
     """
     if name == PRETRAINED or (name is None and not _markers()):
         path = worlds_folder() / f"{PRETRAINED}.onnx"
         return replace(_in_file(str(path), which), source=PRETRAINED)
     if name and (_SUFFIX.search(name) if name.startswith(S3) else is_file(absolute(name))):
-        found = _in_file(name, which)
+        found = _in_file(name, which, metadata)
     else:
         run = Run(store := open_store(run_folder(name)))
         if not run.checkpoints() and (graphs := graphs_in(store)):
@@ -133,7 +135,7 @@ def _prefix(location: str) -> Store:
     return open_store(home if name == "model" and home != S3[:-1] else location)
 
 
-def _in_file(source: str, which: str) -> FoundModel:
+def _in_file(source: str, which: str, metadata: Path | None = None) -> FoundModel:
     if source.startswith(S3):
         store, name = open_beside(source)
         if (data := store.get(name)) is None:
@@ -154,7 +156,8 @@ def _in_file(source: str, which: str) -> FoundModel:
         prefix = open_store(home) if folder == "model" else None
         return FoundModel(source, name, Checkpoint(model, {}), folder=prefix)
     if name.lower().endswith(".onnx"):
-        return FoundModel(source, name, Checkpoint(decode_onnx(data, source), {}))
+        model = decode_onnx(data, source, read_metadata(metadata) if metadata else None)
+        return FoundModel(source, name, Checkpoint(model, {}))
     return FoundModel(
         source, name, decode(data, source), Run(open_store(home)) if folder == "model" else None
     )

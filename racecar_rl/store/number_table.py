@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.table import parse_numbers
@@ -19,33 +19,30 @@ class NumberTable:
         self._store = store
         self._key = key
         self._digits = digits
-        self._columns: list[str] = []
-        self._lines: list[str] = []
         self.earlier: list[dict[str, float]] = []
         """The stored rows, which the new ones will follow."""
         data = store.get(key) or b""
         with contextlib.suppress(InputError):
             self.earlier = parse_numbers(data, store.where(key), order)
-        self._stored_columns = list(self.earlier[0]) if self.earlier else []
-        if data != self._encode(self._stored_columns, self._lines_of(self.earlier, self._stored_columns)):
+        self._columns = list(self.earlier[0]) if self.earlier else []
+        self._lines: list[str] = []
+        if data != self._encode([*map(self._line, self.earlier)]):
             copy_aside(store, key)
 
     def add(self, row: Mapping[str, float]) -> None:
-        """The first new row decides the columns."""
-        if not self._columns:
-            self._columns = list(row)
-            self._lines = self._lines_of(self.earlier, self._columns)
-            if not set(self._stored_columns) <= set(row):
-                copy_aside(self._store, self._key)
-        self._lines += self._lines_of([row], self._columns)
+        """A new column is NaN in the rows before."""
+        self._lines = self._lines or [*map(self._line, self.earlier)]
+        if new := [name for name in row if name not in self._columns]:
+            self._columns += new
+            self._lines = [line + ",nan" * len(new) for line in self._lines]
+        self._lines.append(self._line(row))
 
     def flush(self) -> None:
-        if self._columns:
-            self._store.put(self._key, self._encode(self._columns, self._lines))
+        if self._lines:
+            self._store.put(self._key, self._encode(self._lines))
 
-    def _lines_of(self, rows: Iterable[Mapping[str, float]], columns: Sequence[str]) -> list[str]:
-        return [",".join(f"{row.get(name, math.nan):.{self._digits}g}" for name in columns) for row in rows]
+    def _line(self, row: Mapping[str, float]) -> str:
+        return ",".join(f"{row.get(name, math.nan):.{self._digits}g}" for name in self._columns)
 
-    @staticmethod
-    def _encode(columns: Sequence[str], lines: Sequence[str]) -> bytes:
-        return "\n".join([",".join(columns), *lines, ""]).encode()
+    def _encode(self, lines: Sequence[str]) -> bytes:
+        return "\n".join([",".join(self._columns), *lines, ""]).encode()

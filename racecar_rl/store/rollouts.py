@@ -13,7 +13,7 @@ import numpy as np
 from racecar_rl.errors import InputError
 from racecar_rl.policy.gcg.network import FRAME
 from racecar_rl.race.state import RACER
-from racecar_rl.sim.saved import Saved, nest, part
+from racecar_rl.state_dict import StateDict, nest, part
 from racecar_rl.store.checkpoint import open_zip, reading
 from racecar_rl.store.interface import Store
 
@@ -119,14 +119,14 @@ def decode(data: bytes, source: str) -> list[Episode]:
         return list(map(_episode, itertools.takewhile(bool, episodes)))
 
 
-def _checksum(arrays: Saved) -> str:
+def _checksum(arrays: StateDict) -> str:
     digest = hashlib.sha256()
     for name in sorted(arrays):
         digest.update(name.encode() + arrays[name].tobytes())
     return digest.hexdigest()
 
 
-def _episode(arrays: Saved) -> Episode:
+def _episode(arrays: StateDict) -> Episode:
     frames, ending = arrays.get("frames"), arrays["ending"].item()
     controls = arrays["controls"].astype(np.float32)
     cues = {name: x.astype(np.float32) for name, x in part("cues", arrays).items()}

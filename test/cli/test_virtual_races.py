@@ -227,8 +227,8 @@ def test_a_folder_of_checkpoints_alone_races_and_trains_on(trained_run):
 
 
 def test_the_shallow_form_of_a_two_layer_network_is_distilled_and_drives_alike(trained_run, monkeypatch):
-    monkeypatch.setattr("racecar_rl.workers.exporting.DISTILLING_STEPS", 12_000)
-    monkeypatch.setattr("racecar_rl.workers.distilling.UPDATES", 100)
+    monkeypatch.setattr("racecar_rl.exporting.DISTILLING_STEPS", 12_000)
+    monkeypatch.setattr("racecar_rl.algorithms.dagger.UPDATES", 100)
     result = in_process(
         "export", trained_run, "--format", "deepracer", "--shallow", "--out", "out", "--trials", 4
     )

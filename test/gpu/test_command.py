@@ -9,11 +9,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from racecar_rl.errors import InputError
 from racecar_rl.gpu.runtime import SIMULATED, Replayed
+from racecar_rl.ros.graph import launch_file
 from racecar_rl.settings.resolve import resolve_training
-from racecar_rl.workers.cadence import Cadence
-from racecar_rl.workers.opening import open_for_training
-from racecar_rl.workers.selection import Selection
-from racecar_rl.workers.training import Trainer
+from racecar_rl.training.cadence import Cadence
+from racecar_rl.training.collector import WorkerCollector
+from racecar_rl.training.evaluator import Evaluator
+from racecar_rl.training.run_setup import open_for_training
 from support.commands import environment, in_process, racecar, train
 
 
@@ -86,20 +87,18 @@ def test_driving_and_gradient_steps_never_wait_for_a_result(tmp_path, small, mon
 def test_the_first_evaluation_is_start_up_and_checkpoints_are_millions_of_steps_apart(
     tmp_path, small, monkeypatch
 ):
-    events, drive, accept = [], Selection.drive, Trainer.accept
-    monkeypatch.setattr(Selection, "drive", lambda *a, **k: events.append("evaluated") or drive(*a, **k))
-    monkeypatch.setattr(Trainer, "accept", lambda *a: events.append("delivered") or accept(*a))
+    events, drive, accept = [], Evaluator._drive, WorkerCollector._accept
+    monkeypatch.setattr(Evaluator, "_drive", lambda *a, **k: events.append("evaluated") or drive(*a, **k))
+    monkeypatch.setattr(WorkerCollector, "_accept", lambda *a: events.append("delivered") or accept(*a))
     train(tmp_path / "run", *small, "--steps", 1)
     assert events[:2] == ["evaluated", "delivered"]  # the clock starts with the first delivery
     with open_for_training({"out": str(tmp_path / "long"), "device": "cuda"}) as job:
         assert Cadence(job).next_checkpoint(0) > 1_000_000
 
 
-def test_a_trainer_in_a_node_of_its_own_refuses_the_gpu(tmp_path):
-    with open_for_training({"out": str(tmp_path), "device": "cuda"}) as job:
-        with pytest.raises(InputError, match="is for `racecar train`"):
-            Trainer(job)
-        assert not job.run.checkpoints()
+def test_a_trainer_in_a_node_of_its_own_refuses_the_gpu():
+    with pytest.raises(InputError, match="is for `racecar train`"):
+        launch_file("training.launch.py").plan({"device": "cuda"})
 
 
 @pytest.mark.parametrize(

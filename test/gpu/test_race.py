@@ -10,8 +10,9 @@ from racecar_rl.gpu.race import GpuRace
 from racecar_rl.gpu.runtime import DEVICE, SIMULATED
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.status import Status
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.sim.interface import CarSpec, Sensor
+from racecar_rl.sim.interface import CarSpec
 from racecar_rl.track.load import load_track
 from support.records import assert_same_records
 from support.scripted import rules_with

@@ -9,11 +9,9 @@ from pytest import approx
 
 from racecar_rl.gpu.policy import GpuPolicy
 from racecar_rl.gpu.race import GpuRace
-from racecar_rl.gpu.rollout import Rollout
 from racecar_rl.gpu.runtime import DEVICE
 from racecar_rl.policy.architecture import architecture
 from racecar_rl.policy.graph import build_graph
-from racecar_rl.policy.inputs import prepare
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.network import PolicyNetwork
 from racecar_rl.policy.runner import OnnxPolicy
@@ -23,9 +21,11 @@ from racecar_rl.race.rewards.builtin import BUILTIN_REWARDS, BuiltinReward
 from racecar_rl.race.rewards.interface import Reward
 from racecar_rl.race.status import INCIDENTS
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor, prepare
 from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.sim.interface import SENSOR_SHAPES, CarSpec, Sensor
+from racecar_rl.sim.interface import CarSpec
 from racecar_rl.track.load import load_track
+from racecar_rl.training.gpu_driver import GpuRollout
 from support.records import assert_same_records
 from support.scripted import rules_with
 
@@ -60,7 +60,7 @@ class OnTheHost(Reward):
 def test_a_segment_is_what_the_cpu_makes_of_its_actions(metadata):
     model, car = model_of(metadata), CarSpec(sensors=(Sensor.LIDAR,))
     rules, simulator = rules_with(bots=1, start_advance=0.3, max_steps=27), BuiltinSimulator()
-    rollout = Rollout(GpuRace(TRACKS, rules, WORLDS, car), GpuPolicy(model.manifest), STEPS)
+    rollout = GpuRollout(GpuRace(TRACKS, rules, WORLDS, car), GpuPolicy(model.manifest), STEPS)
     cpu, ended = RaceEnv(simulator, "test", TRACKS, rules, WORLDS, [car]), 0
     simulator.unpause()
     cpu.reset()

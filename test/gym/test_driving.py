@@ -14,11 +14,12 @@ from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rewards.interface import RewardError
 from racecar_rl.race.status import Status
 from racecar_rl.settings.metadata import DEFAULT_METADATA
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.sim.interface import CarSpec, Sensor
+from racecar_rl.sim.interface import CarSpec
 from racecar_rl.track.load import load_track
-from racecar_rl.workers.job import training_rules
+from racecar_rl.training.job import training_rules
 from support.scenes import cars_in, loaded_scenes
 
 SMOOTH_CAR = "deepracer-v5"

@@ -12,7 +12,7 @@ from racecar_rl.policy.runner import OnnxPolicy
 from racecar_rl.settings.actions import ContinuousActions, DiscreteActions
 from racecar_rl.settings.metadata import DEFAULT_METADATA as PPO
 from racecar_rl.settings.metadata import DEFAULT_SAC_METADATA as SAC
-from racecar_rl.sim.interface import Sensor
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.store.archive import unpack
 from racecar_rl.store.export import for_the_car
 from racecar_rl.store.lookup import find_model

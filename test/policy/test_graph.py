@@ -9,16 +9,16 @@ import torch
 
 from racecar_rl.policy.architecture import architecture
 from racecar_rl.policy.graph import body_of, build_graph, weights_of
-from racecar_rl.policy.inputs import input_shape
-from racecar_rl.policy.interface import side_by_side
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.network import PolicyNetwork
 from racecar_rl.policy.runner import OnnxPolicy
+from racecar_rl.race.driving import side_by_side
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA
+from racecar_rl.settings.sensors import Sensor, input_shape
 from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.sim.interface import CarSpec, Sensor
+from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.lookup import find_model
 from support.commands import environment
 
@@ -109,7 +109,7 @@ def test_the_pooled_shortcut_agrees_with_the_whole_graph(trained_run):
 
 def test_racing_and_rolling_out_never_import_torch(trained_run, tmp_path):
     script = (
-        "import sys, racecar_rl.workers.rollout; from racecar_rl.cli.main import racecar;"
+        "import sys, racecar_rl.training.rollout_worker; from racecar_rl.cli.main import racecar;"
         f"racecar(['evaluate', {str(trained_run)!r}, '--out', {str(tmp_path)!r}], standalone_mode=False);"
         "print('torch' in sys.modules)"
     )

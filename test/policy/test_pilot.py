@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from racecar_rl.policy.interface import Decision, Policy
 from racecar_rl.policy.pilot import Pilot
-from racecar_rl.sim.interface import SENSOR_SHAPES, Sensor
+from racecar_rl.race.driving import Decision, Policy
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
 
 
 class Reckless(Policy):

@@ -8,13 +8,12 @@ from scipy import stats
 from racecar_rl.errors import InputError
 from racecar_rl.policy.architecture import architecture
 from racecar_rl.policy.graph import build_graph
-from racecar_rl.policy.inputs import prepare
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.network import PolicyNetwork
 from racecar_rl.policy.runner import OnnxPolicy, checked_network
 from racecar_rl.settings.actions import DiscreteActions
-from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, LidarConfig
-from racecar_rl.sim.interface import Sensor
+from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA
+from racecar_rl.settings.sensors import LidarConfig, Sensor, prepare
 
 THREE = replace(DEFAULT_METADATA, actions=DiscreteActions(((-20.0, 1.0), (0.0, 3.0), (20.0, 1.0))))
 CONTINUOUS = replace(DEFAULT_SAC_METADATA, algorithm="ppo")

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 
 from racecar_rl.errors import InputError
+from racecar_rl.evaluation.trials import play
+from racecar_rl.exporting import Exporter
 from racecar_rl.policy.kinds import checked_policy, sensing_policy
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.planner import Search
@@ -14,16 +16,15 @@ from racecar_rl.race.laps import Lap
 from racecar_rl.race.rewards.builtin import BUILTIN_REWARDS, BuiltinReward
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.car import car_model, drive
 from racecar_rl.sim.conditions import NOMINAL
-from racecar_rl.sim.interface import CAR_STATE, CarSpec, Sensor
+from racecar_rl.sim.interface import CAR_STATE, CarSpec
 from racecar_rl.sim.motion import OBEYED
 from racecar_rl.store.checkpoint import Checkpoint
 from racecar_rl.store.lookup import FoundModel
 from racecar_rl.track.load import load_track
-from racecar_rl.workers.exporting import Exporter
-from racecar_rl.workers.trials import play
 from support.models import random_model
 
 

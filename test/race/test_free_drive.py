@@ -3,13 +3,13 @@ import math
 import numpy as np
 import pytest
 
+from racecar_rl.evaluation.practice import plan_practice
 from racecar_rl.race.joints import HINGES, WHEELS, Joints
 from racecar_rl.race.pose import Pose
 from racecar_rl.settings.resolve import resolve_simulation
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.car import LENGTH, WIDTH
-from racecar_rl.sim.interface import Sensor
-from racecar_rl.workers.practice import plan_practice
 
 STRAIGHT = {"car_version": 5}
 """An older car, which holds its line to the millimetre at full throttle."""

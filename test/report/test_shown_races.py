@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from racecar_rl.report.dashboard.driver import Driver
+from racecar_rl.report.dashboard.driver import LapDriver
 from racecar_rl.report.dashboard.server import make_app
 from support.commands import in_process
 
@@ -16,7 +16,7 @@ TWINS = ("pretrained", "pretrained", "--names", "Ada", "--names", "Ben")
 
 @pytest.fixture
 def entry(tmp_path):
-    client = make_app(tmp_path, Driver()).test_client()
+    client = make_app(tmp_path, LapDriver()).test_client()
     return lambda name: client.get("/api/entry", query_string={"id": name}).json
 
 

@@ -20,7 +20,7 @@ from racecar_rl.ros.node import RacecarNode
 from racecar_rl.sim.interface import POSE, Scene
 from racecar_rl.track.load import load_track
 from racecar_rl.video.frame import CAR_ON_FILM, VIEWS, Film, Frame
-from racecar_rl.workers.recorder import Clip
+from racecar_rl.video.recorder import Clip
 from support.contract import SimulatorContract
 from support.ros import ros_environment, ros_node, started
 from support.videos import frame_count

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from racecar_rl.algorithms.sac.options import SAC_DEFAULTS
 from racecar_rl.errors import InputError
 from racecar_rl.settings.hyperparameters import hyperparameters_json
-from racecar_rl.settings.learning import SAC_DEFAULTS
 from racecar_rl.settings.resolve import resolve_training
 from support.data import shared_files
 

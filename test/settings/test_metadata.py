@@ -5,8 +5,9 @@ import pytest
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.actions import ContinuousActions
-from racecar_rl.settings.metadata import DEFAULT_METADATA, LidarConfig, parse_metadata, read_metadata
+from racecar_rl.settings.metadata import DEFAULT_METADATA, parse_metadata, read_metadata
 from racecar_rl.settings.resolve import resolve_training
+from racecar_rl.settings.sensors import LidarConfig
 from support.data import shared_files
 
 BARE = {"action_space": [{"steering_angle": 10, "speed": "1.5", "index": 7}]}

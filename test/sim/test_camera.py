@@ -8,9 +8,10 @@ from PIL import Image
 from pytest import approx
 
 from racecar_rl.parallel import threads
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim import camera, optics
 from racecar_rl.sim.conditions import NOMINAL
-from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene, Sensor, Shape
+from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene, Shape
 from racecar_rl.sim.motion import motion_of
 from racecar_rl.sim.scenery import pack_scenery
 from racecar_rl.track.load import load_track

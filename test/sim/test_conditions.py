@@ -6,9 +6,10 @@ from pytest import approx
 
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.rules import Rules
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.conditions import CONDITIONS, NOMINAL, SURFACES, conditions_of
-from racecar_rl.sim.interface import CarSpec, Mode, Scene, Sensor, Shape
+from racecar_rl.sim.interface import CarSpec, Mode, Scene, Shape
 from racecar_rl.track.load import load_track
 from support.contract import ROAD, poses
 

@@ -11,11 +11,12 @@ import pytest
 from pytest import approx
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.settings.world import older_car
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.conditions import ROAD, conditions_of
 from racecar_rl.sim.gazebo.simulator import GazeboSimulator
-from racecar_rl.sim.interface import CarSpec, Mode, Sensor, Shape
+from racecar_rl.sim.interface import CarSpec, Mode, Shape
 from racecar_rl.track.load import load_track
 from support.contract import SimulatorContract, Stage, poses
 from support.gazebo import gazebos, needs_gazebo

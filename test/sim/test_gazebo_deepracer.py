@@ -8,9 +8,10 @@ import pytest
 from pytest import approx
 
 from racecar_rl.errors import InputError
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.gazebo.simulator import GazeboSimulator
-from racecar_rl.sim.interface import CarSpec, Mode, Sensor, Shape
+from racecar_rl.sim.interface import CarSpec, Mode, Shape
 from racecar_rl.track.load import load_track
 from racecar_rl.track.simapp import simapp_folder
 from support.commands import in_process

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from racecar_rl.sim.interface import CarSpec, Mode, Sensor, Shape
+from racecar_rl.settings.sensors import Sensor
+from racecar_rl.sim.interface import CarSpec, Mode, Shape
 from support.tracks import straight
 
 SCANNER = CarSpec(sensors=(Sensor.LIDAR,))

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.conditions import SURFACES, conditions_of, nominal_conditions
-from racecar_rl.sim.interface import CarSpec, Mode, Scene, Sensor
+from racecar_rl.sim.interface import CarSpec, Mode, Scene
 from racecar_rl.track.load import load_track
 from support.contract import ROAD
 

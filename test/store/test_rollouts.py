@@ -3,6 +3,8 @@ import io
 import numpy as np
 import pytest
 
+from racecar_rl.algorithms.gcg.action_noise import NoisyPolicy
+from racecar_rl.algorithms.gcg.cars import SimulatedCars
 from racecar_rl.errors import InputError
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.rules import Rules
@@ -14,8 +16,6 @@ from racecar_rl.store.local import LocalStore
 from racecar_rl.store.rollouts import Rollouts, decode, encode
 from racecar_rl.store.simtrace import trace_lines
 from racecar_rl.track.load import load_track
-from racecar_rl.workers.gcg.cars import SimulatedCars
-from racecar_rl.workers.gcg.exploring import Explorer
 from support.episodes import episode
 
 
@@ -28,11 +28,11 @@ def test_episodes_come_back_as_they_were():
 
 def test_a_file_holds_the_documented_infos_and_a_trace_needs_no_others():
     simulator = BuiltinSimulator()
-    car, random = CarSpec(sensors=Explorer.sensors), np.random.default_rng(0)
+    car, random = CarSpec(sensors=NoisyPolicy.sensors), np.random.default_rng(0)
     env = RaceEnv(simulator, "training", [load_track("oval")], Rules(reverse=True), 1, [car])
     with simulator.running():
         env.reset()
-        cars, explorer = SimulatedCars(env), Explorer(None, DEFAULT_SAC_METADATA.actions, random)
+        cars, explorer = SimulatedCars(env), NoisyPolicy(None, DEFAULT_SAC_METADATA.actions, random)
         (driven,) = next(filter(None, (cars.step(explorer) for _ in range(500))))
     data = encode([driven])
     stored = {name.rpartition("/")[2] for name in np.load(io.BytesIO(data)) if "/infos/" in name}

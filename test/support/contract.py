@@ -7,18 +7,8 @@ import pytest
 from pytest import approx
 
 from racecar_rl.errors import RacecarError
-from racecar_rl.sim.interface import (
-    CAR_STATE,
-    COMMAND,
-    POSE,
-    SENSOR_SHAPES,
-    CarSpec,
-    Mode,
-    Scene,
-    Sensor,
-    Shape,
-    SimulatorPaused,
-)
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
+from racecar_rl.sim.interface import CAR_STATE, COMMAND, POSE, CarSpec, Mode, Scene, Shape, SimulatorPaused
 from support.tracks import square, straight
 
 ROAD = straight(10)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from racecar_rl.learn.gcg.pool import Pool
+from racecar_rl.algorithms.gcg.replay_buffer import EpisodeReplay
 from racecar_rl.policy.gcg.design import CUES
 from racecar_rl.policy.gcg.network import FRAME
 from racecar_rl.store.rollouts import Episode
@@ -17,7 +17,7 @@ def episode(first, steps, ending="time-out"):
 
 
 def pool_of(*episodes, capacity=1000):
-    pool = Pool(capacity, list(episodes[0].cues))
+    pool = EpisodeReplay(capacity, list(episodes[0].cues))
     for each in episodes:
         pool.add(each)
     return pool

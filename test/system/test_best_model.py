@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from racecar_rl.algorithms.ppo.learner import Ppo
 from racecar_rl.errors import InputError
-from racecar_rl.learn.ppo import Ppo
 from racecar_rl.store.local import LocalStore
 from support.commands import in_process, train
 
@@ -110,7 +110,7 @@ def test_a_better_checkpoint_takes_over_with_its_own_test_even_if_the_run_is_sto
     finished, tmp_path, monkeypatch
 ):
     run, best = finished
-    monkeypatch.setattr("racecar_rl.workers.cadence.Cadence.gap", lambda self, steps: 8000)
+    monkeypatch.setattr("racecar_rl.training.cadence.Cadence.gap", lambda self, steps: 8000)
     before = stored_test(run)["summary"]
     interrupt(monkeypatch, 70)
     with pytest.raises(AssertionError, match="Aborted"):
@@ -230,7 +230,7 @@ def test_a_slow_machine_stores_and_ranks_the_same_checkpoints(tmp_path, monkeypa
     options = "--track", "oval", "--cars", 64, "--steps", 54_000
     quick = train(tmp_path / "quick", *options)
     slow_clock = SimpleNamespace(monotonic=lambda: 100 * time.monotonic())
-    monkeypatch.setattr("racecar_rl.workers.training.time", slow_clock)
+    monkeypatch.setattr("racecar_rl.training.schedule.time", slow_clock)
     slow = train(tmp_path / "slow", *options)
     assert checkpoints(tmp_path / "slow") == checkpoints(tmp_path / "quick")
     assert len(checkpoints(tmp_path / "slow")) == 3
@@ -248,7 +248,7 @@ def test_evaluation_makes_few_of_a_slow_rewards_calls(tmp_path, monkeypatch):
 
     monkeypatch.setattr(FileReward, "__call__", counting)
     costly = SimpleNamespace(monotonic=lambda: sum(calls.values()) / 200)  # 5 ms a call
-    monkeypatch.setattr("racecar_rl.workers.training.time", costly)
+    monkeypatch.setattr("racecar_rl.training.schedule.time", costly)
     (tmp_path / "reward.py").write_text("def reward_function(params):\n    return params['speed']\n")
     train(tmp_path / "run", "--reward", tmp_path / "reward.py", "--cars", 32, "--steps", 20_000)
     assert 0 < calls["evaluation"] < 0.1 * calls["training"]

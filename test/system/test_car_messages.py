@@ -6,12 +6,12 @@ import shutil
 import pytest
 
 from racecar_rl.errors import InputError
+from racecar_rl.evaluation.announcing import say_car
+from racecar_rl.evaluation.practice import plan_practice
 from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.track.load import download_folder, load_track
 from racecar_rl.track.simapp import simapp_folder
-from racecar_rl.workers.announcing_car import say_car
-from racecar_rl.workers.practice import plan_practice
 from support.commands import in_process, train
 from support.gazebo import download, needs_gazebo
 

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 from racecar_rl.errors import InputError
+from racecar_rl.evaluation.trials import play
 from racecar_rl.policy.kinds import policy_of
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
@@ -18,7 +19,6 @@ from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.lookup import find_model
 from racecar_rl.track.load import load_track
-from racecar_rl.workers.trials import play
 from support.commands import in_process, racecar, train
 from support.entrants import entrant, race, traces
 

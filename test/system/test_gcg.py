@@ -12,18 +12,18 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from racecar_rl.algorithms.gcg.learner import GcgLearner
+from racecar_rl.algorithms.gcg.remote_driver import RemoteDriver
 from racecar_rl.cli.train import command
 from racecar_rl.errors import InputError, RacecarError
-from racecar_rl.learn.gcg.learner import Learner
 from racecar_rl.policy.graph import weights_of
 from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.rollouts import Rollouts
 from racecar_rl.store.run import FINISHED, RANKING, Run
-from racecar_rl.workers.gcg.driver import Driver
-from racecar_rl.workers.job import TrainingJob
-from racecar_rl.workers.recorder import Recorder
+from racecar_rl.training.job import TrainingJob
+from racecar_rl.video.recorder import Recorder
 from support.commands import environment, in_process, train, wait_until
 
 GCG = ("--algorithm", "gcg", "--track", "oval", "--min-eval-trials", 1)
@@ -98,9 +98,9 @@ def test_its_folder_is_an_ordinary_run(run):
 def test_a_resumed_run_learns_from_its_rollouts_and_never_from_evaluations(run, tmp_path, monkeypatch):
     shutil.copytree(run, tmp_path, dirs_exist_ok=True)
     (tmp_path / RANKING).unlink()  # which saves a play-off
-    sizes, batch = set(), Learner.batch
+    sizes, batch = set(), GcgLearner.batch
     monkeypatch.setattr(
-        Learner, "batch", lambda self, pool, *a: sizes.add(len(pool)) or batch(self, pool, *a)
+        GcgLearner, "batch", lambda self, pool, *a: sizes.add(len(pool)) or batch(self, pool, *a)
     )
     assert train(tmp_path, "--resume", "--steps", 2432)["steps"] == 2432
     assert (sizes, int(table_of(tmp_path)[-1]["updates"])) == ({2400}, 966)
@@ -126,10 +126,10 @@ def test_no_default_limit_ends_a_run_before_max_updates(collect, steps):
 
 
 def test_start_up_is_not_training_time_and_earlier_checkpoints_can_be_filmed(tmp_path, monkeypatch):
-    clips, start_up, reset = [], [], Learner.reset
+    clips, start_up, reset = [], [], GcgLearner.reset
     monkeypatch.setattr(Recorder, "record", lambda self, clip, frames: clips.append(clip.number))
-    monkeypatch.setattr(Learner, "reset", lambda self: start_up.append(1e6) or reset(self))
-    monkeypatch.setattr("racecar_rl.workers.logbook.time", SimpleNamespace(monotonic=lambda: sum(start_up)))
+    monkeypatch.setattr(GcgLearner, "reset", lambda self: start_up.append(1e6) or reset(self))
+    monkeypatch.setattr("racecar_rl.training.schedule.time", SimpleNamespace(monotonic=lambda: sum(start_up)))
     result = train(tmp_path, *BRIEF, "--max-updates", 3, "--save-every", 40, "--video")
     assert (result["seconds"], table_of(tmp_path)[-1]["updates"], clips) == (0, "3", [1])
 
@@ -155,8 +155,8 @@ def test_any_models_driving_teaches_a_new_cue_offline(run, tmp_path):
 def test_trainer_and_driver_share_only_files_and_either_can_start_again(copier, tmp_path, monkeypatch):
     if copier == "rsync" and not shutil.which("rsync"):
         pytest.skip("rsync is not installed.")
-    for constant in ("modes.POLL_SECONDS", "rsync.PERIOD"):
-        monkeypatch.setattr(f"racecar_rl.workers.gcg.{constant}", 0.05)
+    for constant in ("collectors.POLL_SECONDS", "rsync.PERIOD"):
+        monkeypatch.setattr(f"racecar_rl.algorithms.gcg.{constant}", 0.05)
     run = tmp_path / "run"
     place = (run,) if copier == "folder" else (tmp_path / "copy", "--rsync", run)
 
@@ -180,7 +180,11 @@ def test_a_truncated_checkpoint_leaves_the_previous_one_driving(run, tmp_path, c
     shutil.copytree(run, tmp_path, dirs_exist_ok=True)
     job = TrainingJob.stored_in(Run(LocalStore(tmp_path)))
     number, name = job.run.checkpoints().popitem()
-    whole, newer, driver = job.run.store.get(f"model/{name}"), f"model/{number + 1}_Step-9.ckpt", Driver(job)
+    whole, newer, driver = (
+        job.run.store.get(f"model/{name}"),
+        f"model/{number + 1}_Step-9.ckpt",
+        RemoteDriver(job),
+    )
     job.run.store.put(newer, whole[:-100])
     assert [(driver.refresh(), driver.checkpoint) for _ in range(2)] == [(True, number)] * 2
     assert "earlier checkpoint drives on" in caplog.text
@@ -194,7 +198,7 @@ def test_a_driver_gives_up_on_a_trainer_that_has_died_and_keeps_what_it_drove(ru
     job = TrainingJob.stored_in(Run(LocalStore(tmp_path)))
     endless = job.settings.model_copy(update={"steps": None, "save_every": 1, "worker_timeout": 1e-6})
     with pytest.raises(RacecarError, match=r"Gave up .* next checkpoint"):
-        (driver := Driver(replace(job, settings=endless))).drive_in_simulator()
+        (driver := RemoteDriver(replace(job, settings=endless))).drive_in_simulator()
     assert Rollouts(job.run.store).steps() == driver.delivered > 2400
 
 

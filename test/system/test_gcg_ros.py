@@ -23,8 +23,8 @@ from racecar_rl.ros.environment import executable
 from racecar_rl.ros.link import TopicLink
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.rollouts import Rollouts
-from racecar_rl.workers.families import train
-from racecar_rl.workers.opening import open_for_training
+from racecar_rl.training.run_setup import open_for_training
+from racecar_rl.training.runner import train
 from support.commands import RACECAR, wait_until
 from support.ros import ros_environment, ros_node, started
 

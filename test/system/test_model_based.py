@@ -17,8 +17,8 @@ from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.onnx_file import encode_onnx
-from racecar_rl.workers.model_based.record import Record
-from racecar_rl.workers.recorder import Recorder
+from racecar_rl.training.schedule import Schedule
+from racecar_rl.video.recorder import Recorder
 from support.commands import RACECAR, environment, in_process, started, survivors, train, wait_until
 from support.models import random_model
 
@@ -79,7 +79,7 @@ def test_its_policy_and_mpc_in_its_ensemble_race_on_another_track_without_torch(
 def test_distilling_a_finished_run_gives_a_camera_policy_that_laps_and_exports(
     learned, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("racecar_rl.workers.distilling.UPDATES", 60)
+    monkeypatch.setattr("racecar_rl.algorithms.dagger.UPDATES", 60)
     run = shutil.copytree(learned[0], tmp_path / "run")
     with pytest.raises(InputError, match="--distill"):
         in_process("export", run, "--out", tmp_path / "car.onnx", "--trials", 0)
@@ -201,7 +201,9 @@ def test_driving_goes_on_past_a_stalled_learner_whose_death_ends_the_run_and_it_
 def test_a_few_checkpoints_are_filmed_evenly_spaced(tmp_path, monkeypatch):
     clips = []
     monkeypatch.setattr(Recorder, "record", lambda self, clip, frames: clips.append(clip.number))
-    monkeypatch.setattr(Record, "seconds", property(lambda self: float(self.schedule.episodes)))
+    monkeypatch.setattr(
+        Schedule, "tick", lambda self: setattr(self, "seconds", self.episodes) or self.seconds
+    )
     flags = "--algorithm", "me-trpo", "--updates", 1, "--max-episodes", 9, "--video"
     train(tmp_path, *TINY, *flags)
     assert clips == [1, 3, 5, 7]

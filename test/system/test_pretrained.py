@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from racecar_rl.policy.runner import OnnxPolicy
-from racecar_rl.sim.interface import Sensor
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.store.lookup import find_model
 from racecar_rl.track.load import worlds_folder
 from support.commands import in_process, train

@@ -37,7 +37,7 @@ def contents(folder):
 
 
 def stored(folder):
-    from racecar_rl.workers.result_files import read_races
+    from racecar_rl.evaluation.result_files import read_races
 
     return list(read_races(LocalStore(Path(folder))))
 
@@ -228,7 +228,7 @@ def test_a_disk_that_fills_up_still_gives_the_result(disk_full, kind):
 @pytest.mark.parametrize("kind", [[], ["--leaderboard"]])
 def test_a_long_race_holds_only_the_figures_of_its_earlier_trials(monkeypatch, kind):
     monkeypatch.setattr("racecar_rl.store.evaluation_log.PART_LAPS", 16, raising=False)
-    monkeypatch.setattr("racecar_rl.workers.evaluation.TRIALS_AT_ONCE", 16)
+    monkeypatch.setattr("racecar_rl.evaluation.heat.TRIALS_AT_ONCE", 16)
     arguments = ("pretrained", "--obstacle-positions", "0.15,-1;0.15,1", "--resets", 0, *kind)
     race(*arguments, "--trials", 1)
     peaks = []

@@ -63,8 +63,8 @@ def test_it_keeps_its_car_its_colours_and_its_episodes(run, monkeypatch):
 
 @pytest.mark.parametrize("run", ["ppo", "sac"], indirect=True)
 def test_it_exports(run, monkeypatch):
-    monkeypatch.setattr("racecar_rl.workers.exporting.DISTILLING_STEPS", 4000)
-    monkeypatch.setattr("racecar_rl.workers.distilling.UPDATES", 50)
+    monkeypatch.setattr("racecar_rl.exporting.DISTILLING_STEPS", 4000)
+    monkeypatch.setattr("racecar_rl.algorithms.dagger.UPDATES", 50)
     folder = in_process("export", run, "--format", "deepracer", "--out", "folder", "--trials", 0)
     assert folder["difference"] < 1e-4 and 0 < folder["agreement"] < 1  # it sees too many pixels to fit
     for name in ("car.tar.gz", "car.onnx"):

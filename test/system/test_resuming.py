@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from racecar_rl.algorithms.adam import Adam
+from racecar_rl.algorithms.ppo.learner import Ppo
 from racecar_rl.errors import InputError, RacecarError
-from racecar_rl.learn.adam import Adam
-from racecar_rl.learn.ppo import Ppo
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.run import Run
@@ -41,7 +41,7 @@ def numbers(run):
 
 @pytest.fixture
 def every_update_is_stored(monkeypatch):
-    monkeypatch.setattr("racecar_rl.workers.cadence.Cadence.gap", lambda self, steps: 0)
+    monkeypatch.setattr("racecar_rl.training.cadence.Cadence.gap", lambda self, steps: 0)
 
 
 def stop_at(monkeypatch, owner, method, call, error):

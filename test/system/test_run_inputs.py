@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from racecar_rl.algorithms.ppo.learner import Ppo
 from racecar_rl.errors import InputError
-from racecar_rl.learn.ppo import Ppo
 from racecar_rl.track.load import load_track
 from support.commands import in_process, train
 from support.s3 import line, server  # noqa: F401

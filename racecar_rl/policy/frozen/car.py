@@ -10,16 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from racecar_rl.policy.inputs import LIDAR_CLIP
 from racecar_rl.settings.actions import ActionSpace, ContinuousActions, DiscreteActions
-from racecar_rl.settings.metadata import (
-    HIGHEST_COMMAND,
-    LIDAR_RANGE,
-    LIDAR_RAYS,
-    LOWEST_COMMAND,
-    TRAINED_ACTIONS,
-    ModelMetadata,
-)
+from racecar_rl.settings.metadata import HIGHEST_COMMAND, LOWEST_COMMAND, TRAINED_ACTIONS, ModelMetadata
+from racecar_rl.settings.sensors import LIDAR_CLIP, LIDAR_RANGE, LIDAR_RAYS
 
 _SLOPE, _BEND = 2.2, 1.2
 _LIDAR_CONFIG = {

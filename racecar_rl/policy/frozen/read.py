@@ -16,11 +16,11 @@ from racecar_rl.policy.architecture import NetworkKind
 from racecar_rl.policy.frozen.names import input_name, output_name, trained_output_name
 from racecar_rl.policy.frozen.operations import MAX_VALUES, OPERATIONS
 from racecar_rl.policy.graph import build_graph
-from racecar_rl.policy.inputs import Inputs
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.probes import TOLERANCE, answers, probes
 from racecar_rl.policy.weights import weight_shapes
 from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.sensors import Inputs
 
 MAX_NODES = 2000
 
@@ -37,8 +37,10 @@ class Trace(NamedTuple):
 
 def thaw(frozen: bytes, metadata: ModelMetadata, source: str) -> Model:
     trace = _run(frozen, metadata, probes(metadata), source)
-    for kind, cropped in product(get_args(NetworkKind), (True, False)):
-        manifest = Manifest(metadata=metadata, network=kind, cropped=cropped, obstacles=None, bots=None)
+    dense = tuple(len(weight) for weight in trace.weights if weight.ndim == 2)[:-1]
+    for hidden, kind, cropped in product(((), dense), get_args(NetworkKind), (True, False)):
+        layers = {"network": kind, "cropped": cropped, "hidden_sizes": hidden}
+        manifest = Manifest.model_construct(metadata=metadata, obstacles=None, bots=None, **layers)
         if weights := _fitted(trace.weights, weight_shapes(manifest.architecture)):
             model = Model(manifest, build_graph(manifest.architecture, weights))
             break
@@ -48,7 +50,7 @@ def thaw(frozen: bytes, metadata: ModelMetadata, source: str) -> Model:
             f"{source} is not the network of its model_metadata.json, {metadata.network} with "
             f"{metadata.actions.size} outputs. The widths of its layers are: {widths}."
         )
-    ours = answers(model, source, squashed=trace.squashed and metadata.algorithm == "sac")
+    ours = answers(model, source, squashed=trace.squashed and metadata.squashed)
     if ours.shape != trace.output.shape or not np.allclose(ours, trace.output, TOLERANCE, TOLERANCE):
         raise InputError(
             f"{source} has the layers of the {kind} network, but computes something else with them: "

@@ -17,11 +17,10 @@ from racecar_rl.policy.frozen.names import (
     output_name,
     trained_output_name,
 )
-from racecar_rl.policy.inputs import input_shape
 from racecar_rl.policy.model import Model
 from racecar_rl.policy.weights import checked_weights
 from racecar_rl.settings.metadata import ModelMetadata
-from racecar_rl.sim.interface import CROP_ROWS, POOL
+from racecar_rl.settings.sensors import CROP_ROWS, POOL, input_shape
 
 _FLOAT, _INT = types_pb2.DT_FLOAT, types_pb2.DT_INT32
 _WINDOWS = {"padding": b"VALID", "data_format": b"NHWC"}

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from racecar_rl.settings.gcg import Cell, Weighting
 from racecar_rl.settings.goals import CUE_NAME
 
+Cell = Literal["gru", "lstm", "multiplicative-lstm", "rnn"]
+Weighting = Literal["mean", "final", "exponential"]
 DECAY = 0.9
 """Of the exponential weights, from one step to the next."""
 

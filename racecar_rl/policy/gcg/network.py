@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from racecar_rl.policy.gcg.design import Cue, Design
 from racecar_rl.policy.graph import serialised
-from racecar_rl.sim.interface import SENSOR_SHAPES, Sensor
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
 
 Array = Any
 FRAME = SENSOR_SHAPES[Sensor.POOLED_CAMERA][:2]

@@ -8,12 +8,12 @@ from racecar_rl.errors import InputError
 from racecar_rl.policy.gcg.network import FRAME, Network, one_thread, weight_shapes
 from racecar_rl.policy.gcg.objective import Objective
 from racecar_rl.policy.graph import weights_of
-from racecar_rl.policy.interface import Decision, Policy
 from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.policy.planner import Plan, Planner
+from racecar_rl.race.driving import Decision, Policy
 from racecar_rl.settings.actions import ActionSpace, ContinuousActions
 from racecar_rl.settings.goals import Goal
-from racecar_rl.sim.interface import CROP_ROWS, POOL, Observation, Sensor
+from racecar_rl.settings.sensors import CROP_ROWS, POOL, Observation, Sensor
 
 
 class Gcg(Policy):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from racecar_rl.policy.state.perceptron import Perceptron
+from racecar_rl.policy.state.perceptron import OnnxPerceptron
 
 LIMIT = 100.0
 """On a change, so that a rollout far from the data stays finite."""
@@ -10,7 +10,7 @@ LIMIT = 100.0
 
 class Dynamics:
     def __init__(self, graph: bytes) -> None:
-        self._perceptron = Perceptron(graph)
+        self._perceptron = OnnxPerceptron(graph)
 
     def all(self, inputs: np.ndarray) -> np.ndarray:
         """[member, row, change]."""

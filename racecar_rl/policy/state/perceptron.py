@@ -31,12 +31,12 @@ def perceptron_graph(weights: Mapping[str, np.ndarray], activation: Activation) 
     return serialised(graph)
 
 
-class Perceptron:
+class OnnxPerceptron:
     def __init__(self, graph: bytes) -> None:
         self._graph, self._session = graph, open_session(graph, threads=1)
 
     def __reduce__(self) -> tuple:
-        return Perceptron, (self._graph,)
+        return OnnxPerceptron, (self._graph,)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return self._session.run(None, {"x": x.astype(np.float32, copy=False)})[0]

@@ -1,4 +1,4 @@
-"""The policies of the model-based learners."""
+"""The policies that drive from the car's state."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -7,15 +7,16 @@ from functools import partial
 import numpy as np
 
 from racecar_rl.errors import InputError
-from racecar_rl.policy.interface import Decision, StatePolicy
-from racecar_rl.policy.model import Manifest, Model
+from racecar_rl.policy.model import STATE, Manifest, Model
 from racecar_rl.policy.planner import Planner
+from racecar_rl.policy.runner import OnnxPolicy, checked_network
 from racecar_rl.policy.state.dynamics import Dynamics
 from racecar_rl.policy.state.imagination import INPUTS, Imagination
 from racecar_rl.policy.state.perception import CHANGES, VIEW, perceive, view_of
-from racecar_rl.policy.state.perceptron import Perceptron
+from racecar_rl.policy.state.perceptron import OnnxPerceptron
+from racecar_rl.race.driving import Decision, StatePolicy
 from racecar_rl.settings.actions import ContinuousActions
-from racecar_rl.sim.interface import Observation
+from racecar_rl.settings.sensors import Inputs, Observation
 from racecar_rl.track.course import Courses
 
 
@@ -39,7 +40,7 @@ class Reactive(Perceiving):
 
     def __init__(self, model: Model, seed: int = 0) -> None:
         super().__init__(model.manifest, seed)
-        self._network = Perceptron(model.graph)
+        self._network = OnnxPerceptron(model.graph)
 
     def choose(self, courses: Courses, cars: np.ndarray) -> np.ndarray:
         return self._network(view_of(courses, cars))
@@ -88,13 +89,31 @@ def checked_mpc(model: Model, source: str) -> Mpc:
 
 
 def _check(
-    model: Model, source: str, probe: Callable[[Perceptron], np.ndarray], shape: tuple[int, int]
+    model: Model, source: str, probe: Callable[[OnnxPerceptron], np.ndarray], shape: tuple[int, int]
 ) -> None:
     if not isinstance(model.manifest.metadata.actions, ContinuousActions):
         raise InputError(f"{source} is damaged: a model that drives from the state has continuous actions.")
     try:
-        outputs = probe(Perceptron(model.graph))
+        outputs = probe(OnnxPerceptron(model.graph))
     except Exception as error:  # onnxruntime's errors share no narrower class
         raise InputError(f"{source}: its ONNX graph does not run: {error}") from error
     if outputs.shape != shape or not np.isfinite(outputs).all():
         raise InputError(f"{source}: its ONNX graph does not give {shape[1]} finite values.")
+
+
+class StateNetwork(OnnxPolicy, StatePolicy):
+    """A network that PPO or SAC trained from the view of the state."""
+
+    def __init__(self, model: Model, shortcut: bool = False) -> None:
+        super().__init__(model)
+        self.sensors = ()
+        self._random = np.random.default_rng(model.manifest.checkpoint)
+
+    def prepare(self, observation: Observation) -> Inputs:
+        cars = perceive(self._courses, self._racers, self.manifest.state.noise, self._random)
+        return {STATE: view_of(self._courses, cars)}
+
+
+def checked_state_network(model: Model, source: str) -> StateNetwork:
+    checked_network(model, source, {STATE: (VIEW,)})
+    return StateNetwork(model)

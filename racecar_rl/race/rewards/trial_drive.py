@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from racecar_rl.race.driving import Decision, ScriptedPolicy, run_policies
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.follower import follow_lane
 from racecar_rl.race.rules import Rules
@@ -29,13 +30,15 @@ def drive_trial(metadata: ModelMetadata, tracks: Sequence[Track], rules: Rules) 
     worlds, actions = len(tracks) * (1 + rules.alternate), metadata.actions
     rules = replace(rules, max_steps=min(rules.max_steps, max(_STEP_BUDGET // worlds, _MIN_STEPS)))
     env = RaceEnv(BuiltinSimulator(), "trial", tracks, rules, worlds, [CarSpec(metadata.car)])
-    random, steps = np.random.default_rng(rules.seed), []
+    random = np.random.default_rng(rules.seed)
+    steps: list[Steps] = []
 
     def play(driver: Callable[[], np.ndarray], episodes: int = 1) -> None:
         first = int(env.worlds["episode"].min())
         env.reset(first, episodes * worlds)
-        while env.playing:
-            steps.append(env.step(driver()))
+        steps.extend(
+            step for _, step in run_policies(env, ScriptedPolicy(lambda _: Decision(driver()[:, 0])))
+        )
 
     def follower(speed: float, lane: float) -> Callable[[], np.ndarray]:
         return lambda: _nearest_action(actions, follow_lane(env, speed, lane))

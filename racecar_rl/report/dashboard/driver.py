@@ -26,7 +26,7 @@ class Driven(NamedTuple):
     """JSON: a lap, or a `message` that says why there is none."""
 
 
-class Driver:
+class LapDriver:
     """Nothing is queued, so no lap is driven for a page that has gone."""
 
     def __init__(self) -> None:

@@ -9,12 +9,12 @@ from typing import Literal, NoReturn
 from urllib.parse import quote
 
 from racecar_rl.errors import InputError
+from racecar_rl.evaluation.result_files import SIGNS as RACE_SIGNS
 from racecar_rl.settings.record import SETTINGS
 from racecar_rl.settings.text import read_bytes
 from racecar_rl.store.checkpoint import MAX_BYTES
 from racecar_rl.store.interface import Store
 from racecar_rl.store.progress_log import TABLE
-from racecar_rl.workers.result_files import SIGNS as RACE_SIGNS
 
 DEPTH, MAX_FOLDERS = 3, 5000
 

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 
 from racecar_rl.errors import InputError
+from racecar_rl.evaluation.results import LapResult
+from racecar_rl.evaluation.trials import play
 from racecar_rl.policy.kinds import checked_policy
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
@@ -17,11 +19,9 @@ from racecar_rl.sim.car import LENGTH, WIDTH
 from racecar_rl.sim.interface import STEP_HZ, CarSpec, Shape, Simulator
 from racecar_rl.store.run import Run
 from racecar_rl.track.track import Track
+from racecar_rl.training.job import TrainingJob
 from racecar_rl.video.lens import Lens
 from racecar_rl.video.track_picture import plan_of
-from racecar_rl.workers.job import TrainingJob
-from racecar_rl.workers.results import LapResult
-from racecar_rl.workers.trials import play
 
 MAX_SECONDS = 90
 PLAN_WIDTH, PLAN_HEIGHTS = 960, (480, 720)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from racecar_rl.console import command_line, short
 from racecar_rl.report.curves import MEASURES
 from racecar_rl.report.dashboard.folder import Folder, Kind, find_entries
 from racecar_rl.report.dashboard.races import read_results
@@ -12,7 +13,6 @@ from racecar_rl.report.dashboard.videos import read_clips
 from racecar_rl.report.figures import CONFIG, Axis, curve_figures, line_style
 from racecar_rl.report.run_settings import differences, explanations
 from racecar_rl.store.lookup import RUNS
-from racecar_rl.workers.console import command_line, short
 
 Page = dict[str, Any]
 

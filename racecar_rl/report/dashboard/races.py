@@ -8,11 +8,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from racecar_rl.errors import InputError
+from racecar_rl.evaluation.result_files import SIGNS, UnreadableRace, read_races
+from racecar_rl.evaluation.results import CarResult, RaceResult
+from racecar_rl.evaluation.trials import TITLES
 from racecar_rl.report.dashboard.folder import Folder
 from racecar_rl.store.evaluation_log import RESULTS
-from racecar_rl.workers.filming import TITLES
-from racecar_rl.workers.result_files import SIGNS, UnreadableRace, read_races
-from racecar_rl.workers.results import CarResult, RaceResult
 
 MAX_RACES, MAX_LAPS = 20, 100
 _LAP_COLUMNS = ("Lap", "Status", "Progress", "Time", "Penalties", "Resets")

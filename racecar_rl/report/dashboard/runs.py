@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from racecar_rl.algorithms.registry import traits_of
 from racecar_rl.errors import InputError
-from racecar_rl.learn.schedule import Limits, Schedule
 from racecar_rl.report.curves import Curves, read_curves
 from racecar_rl.report.dashboard.folder import Folder
 from racecar_rl.report.run_settings import read_settings
 from racecar_rl.report.saved_model import SavedModel, read_saved_model
 from racecar_rl.settings.record import METADATA, SETTINGS
-from racecar_rl.sim.saved import part
+from racecar_rl.state_dict import part
 from racecar_rl.store.inputs import stored_settings
 from racecar_rl.store.progress_log import TABLE
 from racecar_rl.store.run import BEST_MODEL_TEST, FINISHED, Run
+from racecar_rl.training.schedule import Schedule
 
 State = Literal["training", "finished", "stopped", "damaged", "imported"]
 
@@ -115,12 +116,11 @@ def _ending(folder: Folder, settings: dict[str, str], curves: Curves) -> State |
         return "imported"
     if not folder.stamp(FINISHED)[0]:
         return None
-    # PPO and SAC raise that flag on Ctrl-C too. Their checkpoint knows whether the schedule had run out.
-    if curves.annealing > 0 and settings.get("algorithm") in ("ppo", "sac"):
+    # Model-free runs raise that flag on Ctrl-C too. Their checkpoint knows whether the schedule had run out.
+    if curves.annealing > 0 and traits_of(settings.get("algorithm", "")).model_free:
         with contextlib.suppress(InputError, KeyError):
             run = Run(folder)
-            limits = stored_settings(run)
-            schedule = Schedule(Limits(limits.seconds, limits.steps, limits.max_episodes), 0.0, 1)
+            schedule = Schedule(stored_settings(run))
             schedule.restore(part("schedule", run.load(run.choose("last")).state))
-            return "stopped" if schedule.annealing > 0 else "finished"
+            return "stopped" if schedule.remaining > 0 else "finished"
     return "finished"

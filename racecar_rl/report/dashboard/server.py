@@ -15,7 +15,7 @@ import waitress
 from flask import Response, request
 
 from racecar_rl.errors import InputError
-from racecar_rl.report.dashboard.driver import Driver
+from racecar_rl.report.dashboard.driver import LapDriver
 from racecar_rl.report.dashboard.folder import Folder, find_entries
 from racecar_rl.report.dashboard.pages import Page, comparison_page, entry_page, list_page
 from racecar_rl.report.dashboard.videos import read_clips
@@ -47,7 +47,7 @@ def serve(root: Path, port: int, announce: Callable[[str], None]) -> None:
             f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
         ) from error
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
-    driver = Driver()
+    driver = LapDriver()
     with listener:
         server = waitress.create_server(make_app(root, driver), sockets=[listener], threads=8)
         try:
@@ -57,7 +57,7 @@ def serve(root: Path, port: int, announce: Callable[[str], None]) -> None:
             driver.close()
 
 
-def make_app(root: Path, driver: Driver) -> flask.Flask:
+def make_app(root: Path, driver: LapDriver) -> flask.Flask:
     """A request names runs and videos only by ids that the pages gave out, never by a path."""
     app, root = flask.Flask(__name__), Path(os.path.realpath(root))
     app.json.sort_keys = False  # type: ignore[attr-defined]

@@ -6,10 +6,10 @@ import re
 from typing import NamedTuple
 
 from racecar_rl.errors import InputError
+from racecar_rl.evaluation.results import RaceResult
 from racecar_rl.report.dashboard.folder import Folder
 from racecar_rl.report.dashboard.races import latest_races
 from racecar_rl.video.frame import VIEWS
-from racecar_rl.workers.results import RaceResult
 
 _VIDEO = re.compile(r"((?:[^/]+/){0,2})mp4/([^/]+)/(\d+)-video\.mp4")
 _NAMES = dict(zip(VIEWS, ("Broadcast", "Chase", "Top"), strict=True))

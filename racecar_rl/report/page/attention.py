@@ -8,12 +8,12 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from racecar_rl.policy.inputs import sensor_of
 from racecar_rl.policy.runner import OnnxPolicy
 from racecar_rl.report.page.circuit import Circuit
 from racecar_rl.settings.actions import DiscreteActions
+from racecar_rl.settings.sensors import CAMERAS, Observation
 from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Observation, Scene, Sensor
+from racecar_rl.sim.interface import COMMAND, POSE, CarSpec, Mode, Scene
 
 PATCH, STRIDE = 16, 8
 _BLUR = 12
@@ -37,7 +37,7 @@ def glances(policy: OnnxPolicy, circuit: Circuit) -> list[Glance]:
             places[f"Into {sector.name} ({turn})"] = sector.apex - _BEFORE_APEX
     observation = _observe(policy, circuit, np.array([*places.values()]))
     controls, inputs = policy.act(observation).controls.tolist(), policy.prepare(observation)
-    camera = next(name for name in inputs if sensor_of(name) is not Sensor.LIDAR)
+    camera = next(name for name in inputs if name in CAMERAS)
     is_discrete = isinstance(policy.manifest.metadata.actions, DiscreteActions)
     found = []
     for world, place in enumerate(places):

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import convolve1d
 
+from racecar_rl.evaluation.trace_replay import episode_starts
 from racecar_rl.race.status import INCIDENTS, Status
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.store.simtrace_reader import TRACE
-from racecar_rl.workers.replay import episode_starts
 
 EPISODE = np.dtype(
     [

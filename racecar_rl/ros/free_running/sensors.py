@@ -14,8 +14,9 @@ from racecar_rl.ros import names
 from racecar_rl.ros.free_running.geometry import frame_of, header
 from racecar_rl.ros.free_running.outlet import Outlet
 from racecar_rl.ros.node import RacecarNode
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
 from racecar_rl.sim import lidar
-from racecar_rl.sim.interface import SENSOR_SHAPES, STEP_HZ, Sensor
+from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.sim.lens import FIELD_OF_VIEW, STEREO_BASELINE
 
 LASER, LASER_YAW = "laser", math.pi

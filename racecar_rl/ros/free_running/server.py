@@ -8,6 +8,8 @@ import rclpy.clock
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Empty
 
+from racecar_rl.console import log
+from racecar_rl.evaluation.practice import Practice
 from racecar_rl.ros import names
 from racecar_rl.ros.free_running.commands import obey
 from racecar_rl.ros.free_running.entities import Entities
@@ -19,8 +21,6 @@ from racecar_rl.ros.free_running.sensors import ONE_EYE, TWO_EYES, ScanOutlet, c
 from racecar_rl.ros.free_running.views import view_outlets
 from racecar_rl.ros.node import RacecarNode
 from racecar_rl.sim.interface import STEP_HZ, Simulator
-from racecar_rl.workers.console import log
-from racecar_rl.workers.practice import Practice
 
 PATIENCE_SECONDS = 1.0
 """How long a step waits for a late command, if it waits at all."""

@@ -4,17 +4,16 @@ import sys
 
 from rclpy.utilities import remove_ros_args
 
+from racecar_rl.evaluation.entrants import car_names
+from racecar_rl.evaluation.race import plan_event
+from racecar_rl.evaluation.summary import describe_race
 from racecar_rl.ros import names
 from racecar_rl.ros.clients import RosRecorder, RosSimulator
 from racecar_rl.ros.deepracer_flags import read_flags, with_deepracer_defaults
 from racecar_rl.ros.node import RacecarNode, run_node
-from racecar_rl.ros.presence import Presence
+from racecar_rl.ros.presence import Presence, WorkerPhase
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.values import parse_value
-from racecar_rl.workers.entries import car_names
-from racecar_rl.workers.event import plan_event
-from racecar_rl.workers.phase import Phase
-from racecar_rl.workers.summary import describe_race
 
 
 def main() -> None:
@@ -27,12 +26,12 @@ def _work(node: RacecarNode) -> None:
     if parse_value(node.parameter(name, True, "Take DeepRacer's defaults, not ours."), bool, name):
         flags = with_deepracer_defaults(flags)
     presence, simulator = Presence(node), RosSimulator(node, names.PAUSE_DR, names.UNPAUSE_DR)
-    presence.announce(Phase.WAITING)
+    presence.announce(WorkerPhase.WAITING)
     event = plan_event(flags)
     recorder = RosRecorder(node, car_names(event.cars))
     presence.ready()
-    presence.announce(Phase.EVALUATING)
+    presence.announce(WorkerPhase.EVALUATING)
     result = event.run(simulator, recorder)
-    presence.announce(Phase.IDLE)
+    presence.announce(WorkerPhase.IDLE)
     presence.report(result, describe_race(result))
     result.require_saved()

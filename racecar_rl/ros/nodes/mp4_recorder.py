@@ -7,7 +7,9 @@ from pydantic import Field
 from std_srvs.srv import Empty
 
 import racecar_rl.srv as srv
+from racecar_rl.console import log
 from racecar_rl.errors import RacecarError
+from racecar_rl.evaluation.entrants import car_names
 from racecar_rl.ros import names
 from racecar_rl.ros.messages import clip_of
 from racecar_rl.ros.node import RacecarNode, run_node
@@ -16,9 +18,7 @@ from racecar_rl.settings.resolve import resolve_flags
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.values import parse_value
 from racecar_rl.store.access import use_storage
-from racecar_rl.workers.console import log
-from racecar_rl.workers.entries import car_names
-from racecar_rl.workers.recorder import Recorder
+from racecar_rl.video.recorder import Recorder
 
 
 def main() -> None:

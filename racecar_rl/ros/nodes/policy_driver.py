@@ -5,18 +5,18 @@ from typing import Any
 
 from rcl_interfaces.msg import SetParametersResult
 
+from racecar_rl.console import log, short
 from racecar_rl.errors import InputError
-from racecar_rl.policy.interface import Policy
 from racecar_rl.policy.kinds import aim, sensing_policy
 from racecar_rl.policy.pilot import Pilot
-from racecar_rl.ros.driver import Driver
+from racecar_rl.race.driving import Policy
+from racecar_rl.ros.driver import TopicDriver
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.settings.goals import GoalOptions
 from racecar_rl.settings.resolve import resolve_flags
 from racecar_rl.settings.simulation import DriverSettings
 from racecar_rl.store.access import use_storage
 from racecar_rl.store.lookup import find_model
-from racecar_rl.workers.console import log, short
 
 
 def main() -> None:
@@ -31,7 +31,7 @@ def _work(node: RacecarNode) -> None:
     with ExitStack() as on_exit:
         for car, policy in zip(settings.car, policies, strict=True):
             aim(policy, settings.goal, found.source)
-            on_exit.callback(Driver(node, car, Pilot(policy)).actuators.park)
+            on_exit.callback(TopicDriver(node, car, Pilot(policy)).actuators.park)
             log.info("Driving %s with %s, checkpoint %s.", car, short(found.source), found.checkpoint_name)
         node.add_on_set_parameters_callback(lambda changed: _change_goal(changed, policies, found.source))
         node.serve()

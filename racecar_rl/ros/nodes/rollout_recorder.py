@@ -1,5 +1,8 @@
 """The rollout recorder node: stores the driving of whoever commands a car, for GCG to learn from."""
 
+from racecar_rl.algorithms.gcg.pose_labeller import PoseLabeller
+from racecar_rl.algorithms.gcg.recording import in_words, keep, store_for, watched
+from racecar_rl.console import log, short
 from racecar_rl.race.free_drive import Car
 from racecar_rl.ros.free_running.commands import obey
 from racecar_rl.ros.link import Senses
@@ -11,9 +14,6 @@ from racecar_rl.settings.world import TODAYS_CAR, older_car
 from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.access import use_storage
 from racecar_rl.track.load import load_track
-from racecar_rl.workers.console import log, short
-from racecar_rl.workers.gcg.recording import in_words, keep, store_for, watched
-from racecar_rl.workers.gcg.witness import Witness
 
 
 def main() -> None:
@@ -31,7 +31,7 @@ def _work(node: RacecarNode) -> None:
     )
     obey(node, car, alone=settings.car == "racecar")
     episodes = watched(
-        Witness(track, bool(settings.reverse)), Senses(node, settings.car).sense, car.joints.step
+        PoseLabeller(track, bool(settings.reverse)), Senses(node, settings.car).sense, car.joints.step
     )
     log.info("Recording %s on %s, into %s. Ctrl-C stops.", settings.car, track.name, short(store.location))
     log.info(in_words(keep(store, episodes, file_steps=1), store.location))

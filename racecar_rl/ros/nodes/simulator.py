@@ -27,7 +27,7 @@ def _work(node: RacecarNode) -> None:
 
 def _run_freely(node: RacecarNode, simulator: Simulator) -> None:
     # Imported here, so that training does not wait for the renderer and the standard messages to load.
+    from racecar_rl.evaluation.practice import plan_practice
     from racecar_rl.ros.free_running.server import FreeRunningServer
-    from racecar_rl.workers.practice import plan_practice
 
     FreeRunningServer(node, simulator, plan_practice(resolve_simulation(node.flags(SimulationSettings))))

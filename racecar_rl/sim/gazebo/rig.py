@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from racecar_rl.settings.sensors import CROP_ROWS, POOL, SENSOR_SHAPES, Sensor
 from racecar_rl.sim import lidar
 from racecar_rl.sim.appearance import to_grey
 from racecar_rl.sim.car import car_model
-from racecar_rl.sim.interface import CROP_ROWS, POOL, SENSOR_SHAPES, Sensor
 from racecar_rl.sim.lens import FIELD_OF_VIEW, NEAR, STEREO_BASELINE
 
 FAR = 500.0

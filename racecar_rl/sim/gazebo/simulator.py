@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.settings.sensors import SENSOR_SHAPES, Observation, Sensor
 from racecar_rl.sim.car import MAX_SPEED, MAX_STEERING
 from racecar_rl.sim.checks import check_scene, check_step
 from racecar_rl.sim.conditions import NOMINAL, conditions_of
@@ -14,17 +15,7 @@ from racecar_rl.sim.gazebo.paint import materials
 from racecar_rl.sim.gazebo.process import GazeboProcess
 from racecar_rl.sim.gazebo.rig import develop, devices, measure
 from racecar_rl.sim.gazebo.world import STOWED, World
-from racecar_rl.sim.interface import (
-    CAR_STATE,
-    SENSOR_SHAPES,
-    Mode,
-    Observation,
-    Reading,
-    Scene,
-    Sensor,
-    Simulator,
-    SimulatorPaused,
-)
+from racecar_rl.sim.interface import CAR_STATE, Mode, Reading, Scene, Simulator, SimulatorPaused
 from racecar_rl.sim.lidar import is_due
 from racecar_rl.sim.motion import WALL_CLEARANCE
 from racecar_rl.track.simapp import world_file

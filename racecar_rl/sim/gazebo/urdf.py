@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.sim.gazebo.rig import Device
 from racecar_rl.sim.gazebo.templates import fill
-from racecar_rl.sim.interface import CarSpec, Sensor
+from racecar_rl.sim.interface import CarSpec
 from racecar_rl.sim.lens import STEREO_BASELINE
 from racecar_rl.sim.lidar import MIN_RANGE
 from racecar_rl.track.simapp import simapp_folder, urdf_path

@@ -1,0 +1,233 @@
+"""A model-free run: a Learner improves a network, and rollout workers drive it."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import cast
+
+import torch
+
+from racecar_rl.algorithms.declaration import Declaration
+from racecar_rl.algorithms.model_free.learner import Learner
+from racecar_rl.algorithms.model_free.options import model_free, network_defaults
+from racecar_rl.algorithms.registry import traits_of
+from racecar_rl.console import log, short
+from racecar_rl.errors import InputError
+from racecar_rl.evaluation.results import TrainingResult
+from racecar_rl.policy.kinds import checked_policy, require_network
+from racecar_rl.policy.model import Manifest, Model, StateDriving
+from racecar_rl.policy.network import CustomNetwork, PolicyNetwork
+from racecar_rl.policy.runner import checked_network
+from racecar_rl.policy.weights import checked_weights
+from racecar_rl.race.features import FEATURES
+from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, ModelMetadata
+from racecar_rl.settings.plugins import import_class
+from racecar_rl.settings.resolve import resolve_flags
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.sim.interface import Simulator
+from racecar_rl.state_dict import StateDict, nest, part
+from racecar_rl.store.checkpoint import Checkpoint
+from racecar_rl.store.experience import ExperienceFiles
+from racecar_rl.store.lookup import FoundModel
+from racecar_rl.store.run import FINISHED
+from racecar_rl.training.cadence import Cadence
+from racecar_rl.training.checkpointer import Checkpointer
+from racecar_rl.training.collector import LocalCollector, Overlapped, WorkerCollector
+from racecar_rl.training.interface import Algorithm, Update
+from racecar_rl.training.job import TrainingJob
+from racecar_rl.training.logger import Logger, Stopwatch
+from racecar_rl.training.rollout import Rollout
+from racecar_rl.training.runner import Runner
+from racecar_rl.training.schedule import Schedule
+from racecar_rl.training.worker_pool import PoolCollector
+from racecar_rl.video.recorder import Recording
+
+
+def declare(path: str) -> Declaration:
+    """For a user's Learner."""
+    if not issubclass(kind := import_class(path), Learner) or inspect.isabstract(kind):
+        raise InputError(f"--algorithm {path} is not a racecar_rl.Learner with a method `update`.")
+    own = resolve_flags(kind.defaults, TrainingSettings).model_dump(include=set(kind.defaults))
+    continuous = replace(DEFAULT_SAC_METADATA, algorithm="sac" if kind.actions == "squashed" else "ppo")
+    return model_free(
+        path,
+        DEFAULT_METADATA if kind.actions == "any" else continuous,
+        {"algorithm_options"},
+        lambda given: own | network_defaults(given),
+        lambda settings, _: kind.options_in(settings),
+    )
+
+
+def check_inputs(settings: TrainingSettings, metadata: ModelMetadata) -> None:
+    if ":" in settings.network:
+        checked_network(ModelFree.first_model(settings, metadata)[1], f"--network {settings.network}")
+
+
+def check_parent(settings: TrainingSettings, metadata: ModelMetadata, parent: FoundModel) -> None:
+    """What the user has changed must fit the parent's weights."""
+    model, theirs = parent.checkpoint.model, parent.checkpoint.model.manifest
+    if theirs.kind != "onnx-state":
+        require_network(model, parent.source, "continued by PPO or SAC, only by its own --algorithm")
+    checked_policy(model, parent.source)
+    if not theirs.is_custom:
+        checked_weights(model, parent.source)
+    actor, (mine, _) = ModelFree.first_model(settings, metadata, theirs.cropped)
+    with contextlib.suppress(KeyError, RuntimeError):
+        actor.load(model.graph)
+        is_same = mine.is_custom or mine.architecture == theirs.architecture
+        if is_same and (mine.metadata.squashed, mine.is_custom) == (
+            theirs.metadata.squashed,
+            theirs.is_custom,
+        ):
+            return
+    raise InputError(
+        f"{parent.source} cannot be continued with these settings. Keep its algorithm "
+        f"({theirs.metadata.algorithm}), network ({theirs.network}) and its sizes, observation, sensors "
+        f"({', '.join(theirs.metadata.sensors)}) and number of outputs ({theirs.metadata.actions.size})."
+    )
+
+
+def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> TrainingResult | None:
+    settings = job.settings
+    if settings.workers > 1 or settings.ray or settings.sync == "async":
+        return train_with(job, PoolCollector(job, recorder))
+    if settings.device == "cpu":
+        return train_with(job, LocalCollector(job, simulator, recorder))
+    from racecar_rl.gpu.runtime import using_gpu
+
+    with using_gpu():
+        return train_with(job, LocalCollector(job, simulator, recorder))
+
+
+def train_with(job: TrainingJob, workers: WorkerCollector) -> TrainingResult | None:
+    with workers:
+        settings, schedule = job.settings, workers.schedule
+        log.info(
+            "Training %s on %s (%s), with the %s network, into %s",
+            settings.algorithm.rpartition(":")[2].upper(),
+            job.track_names,
+            settings.race_type,
+            job.metadata.network if settings.network == "declared" else settings.network,
+            short(job.run.store.location),
+        )
+        logger = Logger(job.run.store, schedule)
+        algorithm = ModelFree(job, logger.stopwatch)
+        schedule.window = algorithm.learner.window
+        collector = Overlapped(job, workers) if job.overlaps else workers
+        checkpointer = UpdateCheckpointer(job, schedule, algorithm, logger, collector.save)
+        return Runner(schedule, algorithm, collector, checkpointer, workers, logger).run()
+
+
+class ModelFree(Algorithm):
+    def __init__(self, job: TrainingJob, stopwatch: Stopwatch) -> None:
+        settings, earlier = job.settings, job.resumed or job.parent
+        cropped = earlier.model.manifest.cropped if earlier else True
+        actor, (manifest, _) = self.first_model(settings, job.metadata, cropped)
+        traits = traits_of(settings.algorithm)
+        kind = import_class(traits.gpu_learner if settings.device == "cuda" else traits.learner)
+        self.learner: Learner = kind(settings, actor, FEATURES)
+        self._stopwatch = stopwatch
+        if earlier:
+            (theirs, graph), saved = earlier.model, part("learner", earlier.state)
+            if job.resumed or (saved and settings.simulator == "gazebo"):  # too slow to warm up in
+                self.learner.restore(graph, saved)
+            else:
+                self.learner.inherit(graph, saved, theirs.deviation)
+        last = job.resumed.model.manifest if job.resumed else manifest
+        self._model = self._model_of(manifest, last.checkpoint, last.steps)
+
+    @staticmethod
+    def first_model(
+        settings: TrainingSettings, metadata: ModelMetadata, cropped: bool = True
+    ) -> tuple[PolicyNetwork | CustomNetwork, Model]:
+        torch.manual_seed(settings.seed)
+        custom = CustomNetwork(settings.network, metadata) if ":" in settings.network else None
+        manifest = Manifest(
+            kind="onnx-state" if settings.observation == "state" else "onnx",
+            metadata=metadata,
+            network=("custom-pooled" if custom.pooled else "custom") if custom else settings.network,  # type: ignore[arg-type]
+            hidden_sizes=settings.hidden_sizes,
+            cropped=cropped,
+            obstacles=settings.obstacles,
+            bots=settings.bots,
+            reverse=settings.reverse,
+            state=StateDriving(noise=settings.state_noise),
+        )
+        actor = custom or PolicyNetwork(manifest.architecture)
+        return actor, Model(manifest, actor.graph())
+
+    def exploration_policy(self) -> Model:
+        return self._model
+
+    def update(self, rollout: Rollout, remaining: float) -> Mapping[str, float]:
+        last = self._model.manifest
+        with self._stopwatch("learning"):
+            figures = self.learner.learn(rollout, remaining, last.checkpoint)
+            self._model = self._model_of(last, last.checkpoint + 1, last.steps + rollout.steps)
+        return {**figures, "lag": last.checkpoint - rollout.checkpoint}
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self._model, nest("learner", self.learner.save()))
+
+    def _model_of(self, manifest: Manifest, number: int, steps: int) -> Model:
+        noise = {"deviation": self.learner.deviation(), "epsilon": self.learner.epsilon(steps)}
+        manifest = manifest.model_copy(update={"checkpoint": number, "steps": steps, **noise})
+        return Model(manifest, self.learner.actor.graph())
+
+
+class UpdateCheckpointer(Checkpointer):
+    """A checkpoint has the number of its update. Old ones stay until they have been ranked."""
+
+    stopped_by = (KeyboardInterrupt, InputError)
+
+    def __init__(
+        self,
+        job: TrainingJob,
+        schedule: Schedule,
+        algorithm: ModelFree,
+        logger: Logger,
+        collector_state: Callable[[], StateDict],
+    ) -> None:
+        super().__init__(job, schedule, algorithm, logger)
+        self._collector_state = collector_state
+        self._cadence = Cadence(job)
+        self._files = ExperienceFiles(job.run.store)
+        self._replay = algorithm.learner.replay
+        if self._replay is not None:
+            for first, transitions in self._files.read(schedule.steps):
+                self._replay.add(transitions, first)
+            self._replay.skip_to(schedule.steps)
+        self.remember()
+
+    def remember(self) -> None:
+        """So that Ctrl-C in the middle of the next update still has something whole to store."""
+        model, state = cast(Checkpoint, self._algorithm.checkpoint())
+        schedule = nest("schedule", self._schedule.save())
+        self._whole = Checkpoint(model, {**state, **schedule, **self._collector_state()})
+
+    def due(self) -> bool:
+        return self._schedule.steps >= self._due and self._schedule.remaining > 0
+
+    def save(self) -> Update:
+        model = self._whole.model
+        self._due = self._cadence.next_checkpoint(model.manifest.steps)
+        with self._stopwatch("saving"):
+            if self._replay is not None:
+                self._files.write(self._replay.between, model.manifest.steps, self._replay.oldest)
+            return Update(model, self._job.run.save(self._whole), seconds=self._schedule.seconds)
+
+    def finish(self) -> Update:
+        final = super().finish()
+        self._files.clear()
+        return final
+
+    def _saves_at_start(self) -> bool:
+        return True
+
+    def _save_on_stop(self) -> str:
+        if self._whole.model.manifest.checkpoint == 0:
+            return ""
+        name = self.save().stored_as
+        self._job.run.flag(FINISHED)
+        return name

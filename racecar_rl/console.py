@@ -1,0 +1,92 @@
+"""How a process speaks, waits and ends, whether it is the racecar command or a ROS 2 node."""
+
+import gc
+import logging
+import os
+import shlex
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+from racecar_rl.errors import RacecarError
+from racecar_rl.store.access import flush_uploads
+
+log = logging.getLogger("racecar_rl")
+
+interrupted = threading.Event()
+"""Set by Ctrl-C, which compiled libraries may report as some other error."""
+
+INTERRUPTED = 130
+SAVING_SECONDS = 4.0
+"""Ctrl-C often arrives twice, from the terminal and from a launcher. A repeat within this time is ignored."""
+PEER_TIMEOUT = 3600.0
+"""Seconds that one worker waits for a living other. One update of a declared network can take minutes."""
+QUIET_SECONDS = 30.0
+
+
+def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
+    """Log to stderr, treat SIGTERM as Ctrl-C, and turn an expected error into one message and a status."""
+    # Libraries make a million lasting objects. Searching those for cycles took a fifth of a short run.
+    gc.set_threshold(2000, 10, 1000)
+    log.addHandler(logging.StreamHandler(sys.stderr))
+    log.setLevel(logging.INFO)
+    log.propagate = False  # a reward function may reconfigure the root logger
+    last_interrupt = -SAVING_SECONDS
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal last_interrupt
+        if time.monotonic() - last_interrupt > SAVING_SECONDS:
+            last_interrupt = time.monotonic()
+            interrupted.set()
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    try:
+        try:
+            status = main() or 0
+        finally:
+            flush_uploads()
+    except RacecarError as error:
+        log.error("Error: %s", error)
+        status = error.exit_status
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except Exception:
+        if not interrupted.is_set():
+            raise
+        status = INTERRUPTED
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    gc.freeze()  # or they are searched once more on the way out
+    sys.exit(status)
+
+
+def command_line(*arguments: str) -> str:
+    """A command for the user to copy, started as this one was: through ./run, or directly."""
+    return shlex.join([os.environ.get("RACECAR_COMMAND", "racecar"), *arguments])
+
+
+def short(location: str) -> str:
+    """A path relative to the current folder, if it lies inside."""
+    path = Path(location)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else location
+
+
+def wait_for(what: str, attempt: Callable[[], object], timeout: float, pause: float = 0.02) -> None:
+    """Repeat `attempt` until it returns something true."""
+    start, told = time.monotonic(), False
+    while not attempt():
+        waited = time.monotonic() - start
+        if waited > timeout:
+            raise RacecarError(f"Gave up after {timeout:g} s of waiting for {what}.")
+        if waited > QUIET_SECONDS and not told:
+            log.info("Waiting for %s.", what)
+            told = True
+        if pause:
+            time.sleep(pause)

@@ -1,0 +1,1 @@
+"""Races, leaderboards and their results, free of ROS."""

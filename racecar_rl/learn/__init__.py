@@ -1,1 +1,0 @@
-"""Learners. They see arrays, never ROS or files."""

@@ -1,1 +1,0 @@
-"""GCG and CAPs: the replay pool, labels, updates and their schedule."""

@@ -1,1 +1,0 @@
-"""The dynamics ensemble, and the policy updates of ME-TRPO, ME-PPO and MB-MPO."""

@@ -1,0 +1,1 @@
+"""The training loop and its parts, whatever the algorithm, free of ROS."""

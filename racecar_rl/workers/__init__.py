@@ -1,1 +1,0 @@
-"""The training, rollout, evaluation and recording loops, free of ROS."""

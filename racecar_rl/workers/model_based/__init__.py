@@ -1,1 +1,0 @@
-"""The data, model and policy workers of ME-TRPO, MB-MPO and MPC, in turn or all at once."""

@@ -1,0 +1,41 @@
+"""Each of GCG's periodic events happens as often as its option says, however many cars share a turn."""
+
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import racecar_rl
+from racecar_rl.algorithms.gcg.algorithm import GcgAlgorithm
+from racecar_rl.algorithms.gcg.learner import GcgLearner
+from racecar_rl.training.logger import Logger
+
+
+@pytest.mark.parametrize(("cars", "every", "updates"), [(1, 0.25, 4 * 300), (3, 1, 300), (8, 4, 75)])
+def test_no_stride_skips_an_event(cars, every, updates, tmp_path, monkeypatch):
+    events = Counter()
+
+    def counting(name, result=None):
+        return lambda *_, **__: events.update([name]) or result
+
+    monkeypatch.setattr(GcgLearner, "batch", lambda *_: SimpleNamespace(starts=np.zeros(1, int)))
+    monkeypatch.setattr(GcgLearner, "update", counting("train", ({}, np.ones(1))))
+    monkeypatch.setattr(GcgLearner, "copy_target", counting("copy_target"))
+    monkeypatch.setattr(GcgLearner, "reset", counting("reset"))
+    monkeypatch.setattr(GcgAlgorithm, "held_out_losses", counting("evaluate", {}))
+    monkeypatch.setattr(Logger, "flush", counting("log"))
+    racecar_rl.train(
+        **{"algorithm": "gcg", "track": "oval", "steps": 1200, "cars": cars, "warm_up_steps": 1200},
+        **{"learn_after": 900, "train_every": every, "target_every": 70, "target_after": 300},
+        **{"evaluate_every": 500, "evaluation_episodes": 0, "log_every": 11, "reset_every": 400},
+        **{"candidates": 2, "min_eval_trials": 1, "final_video": False, "out": tmp_path},
+    )
+    # The first reset makes the weights, and the last row is written when the run ends.
+    assert events == {
+        "train": updates,
+        "evaluate": 2,
+        "copy_target": 17 - 4,
+        "log": 109 + (cars == 1),
+        "reset": 3,
+    }
