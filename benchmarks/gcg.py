@@ -18,7 +18,7 @@ from scipy.stats import mannwhitneyu
 
 from racecar_rl.algorithms.gcg.action_noise import NoisyPolicy
 from racecar_rl.algorithms.gcg.cars import SimulatedCars
-from racecar_rl.algorithms.gcg.labels import with_random_ends
+from racecar_rl.algorithms.gcg.losses import with_random_ends
 from racecar_rl.algorithms.gcg.replay_buffer import EpisodeReplay
 from racecar_rl.cli.options import with_options
 from racecar_rl.evaluation.results import LapSummary

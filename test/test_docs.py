@@ -1,9 +1,11 @@
-"""The manual's links lead somewhere, and its command lines parse. None is run."""
+"""The manual's links lead somewhere, its command lines parse, and its Python examples run."""
 
 import contextlib
 import re
 import shlex
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import click
 import pytest
@@ -70,6 +72,23 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
     for file, anchor in links(page):
         assert file.exists()
         assert not anchor or anchor in anchors(file), f"{file.name}#{anchor}"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        pytest.param(token.content, id=f"{name}-{token.map[0]}")
+        for name in ("python", "extending")
+        for token in tokens(ROOT / f"docs/{name}.md")
+        if token.info == "python"
+    ],
+)
+def test_every_python_example_runs_and_leaves_a_result(code, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (script := tmp_path / "example.py").write_text(code)
+    monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
+    exec(compile(code, script, "exec"), vars(module))
+    assert capsys.readouterr().out or any(tmp_path.glob("runs/*/metrics"))
 
 
 def test_the_readme_links_to_every_page():

@@ -5,9 +5,9 @@ from itertools import groupby
 from pathlib import Path
 
 from racecar_rl.algorithms.sac.options import SAC_DEFAULTS
-from racecar_rl.settings.describe import OptionInfo, describe
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.option import OptionInfo, describe
 from racecar_rl.settings.rollouts import GcgDriverSettings, RecordingSettings
 from racecar_rl.settings.simulation import SimulationSettings
 from racecar_rl.settings.training import TrainingSettings
@@ -18,7 +18,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "options.md"
 INTRODUCTION = """\
 # Options
 
-<!-- Generated from racecar_rl/settings/ by `python -m tools.document_options`. -->
+<!-- Generated from the options' declarations by `python -m tools.document_options`. -->
 
 The option `race_type` is the flag `--race-type` and the launch argument `race_type:=`. A switch has a `--no-`
 form. A list is a repeated flag, or items joined by commas in a launch argument. `none` clears an option that

@@ -108,10 +108,8 @@ def _agree(manifest: Manifest, given: np.ndarray, wanted: np.ndarray) -> np.ndar
 def _noisy_controls(manifest: Manifest, outputs: np.ndarray, random: np.random.Generator) -> np.ndarray:
     actions = manifest.metadata.actions
     if isinstance(actions, DiscreteActions):
-        strays, others = (
-            random.random(len(outputs)) < STRAYING,
-            random.integers(actions.size, size=len(outputs)),
-        )
+        strays = random.random(len(outputs)) < STRAYING
+        others = random.integers(actions.size, size=len(outputs))
         return actions.controls(np.where(strays, others, outputs.argmax(axis=1)))
     return actions.controls(random.normal(_bounded(manifest, outputs), DEVIATION))
 

@@ -9,8 +9,8 @@ import click
 from racecar_rl.cli.options import GroupedCommand, with_options
 from racecar_rl.cli.output import json_option, print_json
 from racecar_rl.settings.actions import ActionSpace, DiscreteActions
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import DEFAULT
+from racecar_rl.settings.option import describe
 from racecar_rl.settings.resolve import Resolved, resolve_training
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell

@@ -7,8 +7,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from racecar_rl.settings.describe import OptionInfo, describe
-from racecar_rl.settings.option import Options
+from racecar_rl.settings.option import OptionInfo, Options, describe
 from racecar_rl.settings.values import bare, is_pair, item_type
 
 Command = Callable[..., Any]

@@ -15,10 +15,8 @@ LAPS_LISTED = 20
 
 
 def describe_training(result: TrainingResult) -> str:
-    run, race = (
-        short(result.run),
-        [] if result.race_type == "TIME_TRIAL" else ["--race-type", result.race_type],
-    )
+    run = short(result.run)
+    race = [] if result.race_type == "TIME_TRIAL" else ["--race-type", result.race_type]
     return "\n".join(
         [
             f"Trained for {result.seconds:.1f} s and {result.steps:,} steps.",

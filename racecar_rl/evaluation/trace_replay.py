@@ -93,10 +93,8 @@ def _drive_actions(
         noses[i].x, noses[i].y = to_world(car, NOSE, 0.0)
         noses[i].yaw = car.yaw
         if acts[i]:
-            command.steering, command.speed = (
-                math.radians(row.steer),
-                clip(row.throttle, MIN_SPEED, MAX_SPEED),
-            )
+            command.steering = math.radians(row.steer)
+            command.speed = clip(row.throttle, MIN_SPEED, MAX_SPEED)
             drive(car, models[0], conditions[0], last, command)
             last.steering, last.speed = command.steering, command.speed
 

@@ -39,15 +39,11 @@ class GpuCamera:
         self._scenery, self._motion, self._varied = scenery, motion, scene.varied
         self._ray_cast = is_ray_cast(sensor, scene)
         self.readings = torch.zeros((scene.worlds, *SENSOR_SHAPES[sensor]), dtype=torch.uint8, device=DEVICE)
-        optics, (rows, _, sides) = (
-            optics_of(sensor, model, scene, nominal_conditions(scene)),
-            SENSOR_SHAPES[sensor],
-        )
-        self._optics, self._stereo, self._rows = (
-            uploaded(optics),
-            sensor.is_stereo,
-            scene.worlds * sides * rows,
-        )
+        optics = optics_of(sensor, model, scene, nominal_conditions(scene))
+        (rows, _, sides) = SENSOR_SHAPES[sensor]
+        self._optics = uploaded(optics)
+        self._stereo = sensor.is_stereo
+        self._rows = scene.worlds * sides * rows
         shape = int(optics.lenses["rows"][0]) // rows, int(optics.lenses["columns"][0]), self._rows
         self._scratch = _Scratch(
             torch.zeros(shape, dtype=torch.uint8, device=DEVICE),
@@ -102,10 +98,8 @@ def _photograph(
     world, side, row = _line(i, images.shape[1], images.shape[3])
     lens, conditions, bodies = optics.lenses[side], motion.conditions[world], motion.bodies[world]
     eye, field = eye_of(lens, bodies[0], conditions), scenery.fields[motion.tracks[world]]
-    samples, palette = (
-        scratch.samples[:, :, i],
-        optics.palettes[palette_number(optics, world, motion.tracks[world]), 0],
-    )
+    samples = scratch.samples[:, :, i]
+    palette = optics.palettes[palette_number(optics, world, motion.tracks[world]), 0]
     top, pixels = row * len(samples), images[world, row, :, side]
     if ray_cast:
         notes = scratch.notes[:, :, i]

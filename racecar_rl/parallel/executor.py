@@ -75,10 +75,8 @@ class Executor(VectorEnv):
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         self._check_started()
-        previous, shares = (
-            self._observations,
-            self._deal(list(iterate(self.action_space, actions)), "actions"),
-        )
+        previous = self._observations
+        shares = self._deal(list(iterate(self.action_space, actions)), "actions")
         outcomes = self._advance("step", [(share,) for share in shares])
         for index, outcome in enumerate(outcomes):
             if outcome.truncated and "final_obs" not in outcome.info:  # its worker was lost

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import onnx
 import torch
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from racecar_rl.errors import InputError, RacecarError
@@ -108,6 +108,7 @@ class CustomNetwork(nn.Module):
                 (blank, {}),
                 file,  # type: ignore[arg-type]
                 input_names=names,
+                output_names=["outputs"],
                 dynamic_axes={name: {0: "batch"} for name in names},
                 export_params=False,
                 do_constant_folding=False,
@@ -115,8 +116,9 @@ class CustomNetwork(nn.Module):
             )
         model = onnx.load_from_string(file.getvalue())
         sensors = [tensor for tensor in model.graph.input if tensor.name in names]
-        model.graph.ClearField("input")
-        model.graph.input.extend(sensors)
+        # The exporter derives a weight from any other that happens to be equal now.
+        nodes = [node for node in model.graph.node if node.output[0] not in self.state_dict()]
+        model.graph.CopyFrom(helper.make_graph(nodes, "custom", sensors, model.graph.output))
         return model
 
 

@@ -72,11 +72,9 @@ def model_of(variables: Mapping[str, np.ndarray], metadata: ModelMetadata, sourc
 
 def _layer_names(manifest: Manifest) -> dict[str, str]:
     """DeepRacer's name for each of ours. It numbers the activations too."""
-    layers, tower, head = (
-        manifest.architecture,
-        layers_scope(manifest.metadata),
-        head_scope(manifest.metadata),
-    )
+    layers = manifest.architecture
+    tower = layers_scope(manifest.metadata)
+    head = head_scope(manifest.metadata)
     names = {}
     for number, branch in enumerate(layers.branches):
         for i, convolution in enumerate(branch.convolutions):

@@ -83,11 +83,9 @@ class RaceEnv:
         """Count each new episode's `prepare` step as served."""
         racers = self.racers
         if (new := racers["phase"] == Phase.PREPARE).any():
-            racers["phase"][new], racers["status"][new], racers["steps"][new] = (
-                Phase.RUN,
-                Status.IN_PROGRESS,
-                1,
-            )
+            racers["phase"][new] = Phase.RUN
+            racers["status"][new] = Status.IN_PROGRESS
+            racers["steps"][new] = 1
             for field in ("moved", "advance", "still_steps", "reverse_steps"):
                 racers[field][new] = 0
 

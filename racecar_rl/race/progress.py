@@ -18,11 +18,9 @@ def follow(course: Record, waypoints: np.ndarray, racer: Record, state: Record) 
     """
     racer.moved = math.hypot(state.x - racer.x, state.y - racer.y)
     racer.x, racer.y, racer.yaw = state.x, state.y, state.yaw
-    racer.measured_speed, racer.measured_steering, racer.yaw_rate = (
-        state.speed,
-        state.steering,
-        state.yaw_rate,
-    )
+    racer.measured_speed = state.speed
+    racer.measured_steering = state.steering
+    racer.yaw_rate = state.yaw_rate
     racer.nose_x, racer.nose_y = to_world(state, NOSE, 0.0)
     if racer.phase == Phase.PARK.value:
         return
@@ -40,10 +38,8 @@ def follow(course: Record, waypoints: np.ndarray, racer: Record, state: Record) 
 
     behind = segment_at(course, waypoints, arc)
     a, b = waypoints[course.first + behind], waypoints[course.first + behind + 1]
-    to_a, to_b = (
-        math.hypot(a.x - racer.nose_x, a.y - racer.nose_y),
-        math.hypot(b.x - racer.nose_x, b.y - racer.nose_y),
-    )
+    to_a = math.hypot(a.x - racer.nose_x, a.y - racer.nose_y)
+    to_b = math.hypot(b.x - racer.nose_x, b.y - racer.nose_y)
     racer.closest_waypoint = behind if to_a <= to_b else behind + 1
 
     first, count = window(course, waypoints, arc)

@@ -111,10 +111,8 @@ def _run(
     status = racer.status
     if status == Status.IN_PROGRESS.value:
         command.mode = Mode.DRIVE.value
-        command.steering, command.speed = (
-            math.radians(racer.steering_deg),
-            clip(racer.speed, MIN_SPEED, MAX_SPEED),
-        )
+        command.steering = math.radians(racer.steering_deg)
+        command.speed = clip(racer.speed, MIN_SPEED, MAX_SPEED)
     elif (
         status == Status.LAP_COMPLETE.value or racer.resets >= rules.resets or racer.steps >= rules.max_steps
     ):

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from racecar_rl.errors import InputError
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.formats import parse_json, parse_yaml
 from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.option import describe
 from racecar_rl.settings.record import METADATA, REWARD, SETTINGS
 from racecar_rl.settings.text import decode
 from racecar_rl.settings.training import TrainingSettings

@@ -111,10 +111,8 @@ class RosRecorder(Recording):
             service.call()
         for first in range(0, len(frames), FRAMES_PER_CALL):
             self._add.call(frames_request(clip, frames[first : first + FRAMES_PER_CALL]))
-        self._closing, self._frames = (
-            [(service, service.send()) for service in self._unsubscribe],
-            len(frames),
-        )
+        self._closing = [(service, service.send()) for service in self._unsubscribe]
+        self._frames = len(frames)
 
     def wait(self) -> None:
         closing, self._closing = self._closing, []

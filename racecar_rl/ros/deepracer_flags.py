@@ -9,9 +9,9 @@ from typing import NoReturn
 from racecar_rl.console import log
 from racecar_rl.errors import InputError
 from racecar_rl.settings.buckets import address
-from racecar_rl.settings.describe import describe, options_of
 from racecar_rl.settings.document import have_no_effect
 from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.option import describe, options_of
 from racecar_rl.settings.storage import S3
 from racecar_rl.settings.values import parse_value
 

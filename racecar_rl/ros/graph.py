@@ -7,9 +7,8 @@ from pathlib import PurePath
 from racecar_rl.algorithms.registry import traits_of
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.buckets import storage_flags
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
-from racecar_rl.settings.option import Options
+from racecar_rl.settings.option import Options, describe
 from racecar_rl.settings.resolve import (
     resolve_evaluation,
     resolve_locations,

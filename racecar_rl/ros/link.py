@@ -34,10 +34,8 @@ class Senses:
     """The pose is the car's odometry, placed on the map by /tf."""
 
     def __init__(self, node: RacecarNode, car: str) -> None:
-        self._node, self._topics = (
-            node,
-            (names.CAMERA.format(car=car), names.ODOMETRY.format(car=car), names.TF),
-        )
+        self._node = node
+        self._topics = (names.CAMERA.format(car=car), names.ODOMETRY.format(car=car), names.TF)
         self._image: Any = None
         self._odometry: Any = None
         self._origins: dict[str, Pose | None] = {}

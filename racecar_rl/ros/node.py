@@ -16,8 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 from racecar_rl.console import interrupted, run_and_exit, wait_for
 from racecar_rl.errors import RacecarError
 from racecar_rl.ros.environment import LAUNCHER_PID, limit_discovery
-from racecar_rl.settings.describe import describe
-from racecar_rl.settings.option import Options
+from racecar_rl.settings.option import Options, describe
 from racecar_rl.track.load import worlds_folder
 
 START_TIMEOUT = 300.0

@@ -51,10 +51,8 @@ class SimulatorServer:
     def _step(self, request: Any, response: Any) -> Any:
         shape = (self._worlds.get(request.scene, 1), -1)
         try:
-            commands, objects = (
-                records(request.commands, COMMAND, shape),
-                records(request.objects, POSE, shape),
-            )
+            commands = records(request.commands, COMMAND, shape)
+            objects = records(request.objects, POSE, shape)
             return step_response(self._simulator.step(request.scene, commands, objects))
         except SimulatorPaused as error:
             self._pauses = min(self._pauses, 1)  # a worker that steps holds no pause

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings import params_keys as keys
-from racecar_rl.settings.describe import describe, options_of
 from racecar_rl.settings.document import Document, Given, Layer
 from racecar_rl.settings.minio import (
     CONTAINERS_MINIO,
@@ -14,6 +13,7 @@ from racecar_rl.settings.minio import (
     installation_options,
     read_system_env,
 )
+from racecar_rl.settings.option import describe, options_of
 from racecar_rl.settings.params_file import ParamsFile
 from racecar_rl.settings.storage import S3, S3Options, StorageOptions
 from racecar_rl.settings.training import TrainingSettings

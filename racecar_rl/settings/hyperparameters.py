@@ -6,10 +6,10 @@ from typing import Any
 from racecar_rl.algorithms.registry import ALGORITHMS, AlgorithmOptions
 from racecar_rl.errors import InputError
 from racecar_rl.settings.actions import DiscreteActions
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import FALLBACK, FLAG, Document, Given, Layer
 from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.option import describe
 from racecar_rl.settings.text import read_text
 
 NO_LIMIT = 100_000

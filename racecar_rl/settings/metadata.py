@@ -203,10 +203,8 @@ def _range(space: Document, control: str) -> tuple[float, float]:
 
 
 def _lidar(file: Document, notes: list[str]) -> LidarConfig:
-    config, default = (
-        _object(file.get("lidar_config", object, {}), f"{file.source}: lidar_config"),
-        LidarConfig(),
-    )
+    config = _object(file.get("lidar_config", object, {}), f"{file.source}: lidar_config")
+    default = LidarConfig()
     lidar = LidarConfig(
         config.get("num_sectors", _Count, default.sectors),
         config.get("num_values_per_sector", _Count, default.values_per_sector),

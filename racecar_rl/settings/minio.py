@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from racecar_rl.errors import InputError
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import Document, Given, Layer
 from racecar_rl.settings.formats import parse_env
+from racecar_rl.settings.option import describe
 from racecar_rl.settings.storage import Endpoint, StorageOptions
 from racecar_rl.settings.text import is_file, read_text
 

@@ -9,10 +9,10 @@ from typing import Literal
 from racecar_rl.errors import InputError
 from racecar_rl.settings import params_keys as keys
 from racecar_rl.settings.buckets import read_storage
-from racecar_rl.settings.describe import describe, options_of
 from racecar_rl.settings.document import FALLBACK, SAME_RUN, Given, Layer
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.objects import COUNT_OF, RaceType
+from racecar_rl.settings.option import describe, options_of
 from racecar_rl.settings.params_file import ParamsFile
 from racecar_rl.settings.record import METADATA, PARAMS, Record, read_record
 from racecar_rl.settings.storage import StorageOptions

@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from racecar_rl.errors import InputError
-from racecar_rl.settings.describe import OptionInfo, describe
 from racecar_rl.settings.document import Document, Given
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.formats import is_env, parse_env, parse_yaml
+from racecar_rl.settings.option import OptionInfo, describe
 from racecar_rl.settings.text import is_file, read_text
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import is_pair, item_type

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from racecar_rl.algorithms.registry import OPTIONAL, PER_JOB, declaration_of, traits_of
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import PARENT, SAME_RUN, Given, Layer, values_of
 from racecar_rl.settings.metadata import ModelMetadata, read_metadata
+from racecar_rl.settings.option import describe
 from racecar_rl.settings.params import drop_other_objects, own_record, read_params
 from racecar_rl.settings.paths import params_in, with_absolute_paths
 from racecar_rl.settings.record import METADATA, Record

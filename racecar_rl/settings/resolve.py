@@ -4,11 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from racecar_rl.algorithms.registry import OF_DEEPRACER, OPTIONAL, declaration_of, metadata_for, suits
+from racecar_rl.algorithms.registry import (
+    OF_DEEPRACER,
+    OPTIONAL,
+    declaration_of,
+    metadata_for,
+    suits,
+    traits_of,
+)
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.buckets import with_addresses
-from racecar_rl.settings.conflicts import check_evaluation, check_training
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import (
     DEFAULT,
     FALLBACK,
@@ -20,7 +25,7 @@ from racecar_rl.settings.document import (
     have_no_effect,
     values_of,
 )
-from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
+from racecar_rl.settings.evaluation import MAX_RACERS, EvaluationSettings, grid_size
 from racecar_rl.settings.hyperparameters import read_hyperparameters
 from racecar_rl.settings.metadata import (
     DEFAULT_METADATA,
@@ -29,11 +34,12 @@ from racecar_rl.settings.metadata import (
     require_distinct_actions,
 )
 from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, ObjectOptions
-from racecar_rl.settings.option import Options
+from racecar_rl.settings.option import Options, describe
 from racecar_rl.settings.params import Job, check_named_files, read_params
 from racecar_rl.settings.parent import Parent, repeated_run
 from racecar_rl.settings.paths import with_absolute_paths
 from racecar_rl.settings.simulation import SimulationSettings
+from racecar_rl.settings.storage import CopyOptions
 from racecar_rl.settings.training import DEFAULT_TRACK, TrainingSettings
 from racecar_rl.settings.values import parse_value
 from racecar_rl.settings.world import car_for
@@ -98,7 +104,7 @@ def resolve_training(flags: Mapping[str, object], parent: Parent | None = None) 
     given = {field: Given(value, DEFAULT) for field, value in defaults.items()} | given
     resolved = _resolved(TrainingSettings, given, metadata, notes)
     cite = Citations(resolved.settings, resolved.origins)
-    check_training(resolved.settings, cite)
+    _check_training(resolved.settings, cite)
     declaration.check(resolved.settings, metadata, cite)
     return replace(resolved, notes=(*notes, *idle_notes(resolved.settings, resolved.origins)))
 
@@ -108,7 +114,7 @@ def resolve_evaluation(flags: Mapping[str, object]) -> Resolved[EvaluationSettin
     notes: list[str] = []
     given = _with_objects(_with_params(_read_flags(flags, EvaluationSettings), EvaluationSettings, notes))
     resolved = _resolved(EvaluationSettings, given, DEFAULT_METADATA, notes)
-    check_evaluation(resolved.settings, resolved.origins)
+    _check_evaluation(resolved.settings, resolved.origins)
     return resolved
 
 
@@ -180,3 +186,60 @@ def _resolved(
 
 def _value(layer: Layer, field: str) -> Any:
     return layer[field].value if field in layer else None
+
+
+def _check_training(settings: TrainingSettings, cite: Citations) -> None:
+    """Whatever the algorithm."""
+    _check_objects(settings, cite)
+    if settings.race_type in ("HEAD_TO_MODEL", "F1"):
+        raise InputError(
+            f"{cite['race_type']} races trained models against each other, so it cannot be trained. "
+            "Train with --race-type HEAD_TO_BOT, then evaluate."
+        )
+    if settings.resume and settings.overwrite:
+        raise InputError("Give --resume or --overwrite, not both.")
+    if settings.device == "cuda":
+        _check_gpu(settings, cite)
+
+
+def _check_evaluation(settings: EvaluationSettings, origins: Mapping[str, str]) -> None:
+    cite, cars = Citations(settings, origins), len(settings.models)
+    _check_objects(settings, cite)
+    if cars > MAX_RACERS and not settings.leaderboard:
+        raise InputError(
+            f"At most {MAX_RACERS} models can race at once, not {cars}. --leaderboard ranks any number."
+        )
+    for field in ("names", "colours"):
+        if 0 < cars < (count := len(getattr(settings, field))) and origins[field] == FLAG:
+            raise InputError(f"--{field} has {count} items, which is more than there are models ({cars}).")
+    for field in CopyOptions.model_fields:
+        if settings.leaderboard and getattr(settings, field):
+            raise InputError(f"{cite[field]} is for the cars of one race, not for --leaderboard.")
+    if settings.continuous and settings.spread_starts:
+        raise InputError(
+            f"{cite['continuous']} has only one start. Give --no-continuous with --spread-starts."
+        )
+
+
+def _check_objects(settings: ObjectOptions, cite: Citations) -> None:
+    if settings.lane_time_min > settings.lane_time_max:
+        raise InputError(f"{cite['lane_time_min']} must not be above {cite['lane_time_max']}.")
+
+
+def _check_gpu(settings: TrainingSettings, cite: Citations) -> None:
+    alone = "one process drives every car and learns, in turn"
+    cite.refuse(
+        "--device cuda",
+        ("simulator", settings.simulator != "builtin", "only the built-in simulator runs on a GPU"),
+        ("algorithm", not traits_of(settings.algorithm).gpu_learner, "only PPO runs on a GPU"),
+        ("network", ":" in settings.network, "only our own networks run on a GPU"),
+        ("observation", settings.observation == "state", "a GPU drives from the sensors"),
+        ("workers", settings.workers > 1, alone),
+        ("ray", settings.ray, alone),
+        ("sync", settings.sync != "sync", alone),
+        (
+            "episodes_per_iteration",
+            settings.episodes_per_iteration,
+            "a GPU drives a fixed number of steps between updates. Give --cars in its place",
+        ),
+    )

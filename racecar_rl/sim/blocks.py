@@ -73,9 +73,7 @@ def _draw_row(
         distance, face = hit_block(
             block, eye.at.x, eye.at.y, ray.x + c * step.x, ray.y + c * step.y, enter, leave
         )
-        shade, behind, depth = (
-            on_top if face == 0 else on_ends if face == 1 else on_sides,
-            shades[i],
-            depths[i],
-        )
+        shade = on_top if face == 0 else on_ends if face == 1 else on_sides
+        behind = shades[i]
+        depth = depths[i]
         shades[i], depths[i] = shade if distance < depth else behind, min(distance, depth)

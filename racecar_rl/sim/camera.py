@@ -35,12 +35,10 @@ class Camera:
     def __init__(
         self, sensor: Sensor, car: int, model: Record, scene: Scene, scenery: Scenery, motion: Motion
     ) -> None:
-        self._car, self._scenery, self._conditions, self._varied = (
-            car,
-            scenery,
-            motion.conditions,
-            scene.varied,
-        )
+        self._car = car
+        self._scenery = scenery
+        self._conditions = motion.conditions
+        self._varied = scene.varied
         self._optics = optics_of(sensor, model, scene, motion.nominal)
         self._shape = (scene.worlds, *SENSOR_SHAPES[sensor])
         self._mixed_for = np.full(scene.worlds, UNMIXED)
@@ -98,10 +96,8 @@ def _photograph(
             images[world] = 0
             continue
         field, own = scenery.fields[tracks[world]], conditions[world]
-        palettes, pixels = (
-            optics.palettes[palette_number(optics, world, tracks[world])],
-            images[world] if channels == 1 else plane,
-        )
+        palettes = optics.palettes[palette_number(optics, world, tracks[world])]
+        pixels = images[world] if channels == 1 else plane
         for channel in range(channels):
             lens, palette = optics.lenses[channel // colours], palettes[channel % colours]
             eye, drawn = eye_of(lens, bodies[world, car], own), samples if lens.pooled else pixels

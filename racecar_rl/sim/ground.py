@@ -99,11 +99,9 @@ def _measure_edge(
 @device
 def _paint_dash(ax: float, ay: float, bx: float, by: float, codes: np.ndarray) -> None:
     length = max(math.hypot(bx - ax, by - ay), 1e-9)
-    cos, sin, margin = (
-        (bx - ax) / length,
-        (by - ay) / length,
-        DASH_WIDTH + (DASH_CODE - ROAD_CODE) * CODE_STEP,
-    )
+    cos = (bx - ax) / length
+    sin = (by - ay) / length
+    margin = DASH_WIDTH + (DASH_CODE - ROAD_CODE) * CODE_STEP
     for row in _texels_near(ay, by, margin):
         for column in _texels_near(ax, bx, margin):
             x, y = column / TEXELS_PER_METRE - (ax + bx) / 2, row / TEXELS_PER_METRE - (ay + by) / 2

@@ -63,10 +63,8 @@ def eye_of(lens: Record, car: Record, conditions: Record) -> Eye:
     x, y = to_world(car, lens.x, lens.y)
     yaw, pitch = car.yaw + conditions.camera_yaw, lens.pitch + conditions.camera_pitch
     cos_yaw, sin_yaw, cos_pitch, sin_pitch = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
-    right, down = (
-        Vector(sin_yaw, -cos_yaw, 0.0),
-        Vector(-sin_pitch * cos_yaw, -sin_pitch * sin_yaw, -cos_pitch),
-    )
+    right = Vector(sin_yaw, -cos_yaw, 0.0)
+    down = Vector(-sin_pitch * cos_yaw, -sin_pitch * sin_yaw, -cos_pitch)
     cos_roll, sin_roll = math.cos(conditions.camera_roll), math.sin(conditions.camera_roll)
     return Eye(
         Vector(x, y, lens.z + conditions.camera_rise),

@@ -35,10 +35,8 @@ def columns_over_field(
         (field.y1 - at.y, ray.y, step.y, -1.0),
     ):
         # A ray stays on this side of the wall if room + column * growth is not negative.
-        room, growth = (
-            sign * rise * (along * rise - wall * ray.z),
-            sign * rise * (change * rise - wall * step.z),
-        )
+        room = sign * rise * (along * rise - wall * ray.z)
+        growth = sign * rise * (change * rise - wall * step.z)
         if room + first * growth < 0:
             first = -room / growth if growth > 0 else math.inf
         if room + last * growth < 0:

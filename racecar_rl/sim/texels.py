@@ -50,13 +50,11 @@ def _measure(texture: np.ndarray, bands: np.ndarray, clearances: np.ndarray) -> 
     """One sweep from the lowest corner, and one back. The rim is left at zero."""
     rows, columns = texture.shape
     for row in range(1, rows - 1):
-        low, high, here, before, steps = (
-            texture[row],
-            texture[row + 1],
-            clearances[row],
-            clearances[row - 1],
-            0,
-        )
+        low = texture[row]
+        high = texture[row + 1]
+        here = clearances[row]
+        before = clearances[row - 1]
+        steps = 0
         for column in range(1, columns - 1):
             band = bands[low[column]]
             plain = band == bands[low[column + 1]] == bands[high[column]] == bands[high[column + 1]]

@@ -88,11 +88,9 @@ def _cast_at_walls(
     codes: np.ndarray,
 ) -> None:
     origin, top = at.x - field.x0 + at.y - field.y0, conditions.wall_height
-    patches, clutter, pattern = (
-        1 / conditions.clutter_size,
-        ceil(conditions.clutter * 256),
-        conditions.pattern,
-    )
+    patches = 1 / conditions.clutter_size
+    clutter = ceil(conditions.clutter * 256)
+    pattern = conditions.pattern
     for column in range(first, end):
         c = float(np.int32(column))
         dx, dy = ray.x + c * step.x, ray.y + c * step.y

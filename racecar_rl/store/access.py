@@ -62,10 +62,8 @@ def open_beside(file: str) -> tuple[Store, str]:
 
 def open_output(location: str, car: int = 0, check: bool = True) -> Store:
     """A Store that also makes the copies that were asked for that car."""
-    store, copies = (
-        open_store(location, check),
-        routes(_access.options, car, partial(open_store, check=check)),
-    )
+    store = open_store(location, check)
+    copies = routes(_access.options, car, partial(open_store, check=check))
     return CopyingStore(store, copies) if copies else store
 
 

@@ -1,20 +1,23 @@
-"""A run's totals over time, as a CSV table and as TensorBoard's events.
+"""A run's totals over time, as tables of numbers and as TensorBoard's events.
 
 A Store cannot append, so each file is written whole. Rows get rarer as a run gets longer.
 """
 
+import contextlib
 import io
 import math
+from collections.abc import Mapping, Sequence
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from racecar_rl.errors import InputError
+from racecar_rl.settings.table import parse_numbers
 from racecar_rl.store.interface import Store
-from racecar_rl.store.number_table import NumberTable
+from racecar_rl.store.set_aside import copy_aside
 
 TABLE = "metrics/progress.csv"
 EVENTS = "tensorboard/events.out.tfevents.racecar_rl"
-
 _TAGS = {
     "episode_reward": "rollout/ep_rew_mean",
     "episode_steps": "rollout/ep_len_mean",
@@ -26,6 +29,44 @@ _TAGS = {
     "episodes": "time/episodes",
 }
 """Stable-Baselines3's names where it has them."""
+
+
+class NumberTable:
+    """The stored table may be empty or damaged, or a spreadsheet may have saved it. The rows that can be read
+    stay, and a file that holds anything else is set aside before it is written over."""
+
+    def __init__(self, store: Store, key: str, order: Sequence[str], digits: int) -> None:
+        """The stored rows are sorted by the columns `order`."""
+        self._store = store
+        self._key = key
+        self._digits = digits
+        self.earlier: list[dict[str, float]] = []
+        """The stored rows, which the new ones will follow."""
+        data = store.get(key) or b""
+        with contextlib.suppress(InputError):
+            self.earlier = parse_numbers(data, store.where(key), order)
+        self._columns = list(self.earlier[0]) if self.earlier else []
+        self._lines: list[str] = []
+        if data != self._encode([*map(self._line, self.earlier)]):
+            copy_aside(store, key)
+
+    def add(self, row: Mapping[str, float]) -> None:
+        """A new column is NaN in the rows before."""
+        self._lines = self._lines or [*map(self._line, self.earlier)]
+        if new := [name for name in row if name not in self._columns]:
+            self._columns += new
+            self._lines = [line + ",nan" * len(new) for line in self._lines]
+        self._lines.append(self._line(row))
+
+    def flush(self) -> None:
+        if self._lines:
+            self._store.put(self._key, self._encode(self._lines))
+
+    def _line(self, row: Mapping[str, float]) -> str:
+        return ",".join(f"{row.get(name, math.nan):.{self._digits}g}" for name in self._columns)
+
+    def _encode(self, lines: Sequence[str]) -> bytes:
+        return "\n".join([",".join(self._columns), *lines, ""]).encode()
 
 
 class ProgressLog:

@@ -7,8 +7,8 @@ from typing import Any
 from racecar_rl.algorithms.registry import declaration_of
 from racecar_rl.console import log, short
 from racecar_rl.race.rewards.choose import builtin_name
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import PARENT
+from racecar_rl.settings.option import describe
 from racecar_rl.settings.resolve import Resolved
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell

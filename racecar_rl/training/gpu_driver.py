@@ -26,8 +26,8 @@ from racecar_rl.training.rollout import Rollout, sum_episodes
 from racecar_rl.training.rollout_worker import TRACED_CARS
 
 
-class GpuRollout:
-    """`drive`, then `score`, then `segment`. Each segment is written over the last."""
+class GpuSampler:
+    """`drive`, then `score`, then `rollout`. Each rollout is written over the last."""
 
     def __init__(self, race: GpuRace, policy: GpuPolicy, steps: int) -> None:
         self._race, self._policy, shape = race, policy, (steps, race.worlds)
@@ -65,7 +65,7 @@ class GpuRollout:
         """RACER [step, world] of the first few worlds."""
         return self._rows[:-1, :worlds, 0].to_host()
 
-    def segment(self, checkpoint: int) -> Rollout:
+    def rollout(self, checkpoint: int) -> Rollout:
         """Its arrays are tensors on the GPU, but for the episodes' results."""
         rows = self._rows[:-1, :, 0]
         valid, ended = rows.field("driven").contiguous(), rows.field("last")
@@ -105,31 +105,31 @@ class GpuRollout:
 
 class GpuDriver:
     def __init__(self, job: TrainingJob, reward: Reward, stopwatch: Stopwatch, state: StateDict) -> None:
-        """The cars are too many to save after every segment, so a resumed run starts new episodes."""
+        """The cars are too many to save after every rollout, so a resumed run starts new episodes."""
         self._job, self._reward, self._stopwatch = job, reward, stopwatch
-        self._segments, cars = int(state.get("segments", 0)), job.settings.cars
+        self._rollouts, cars = int(state.get("segments", 0)), job.settings.cars
         self._traced_cars = cars if job.settings.trace == "all" else min(TRACED_CARS, cars)
         self._traced = EpisodeBuffer(self._traced_cars)
-        self._rollout: GpuRollout | None = None
+        self._sampler: GpuSampler | None = None
 
     def drive(self, model: Model) -> tuple[Rollout, list[Lap]]:
-        """A segment, and the traced episodes that ended in it."""
-        self._rollout = rollout = self._rollout or self._start(model.manifest)
+        """A rollout, and the traced episodes that ended in it."""
+        self._sampler = sampler = self._sampler or self._start(model.manifest)
         with self._stopwatch("driving"):
-            rollout.drive(model, np.random.default_rng([self._job.settings.seed, 0, self._segments]))
-        self._segments += 1
+            sampler.drive(model, np.random.default_rng([self._job.settings.seed, 0, self._rollouts]))
+        self._rollouts += 1
         with self._stopwatch("reward"):
-            rollout.score(self._reward)
-            rows = rollout.rows(self._traced_cars)
+            sampler.score(self._reward)
+            rows = sampler.rows(self._traced_cars)
         rows["wall_clock"] = time.time()
-        return rollout.segment(model.manifest.checkpoint), self._traced.add(rows)
+        return sampler.rollout(model.manifest.checkpoint), self._traced.add(rows)
 
     def save(self) -> StateDict:
-        return {"segments": np.array(self._segments)}
+        return {"segments": np.array(self._rollouts)}
 
-    def _start(self, manifest: Manifest) -> GpuRollout:
+    def _start(self, manifest: Manifest) -> GpuSampler:
         job, settings, policy = self._job, self._job.settings, GpuPolicy(manifest)
         car = CarSpec(job.metadata.car, policy.sensors)
-        past_any_played = self._segments * settings.cars * settings.segment_steps
+        past_any_played = self._rollouts * settings.cars * settings.segment_steps
         race = GpuRace(job.tracks, job.rules, settings.cars, car, past_any_played)
-        return GpuRollout(race, policy, settings.segment_steps)
+        return GpuSampler(race, policy, settings.segment_steps)

@@ -10,9 +10,9 @@ from racecar_rl.errors import InputError
 from racecar_rl.race.rewards.choose import try_reward
 from racecar_rl.race.rewards.trial import RewardTrial
 from racecar_rl.settings.buckets import files_in_bucket
-from racecar_rl.settings.describe import options_of
 from racecar_rl.settings.document import DEFAULT, FALLBACK, PARENT
 from racecar_rl.settings.learning import MAX_SEGMENT_STEPS
+from racecar_rl.settings.option import options_of
 from racecar_rl.settings.record import METADATA, PARAMS, SETTINGS, WorkerPlan
 from racecar_rl.settings.resolve import Resolved, resolve_locations, resolve_training
 from racecar_rl.settings.team import plan_workers

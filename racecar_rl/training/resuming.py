@@ -11,8 +11,8 @@ from racecar_rl.algorithms.registry import CHANGEABLE, declaration_of, training_
 from racecar_rl.console import log, short
 from racecar_rl.errors import InputError
 from racecar_rl.race.rewards.choose import try_reward
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.document import SAME_RUN, UNNAMED, Citations, Given
+from racecar_rl.settings.option import describe
 from racecar_rl.settings.parent import HOW_IT_STARTED, LIMITS, Parent
 from racecar_rl.settings.record import FORMAT_VERSION, MAX_BYTES, REWARD, CodeOption, Record, portable
 from racecar_rl.settings.resolve import Resolved, idle_notes, resolve_training

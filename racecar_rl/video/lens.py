@@ -42,11 +42,9 @@ class Lens:
         """(3, 4): takes (x, y, z, 1) to (column, row, 1) times the depth."""
         cos, sin, level = math.cos(self.yaw), math.sin(self.yaw), math.cos(self.pitch)
         dip = math.sin(self.pitch)
-        right, down, ahead = (
-            (sin, -cos, 0),
-            (-dip * cos, -dip * sin, -level),
-            (level * cos, level * sin, -dip),
-        )
+        right = (sin, -cos, 0)
+        down = (-dip * cos, -dip * sin, -level)
+        ahead = (level * cos, level * sin, -dip)
         optics = np.array([(self.focal, 0, self.size[0] / 2), (0, self.focal, self.size[1] / 2), (0, 0, 1)])
         turn = optics @ np.array([right, down, ahead])
         return np.column_stack([turn, -turn @ self.eye])
@@ -82,8 +80,6 @@ def ground_line(to_ground: np.ndarray, row: float) -> tuple[float, float, float,
     """Where the first pixel of a row below the horizon meets the ground, and the step to the next pixel."""
     depth = 1 / (to_ground[2, 1] * row + to_ground[2, 2])
     dx, dy = to_ground[0, 0] * depth, to_ground[1, 0] * depth
-    x, y = (
-        (to_ground[0, 1] * row + to_ground[0, 2]) * depth,
-        (to_ground[1, 1] * row + to_ground[1, 2]) * depth,
-    )
+    x = (to_ground[0, 1] * row + to_ground[0, 2]) * depth
+    y = (to_ground[1, 1] * row + to_ground[1, 2]) * depth
     return x + dx / 2, y + dy / 2, dx, dy

@@ -70,11 +70,9 @@ class Overlay:
             shown[-1] = self._car
         ink.panel(picture, MARGIN, top, CARD, 17 * len(shown) + 10)
         for index, car in enumerate(shown):
-            y, rgb, name = (
-                top + 13 + 17 * index,
-                ink.WHITE if car == self._car else ink.MUTED,
-                self._names[car],
-            )
+            y = top + 13 + 17 * index
+            rgb = ink.WHITE if car == self._car else ink.MUTED
+            name = self._names[car]
             ink.text(picture, MARGIN + 22, y, f"{positions[car]:.0f}", 12, rgb, ink.RIGHT)
             ink.disc(picture, MARGIN + 32, y, 5, rgb)
             ink.disc(picture, MARGIN + 32, y, 4, CAR_RGB[self._film.colours[car]])

@@ -5,8 +5,8 @@ import pytest
 from racecar_rl.algorithms.model_based.options import MODEL_BASED
 from racecar_rl.algorithms.registry import ALGORITHMS, OPTIONAL
 from racecar_rl.errors import InputError
-from racecar_rl.settings.describe import options_of
 from racecar_rl.settings.metadata import DEFAULT_METADATA
+from racecar_rl.settings.option import options_of
 from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.settings.training import TrainingSettings
 

@@ -25,7 +25,7 @@ from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor, prepare
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.interface import CarSpec
 from racecar_rl.track.load import load_track
-from racecar_rl.training.gpu_driver import GpuRollout
+from racecar_rl.training.gpu_driver import GpuSampler
 from support.records import assert_same_records
 from support.scripted import rules_with
 
@@ -60,13 +60,13 @@ class OnTheHost(Reward):
 def test_a_segment_is_what_the_cpu_makes_of_its_actions(metadata):
     model, car = model_of(metadata), CarSpec(sensors=(Sensor.LIDAR,))
     rules, simulator = rules_with(bots=1, start_advance=0.3, max_steps=27), BuiltinSimulator()
-    rollout = GpuRollout(GpuRace(TRACKS, rules, WORLDS, car), GpuPolicy(model.manifest), STEPS)
+    rollout = GpuSampler(GpuRace(TRACKS, rules, WORLDS, car), GpuPolicy(model.manifest), STEPS)
     cpu, ended = RaceEnv(simulator, "test", TRACKS, rules, WORLDS, [car]), 0
     simulator.unpause()
     cpu.reset()
     for number in range(3):  # on a GPU: run, captured, and replayed
         rollout.drive(model, np.random.default_rng(number))
-        segment, seen, taken = rollout.segment(number), [], []
+        segment, seen, taken = rollout.rollout(number), [], []
         for actions in segment.actions.numpy(force=True):
             seen.append(prepare(cpu.observations[0], metadata)["LIDAR"])
             numbers = actions[:, None] if metadata is DISCRETE else -1

@@ -2,6 +2,7 @@
 
 import os
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
@@ -17,6 +18,7 @@ from racecar_rl.settings.metadata import DEFAULT_METADATA
 from racecar_rl.settings.sensors import Sensor
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.sim.car import NOSE
 from racecar_rl.sim.interface import CarSpec
 from racecar_rl.track.load import load_track
 from racecar_rl.training.job import training_rules
@@ -168,3 +170,14 @@ def test_it_is_varied_for_transfer_only_if_asked(make, keywords, varied):
     with loaded_scenes() as scenes:
         make(**keywords).reset(seed=0)
     assert (cars_in(scenes), scenes["gymnasium"].varied) == ({"deepracer"}, varied)
+
+
+def test_info_gives_the_pose_and_the_params_that_the_reward_saw():
+    keywords = {"observation": ["pooled_stereo", "colour"], "info": ["pose", "params"]}
+    with gymnasium.make("racecar_rl.gym:Racecar-v0", reward=lambda params: params["x"], **keywords) as env:
+        seen, before = env.reset(seed=0)
+        assert (seen["pooled_stereo"].shape, seen["colour"].shape) == ((22, 40, 2), (480, 640, 3))
+        for _ in range(3):
+            _, reward, _, _, info = env.step(5)
+            assert reward == info["params"]["x"] == pytest.approx(before["x"] + NOSE * np.cos(before["yaw"]))
+            before = info

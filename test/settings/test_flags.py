@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from racecar_rl.cli.options import GroupedCommand, with_options
 from racecar_rl.errors import InputError
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.option import describe
 from racecar_rl.settings.resolve import resolve_evaluation, resolve_training
 from racecar_rl.settings.training import TrainingSettings
 

@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from racecar_rl.errors import InputError
-from racecar_rl.settings.describe import describe
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.formats import parse_env, parse_json, parse_yaml
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, parse_metadata
+from racecar_rl.settings.option import describe
 from racecar_rl.settings.resolve import resolve_evaluation, resolve_training
 from racecar_rl.settings.text import MEGABYTE, decode, read_text
 from racecar_rl.settings.training import TrainingSettings

@@ -4,6 +4,7 @@ import json
 import logging
 import subprocess
 
+import gymnasium
 import pytest
 from pytest import approx
 
@@ -81,3 +82,13 @@ def test_a_missing_gazebo_is_one_message_and_nothing_is_written(command, tmp_pat
     assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
     assert problem in message
     assert "./run setup gazebo" in message
+
+
+@needs_gazebo
+def test_the_gymnasium_environment_drives_in_gazebo(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with gymnasium.make("racecar_rl.gym:Racecar-v0", simulator="gazebo", track="oval") as env:
+        frame, _ = env.reset(seed=0, options={"episode": 0})
+        *_, info = [env.step(4)[4] for _ in range(10)]
+        assert frame.std() > 5 and info["progress"] > 1 and gazebos(tmp_path)
+    assert not gazebos(tmp_path)

@@ -205,3 +205,15 @@ def test_the_launch_files_work_under_ros2_launch(tmp_path):
     ):
         refused = launch("training.launch.py", *arguments.split())
         assert (refused.returncode, message in refused.stdout + refused.stderr) == (1, True)
+
+
+def test_the_launch_file_takes_a_users_algorithm_and_car(tmp_path):
+    shutil.copy(Path(__file__).parents[2] / "examples/td3.py", tmp_path)
+    (tmp_path / "kart.yaml").write_text("grip: 5")
+    arguments = {"algorithm": "td3:Td3", "algorithm_options": "reuse=2,noise=0.25", "car": "kart.yaml"}
+    with launching(
+        "training.launch.py", cwd=tmp_path, steps=500, final_video=False, out="run", **arguments
+    ) as job:
+        assert job.communicate(timeout=400) and job.returncode == 0
+    manifest = find_model(str(tmp_path / "run"), "last").checkpoint.model.manifest
+    assert (manifest.deviation, manifest.metadata.car) == ((0.25, 0.25), "kart(grip=5.0)")

@@ -27,8 +27,8 @@ def test_an_update_has_as_many_steps_as_with_a_world_for_each_car(tmp_path):
 
 
 def test_a_quota_of_episodes_is_driven_one_after_another(tmp_path):
-    segment = first_segment(tmp_path, episodes_per_iteration=6)
-    assert len(segment.progress) == (segment.terminated | segment.truncated).sum() == 6
+    rollout = first_segment(tmp_path, episodes_per_iteration=6)
+    assert len(rollout.progress) == (rollout.terminated | rollout.truncated).sum() == 6
 
 
 def test_evaluation_takes_fewer_steps_than_training(tmp_path, monkeypatch):

@@ -3,10 +3,9 @@ import numpy as np
 import pytest
 
 from racecar_rl.sim.interface import Shape
-from racecar_rl.video.encoder import Encoder
 from racecar_rl.video.frame import VIEWS
 from racecar_rl.video.views import ChaseCamera
-from racecar_rl.video.writer import VideoWriter
+from racecar_rl.video.writer import Encoder, VideoWriter
 
 PIP, CHASE, TOP = VIEWS
 

@@ -7,14 +7,15 @@ import numpy as np
 import torch
 
 from racecar_rl.algorithms.adam import Adam
-from racecar_rl.algorithms.gcg.labels import (
+from racecar_rl.algorithms.gcg.losses import (
     TARGET_SEQUENCES,
+    LabelledBatch,
     Labels,
+    fit_of,
     labels_of,
     target_values,
     with_random_ends,
 )
-from racecar_rl.algorithms.gcg.losses import LabelledBatch, fit_of
 from racecar_rl.algorithms.gcg.replay_buffer import EpisodeReplay, Windows
 from racecar_rl.policy.gcg.design import Design, step_weights
 from racecar_rl.policy.gcg.network import Maths, Network, one_thread, weight_shapes

@@ -25,7 +25,7 @@ from racecar_rl.sim.interface import Simulator
 from racecar_rl.state_dict import nest, part
 from racecar_rl.store.checkpoint import Checkpoint
 from racecar_rl.store.interface import Store
-from racecar_rl.store.number_table import NumberTable
+from racecar_rl.store.progress_log import NumberTable
 from racecar_rl.store.training_log import TrainingLog
 from racecar_rl.training.interface import Algorithm, Collector
 from racecar_rl.training.job import TrainingJob

@@ -10,9 +10,9 @@ from racecar_rl.algorithms.model_based.improvers import MbMpo, improver_for
 from racecar_rl.algorithms.model_based.messages import Fitted, Improved, Origin, StepResult, manifest_of
 from racecar_rl.algorithms.model_based.replay_buffer import Transitions
 from racecar_rl.algorithms.model_based.rollouts import GaussianActor
-from racecar_rl.policy.state.dynamics import Dynamics
 from racecar_rl.policy.state.imagination import INPUTS, Imagination
 from racecar_rl.policy.state.perception import CHANGES, MOTION, VIEW, perceive, view_of
+from racecar_rl.policy.state.perceptron import Dynamics
 from racecar_rl.track.course import pack
 from racecar_rl.training.job import TrainingJob
 from racecar_rl.training.logger import Stopwatch
@@ -53,11 +53,9 @@ class ModelWorker:
 class PolicyWorker:
     def __init__(self, job: TrainingJob, origin: Origin, index: int = 0) -> None:
         random = np.random.default_rng([job.settings.seed, 2, index, origin.episodes])
-        self._settings, self._actor, self._world = (
-            job.settings,
-            GaussianActor(VIEW, 2),
-            ImaginedWorld(job, random),
-        )
+        self._settings = job.settings
+        self._actor = GaussianActor(VIEW, 2)
+        self._world = ImaginedWorld(job, random)
         self._improver, self._stopwatch = improver_for(job.settings, self._actor, random), Stopwatch()
         self._updates = 0
         if policy := origin.policy:

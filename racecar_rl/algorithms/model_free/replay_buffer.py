@@ -25,10 +25,8 @@ def transitions(rollout: Rollout) -> dict[str, np.ndarray]:
         "continues": (~rollout.terminated[valid]).astype(np.float32),
     }
     for name, inputs in rollout.inputs.items():
-        arrays[name], arrays[f"next_{name}"] = (
-            inputs,
-            np.concatenate([inputs, rollout.next_inputs[name]])[following],
-        )
+        arrays[name] = inputs
+        arrays[f"next_{name}"] = np.concatenate([inputs, rollout.next_inputs[name]])[following]
     return arrays
 
 

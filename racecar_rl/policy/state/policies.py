@@ -10,10 +10,9 @@ from racecar_rl.errors import InputError
 from racecar_rl.policy.model import STATE, Manifest, Model
 from racecar_rl.policy.planner import Planner
 from racecar_rl.policy.runner import OnnxPolicy, checked_network
-from racecar_rl.policy.state.dynamics import Dynamics
 from racecar_rl.policy.state.imagination import INPUTS, Imagination
 from racecar_rl.policy.state.perception import CHANGES, VIEW, perceive, view_of
-from racecar_rl.policy.state.perceptron import OnnxPerceptron
+from racecar_rl.policy.state.perceptron import Dynamics, OnnxPerceptron
 from racecar_rl.race.driving import Decision, StatePolicy
 from racecar_rl.settings.actions import ContinuousActions
 from racecar_rl.settings.sensors import Inputs, Observation

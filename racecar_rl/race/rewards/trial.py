@@ -1,6 +1,9 @@
 """Trying a reward file before training, on instances that are then thrown away."""
 
-from collections.abc import Sequence
+import ast
+import operator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +14,6 @@ from racecar_rl.errors import did_you_mean
 from racecar_rl.race.env import Steps
 from racecar_rl.race.rewards.file import FileReward
 from racecar_rl.race.rewards.interface import RewardError
-from racecar_rl.race.rewards.misspelt_keys import misspelt_keys
-from racecar_rl.race.rewards.old_numbering import awaited_step
 from racecar_rl.race.rewards.params import KEYS
 from racecar_rl.race.rewards.trial_drive import drive_trial
 from racecar_rl.race.rules import Rules
@@ -22,6 +23,14 @@ from racecar_rl.settings.text import MEGABYTE
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.car import WHEELS
 from racecar_rl.track.track import Track
+
+_READS_STEPS = re.compile(r"((int|float)\()?[\w.]+(\['steps'\]|\.get\('steps'(, \w+)?\))\)?")
+_COMPARISONS: dict[type, Callable[[float, float], bool]] = {
+    ast.Eq: operator.eq,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+}
+
 
 _SLOW_MICROSECONDS = 100
 _OUTPUT_SAMPLE = 2000
@@ -156,3 +165,41 @@ def _notes(settings: TrainingSettings, source: str, overall: Spread, microsecond
             f"{1e6 / microseconds:,.0f} steps/s for each core."
         )
     return tuple(notes)
+
+
+def misspelt_keys(source: str) -> Iterator[tuple[int, str]]:
+    """Each line and key. `params.get` hides such a mistake, and so does a branch that is seldom taken."""
+    nodes = list(ast.walk(ast.parse(source)))
+    names, known, reads = {"params"}, set(KEYS), []
+    for node in nodes:
+        match node:
+            case ast.FunctionDef("reward_function", ast.arguments(args=[ast.arg(name), *_])):
+                names.add(name)
+            case ast.Subscript(_, ast.Constant(str() as key), ast.Store()):  # files add keys of their own
+                known.add(key)
+            case ast.Subscript(ast.Name(name), ast.Constant(str() as key)):
+                reads.append((node.lineno, name, key))
+            case ast.Call(ast.Attribute(ast.Name(name), "get"), [ast.Constant(str() as key), *_]):
+                reads.append((node.lineno, name, key))
+    for line, name, key in sorted(set(reads)):
+        if name in names and key not in known and did_you_mean(key, KEYS):
+            yield line, key
+
+
+def awaited_step(source: str, first_step: int) -> tuple[int, int] | None:
+    """The line of a test such as `steps == 1` that only a step before `first_step` passes, and that step."""
+    nodes = list(ast.walk(ast.parse(source)))
+    names = {"steps"} | {
+        ast.unparse(node.targets[0])
+        for node in nodes
+        if isinstance(node, ast.Assign) and _READS_STEPS.fullmatch(ast.unparse(node.value))
+    }
+    for node in nodes:
+        match node:
+            case ast.Compare(left, [sign], [ast.Constant(int() | float() as limit)]):
+                passes, subject = _COMPARISONS.get(type(sign)), ast.unparse(left)
+                if passes and (subject in names or _READS_STEPS.fullmatch(subject)):
+                    passing = [step for step in range(first_step + 1) if passes(step, limit)]
+                    if passing and first_step not in passing:
+                        return node.lineno, passing[-1]
+    return None

@@ -1,18 +1,26 @@
 """Reads one run, and decides what its page shows. Nothing in the run is executed or changed."""
 
+import contextlib
+import dataclasses
+import hashlib
+import io
+import zipfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
-from racecar_rl.errors import InputError
+from racecar_rl.cache import cache_folder
+from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.race import line as search
+from racecar_rl.race.line import Car, Line, minimum_time_line
 from racecar_rl.race.line_actions import car_of
 from racecar_rl.race.status import Status
 from racecar_rl.report.curves import curves_of_episodes, read_curves
 from racecar_rl.report.page import sections
 from racecar_rl.report.page.actions import action_use
 from racecar_rl.report.page.driving import Driving
-from racecar_rl.report.page.line_cache import cached_line
 from racecar_rl.report.page.matching import Stint, stints_of
 from racecar_rl.report.page.outline import Study, attempt
 from racecar_rl.report.page.traces import read_traces
@@ -22,9 +30,11 @@ from racecar_rl.settings.formats import parse_json
 from racecar_rl.settings.metadata import DEFAULT_METADATA, ModelMetadata, parse_metadata
 from racecar_rl.settings.record import METADATA, is_record
 from racecar_rl.settings.text import decode
+from racecar_rl.sim.car import car_model
 from racecar_rl.store.archive import METADATA_FILE
 from racecar_rl.store.inputs import stored_metadata, stored_record
 from racecar_rl.store.interface import Store
+from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import trained_tracks
 from racecar_rl.store.run import Run
 from racecar_rl.track.track import Track
@@ -66,8 +76,8 @@ def _add_sections(
         maps = [sections.maps_section(study, stint) for stint in stints]
         actions = sections.actions_section(study, driving, use, lead)
         attention = sections.attention_section(store, lead.circuit)
-        for stint, search, where in zip(stints, searches, maps, strict=True):
-            study.sections += [where, sections.lap_section(study, stint, car, search)]
+        for stint, line, where in zip(stints, searches, maps, strict=True):
+            study.sections += [where, sections.lap_section(study, stint, car, line)]
     study.sections += [actions, attention]
 
     study.track = lead.circuit.name if lead.circuit else None
@@ -100,10 +110,8 @@ def _driving(study: Study, store: Store) -> Driving:
             "the newest, and an even spread of the rest."
         )
     elif not study.curves.by_measure and len(episodes := (training := driving.training()).episodes):
-        seconds, progress = (
-            episodes["seconds"],
-            np.maximum.reduceat(training.rows["progress"], training.starts),
-        )
+        seconds = episodes["seconds"]
+        progress = np.maximum.reduceat(training.rows["progress"], training.starts)
         study.curves = curves_of_episodes(seconds.cumsum(), seconds, episodes["reward"], progress)
     return driving
 
@@ -123,3 +131,21 @@ def _stints(study: Study, store: Store, driving: Driving, asked: Sequence[Track]
             "and have no map. `--track` chooses a track."
         )
     return stints
+
+
+def cached_line(track: Track, car: Car) -> Line:
+    """A file is named after all that decides the line, the search's source included. A bad one is ignored."""
+    inputs = (
+        track.rows.tobytes(),
+        repr((car, car_model(car.model))).encode(),
+        Path(search.__file__).read_bytes(),
+    )
+    name = f"{hashlib.sha256(b''.join(inputs)).hexdigest()[:32]}.npz"
+    cache = LocalStore(cache_folder() / "lines")
+    with contextlib.suppress(RacecarError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
+        return Line(**np.load(io.BytesIO(cache.get(name) or b"")))
+    line = minimum_time_line(track, car)
+    np.savez(file := io.BytesIO(), **dataclasses.asdict(line))
+    with contextlib.suppress(RacecarError):
+        cache.put(name, file.getvalue())
+    return line

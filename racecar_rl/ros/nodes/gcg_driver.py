@@ -16,11 +16,9 @@ def main() -> None:
 def _work(node: RacecarNode) -> None:
     settings = resolve_flags(node.flags(GcgDriverSettings), GcgDriverSettings)
     with open_for_driving(settings) as job:
-        link, driver, timeout = (
-            TopicLink(node, settings.car),
-            RemoteDriver(job, settings.ask),
-            job.settings.worker_timeout,
-        )
+        link = TopicLink(node, settings.car)
+        driver = RemoteDriver(job, settings.ask)
+        timeout = job.settings.worker_timeout
         robot = RealCar(link, job.tracks[0], job.settings.reverse, timeout, job.settings.seed)
         log.info("Driving %s for %s, on %s.", settings.car, short(job.run.store.location), job.tracks[0].name)
         with link.guarded():

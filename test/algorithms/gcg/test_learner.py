@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from racecar_rl.algorithms.gcg.labels import labels_of, target_values
 from racecar_rl.algorithms.gcg.learner import DECAY, MAX_NORM, TORCH, GcgLearner, Optimiser
+from racecar_rl.algorithms.gcg.losses import labels_of, target_values
 from racecar_rl.errors import RacecarError
 from racecar_rl.policy.gcg.design import CUES, Cue, Design, step_weights
 from racecar_rl.policy.gcg.network import FRAME, Network

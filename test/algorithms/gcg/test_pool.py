@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from racecar_rl.algorithms.gcg.labels import labels_of, with_random_ends
+from racecar_rl.algorithms.gcg.losses import labels_of, with_random_ends
 from racecar_rl.algorithms.gcg.replay_buffer import ALPHA, EpisodeReplay
 from racecar_rl.policy.gcg.design import CUES, Cue, Design
 from support.episodes import episode, pool_of

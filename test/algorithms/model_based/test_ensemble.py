@@ -4,7 +4,7 @@ import torch
 
 from racecar_rl.algorithms.model_based.ensemble import EarlyStop, Ensemble
 from racecar_rl.algorithms.model_based.replay_buffer import SplitBuffer, Transitions
-from racecar_rl.policy.state.dynamics import Dynamics
+from racecar_rl.policy.state.perceptron import Dynamics
 from racecar_rl.settings.training import TrainingSettings
 
 SYSTEM = np.array([[0.5, -20.0], [0.1, 3.0], [-0.3, 7.0]])

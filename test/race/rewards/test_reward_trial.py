@@ -5,7 +5,7 @@ import pytest
 from racecar_rl.errors import InputError
 from racecar_rl.race.rewards.choose import builtin_name, make_reward, try_reward
 from racecar_rl.race.rewards.interface import RewardError
-from racecar_rl.race.rewards.old_numbering import awaited_step
+from racecar_rl.race.rewards.trial import awaited_step
 from racecar_rl.race.rewards.trial_drive import drive_trial
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA

@@ -95,8 +95,6 @@ class Server:
         if not info.paused:
             self._tick += 1
             if self._tick == self._ticks:
-                self._states, self._time = (
-                    [car.state(ecm) for car in self._cars],
-                    info.sim_time.total_seconds(),
-                )
+                self._states = [car.state(ecm) for car in self._cars]
+                self._time = info.sim_time.total_seconds()
                 self._orders = []
