@@ -14,6 +14,7 @@ from types import FrameType
 from typing import NoReturn
 
 from racecar_rl.errors import RacecarError
+from racecar_rl.heartbeat import Heartbeat
 from racecar_rl.store.access import flush_uploads
 
 log = logging.getLogger("racecar_rl")
@@ -33,7 +34,7 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
     """Log to stderr, treat SIGTERM as Ctrl-C, and turn an expected error into one message and a status."""
     # Libraries make a million lasting objects. Searching those for cycles took a fifth of a short run.
     gc.set_threshold(2000, 10, 1000)
-    log.addHandler(logging.StreamHandler(sys.stderr))
+    log.addHandler(Heartbeat())
     log.setLevel(logging.INFO)
     log.propagate = False  # a reward function may reconfigure the root logger
     last_interrupt = -SAVING_SECONDS

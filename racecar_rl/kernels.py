@@ -16,9 +16,11 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
 
 from racecar_rl.cache import cache_folder
+from racecar_rl.heartbeat import activities
 
 Record: TypeAlias = Any
 """One element of a structured array. Kernels read and write its fields as attributes."""
@@ -29,6 +31,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from (racecar_rl[\w.]*) import", re.MULTILINE)
+
+
+class _Compiling(event.Listener):
+    ACTIVITY = "Compiling, which is needed only once"
+
+    def on_start(self, _: Any) -> None:
+        activities.append(self.ACTIVITY)
+
+    def on_end(self, _: Any) -> None:
+        activities.remove(self.ACTIVITY)
+
+
+event.register("numba:compile", _Compiling())
 
 
 def record(**fields: Any) -> np.dtype:
@@ -45,12 +60,6 @@ def kernel(function: Function) -> Function:
     """Compile a function on its first call, and keep the result in the user's cache folder."""
     with cache_for(function):
         return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-
-
-def allocating_kernel(function: Function) -> Function:
-    """A kernel that may make arrays, and multiply matrices."""
-    with cache_for(function):
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 @contextmanager

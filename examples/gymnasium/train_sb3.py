@@ -11,7 +11,8 @@ import gymnasium
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecNormalize
-from train_sb3 import Sb3VecEnv
+
+from racecar_rl.gym.sb3 import Sb3VecEnv
 
 ENV = "racecar_rl.gym:Racecar-v0"
 CARS, LAPS = 64, 10

@@ -28,6 +28,8 @@ class Declaration:
     """Its options that --resume may change."""
     learner: str = ""
     """For a model-free algorithm: its Learner, as module:Class."""
+    dense_learner: str = ""
+    """One that needs no PyTorch, for the networks that have only dense layers."""
     gpu_learner: str = ""
     quick: bool = False
     """Whether an update takes about as long as the driving for it."""

@@ -1,6 +1,7 @@
 """racecar check"""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +28,9 @@ _OUTPUT_LINES = 5
 @json_option
 def command(flags: dict[str, object], as_json: bool) -> None:
     """Show how the options of `train` are understood, and try the reward function."""
-    from racecar_rl.race.rewards.choose import builtin_name
+    from racecar_rl.race.rewards.choose import builtin_name, compile_if_it_pays, make_reward
     from racecar_rl.settings.world import generation
+    from racecar_rl.training.job import training_rules
     from racecar_rl.training.plan import plan_training
 
     plan = plan_training(flags)
@@ -43,6 +45,13 @@ def command(flags: dict[str, object], as_json: bool) -> None:
     resolved = plan.fitted_to(trial).resolved
     settings = resolved.settings
     notes = [*resolved.notes, *(trial.notes if trial else ())]
+    compiling = None
+    if trial:
+        rules = training_rules(settings, plan.tracks)
+        with closing(
+            make_reward(settings.model_copy(update={"reward_processes": 1}), plan.tracks, rules)
+        ) as reward:
+            compiling = compile_if_it_pays(reward, settings, metadata, plan.tracks, rules)
     if as_json:
         print_json(
             {
@@ -54,11 +63,13 @@ def command(flags: dict[str, object], as_json: bool) -> None:
                 "tracks": facts,
                 "notes": notes,
                 "trial": asdict(trial) if trial else None,
+                "compiling": compiling,
             }
         )
     else:
         builtin = builtin_name(settings.reward)
-        _section("Reward", _trial_lines(settings.reward, trial) if trial else [f"{builtin}, built in"])
+        lines = [*_trial_lines(settings.reward, trial)] if trial else [f"{builtin}, built in"]
+        _section("Reward", [*lines, compiling] if compiling else lines)
         _section("Notes", notes)
 
 

@@ -105,7 +105,7 @@ def _photograph(
         notes = scratch.notes[:, :, i]
         draw_varied_field(lens, eye, field, optics.texels, conditions, palette, top, notes, samples)
     else:
-        draw_field(lens, eye, field, optics, conditions, palette, top, samples)
+        draw_field(lens, eye, field, optics, conditions, palette, top, None, samples)
     draw_blocks(lens, eye, scenery.blocks, 0, bodies, palette, top, scratch.depths[:, :, i], samples)
     if lens.pooled:
         pool_row(samples[0], samples[1], pixels)

@@ -29,14 +29,14 @@ from racecar_rl.settings.training import MAX_SEED, RewardOptions, StartOptions, 
 from racecar_rl.settings.values import parse_value
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.choose import check_downloads, check_simulator, open_simulator
-from racecar_rl.sim.interface import STEP_HZ, CarSpec
+from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
 from racecar_rl.track.load import load_track
 from racecar_rl.training.job import training_rules
 
 _OPTIONS = (
     *("track", "reward", "model_metadata", "randomise", "car", "simulator", "transfer"),
     *StartOptions.model_fields,
-    *RewardOptions.model_fields,
+    *(name for name in RewardOptions.model_fields if name != "compile_reward"),
     *ObjectOptions.model_fields,
 )
 _Extras = tuple[Literal["pose", "params"], ...]
@@ -150,7 +150,9 @@ class Worlds:
     def _build(self, seed: int) -> None:
         self.close()
         rules = replace(self.rules, seed=seed)
-        simulator = self._opened.enter_context(open_simulator(self._settings.simulator))
+        simulator: Simulator = BuiltinSimulator()  # which has nothing to close, and so can be copied
+        if self._settings.simulator != "builtin":
+            simulator = self._opened.enter_context(open_simulator(self._settings.simulator))
         if self.worlds > simulator.max_worlds:
             raise InputError(f"num_envs cannot be {self.worlds}: this simulator has {simulator.max_worlds}.")
         simulator.unpause()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from racecar_rl.errors import InputError
+from racecar_rl.policy.dense import DensePolicy
 from racecar_rl.policy.gcg.policy import Gcg, checked_gcg
 from racecar_rl.policy.model import Model, ModelKind
 from racecar_rl.policy.runner import OnnxPolicy, checked_network
@@ -73,3 +74,10 @@ def require_network(model: Model, source: str, purpose: str) -> None:
     """Refuse any model but one network from the car's sensors to its actions."""
     if reason := KINDS[model.manifest.kind].unlike_a_network:
         raise InputError(f"{source} cannot be {purpose}: {reason}")
+
+
+def training_policy(model: Model) -> Policy:
+    """The quickest way to drive a model that training has just made."""
+    manifest = model.manifest
+    is_dense = manifest.kind == "onnx" and not manifest.is_custom and manifest.architecture.is_dense
+    return DensePolicy(model) if is_dense else policy_of(model, shortcut=True)

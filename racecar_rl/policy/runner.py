@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,12 @@ class OnnxPolicy(Policy):
         self._discrete = isinstance(self._metadata.actions, DiscreteActions)
         self._pooled = shortcut and model.manifest.pooled
         self.sensors = tuple(sensor_of(name, self._pooled) for name in self._metadata.sensors)
-        graph = body_of(model.graph) if self._pooled else model.graph
-        self._session = open_session(graph, threads=1 if model.manifest.pooled else 0)
+        self._graph = model.graph
+
+    @cached_property
+    def _session(self) -> onnxruntime.InferenceSession:
+        graph = body_of(self._graph) if self._pooled else self._graph
+        return open_session(graph, threads=1 if self.manifest.pooled else 0)
 
     def __reduce__(self) -> tuple:
         """A session cannot be sent to another process, but can be made again there."""

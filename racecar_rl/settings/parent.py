@@ -18,7 +18,7 @@ from racecar_rl.settings.training import TeamOptions, TrainingSettings
 LIMITS = {"seconds", "steps", "max_episodes"}
 HOW_IT_STARTED = {"out", "resume", "overwrite", "params", "model_metadata", *StorageOptions.model_fields}
 _LINEAGE = {"name", "parent", "parent_checkpoint", "car"}  # the car comes with the model's metadata
-_MACHINE = {"device", "reward_processes", *TeamOptions.model_fields}
+_MACHINE = {"device", "reward_processes", "compile_reward", *TeamOptions.model_fields}
 _RECORDING = {"trace", "video", "final_video", "profile"}
 NOT_INHERITED = frozenset(HOW_IT_STARTED | LIMITS | _LINEAGE | _MACHINE | _RECORDING | PER_JOB)
 """These belong to one job on one machine, and not to the model that it made."""

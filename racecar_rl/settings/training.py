@@ -194,6 +194,9 @@ class RewardOptions(Options):
     waypoints: Literal["file", "unique"] = option(
         "file", "Number the waypoints as the track file does, or without its repeated rows."
     )
+    compile_reward: bool | None = option(
+        None, "Compile a reward file, if that gives the same values. By default, in all but short runs."
+    )
     reward_processes: int | None = option(
         None, "How many processes share a reward function's calls. By default, as many as pays.", ge=1, le=256
     )

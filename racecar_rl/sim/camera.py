@@ -29,6 +29,7 @@ class _Scratch(NamedTuple):
     samples: np.ndarray
     depths: np.ndarray
     plane: np.ndarray
+    places: np.ndarray
 
 
 class Camera:
@@ -51,6 +52,7 @@ class Camera:
                 np.empty((rows, columns), np.uint8),
                 np.full((rows, columns), math.inf, np.float32),
                 np.empty(self._shape[1:3], np.uint8),
+                np.empty((2, columns), np.uint32),
             )
             for _ in range(threads)
         ]
@@ -89,7 +91,7 @@ def _photograph(
     images: np.ndarray,
 ) -> None:
     """Fill [world, row, column and channel]. Without `notes`, no ray casting is done or compiled."""
-    (samples, depths, plane), colours = scratch, optics.palettes.shape[1]
+    (samples, depths, plane, places), colours = scratch, optics.palettes.shape[1]
     rows, channels = images.shape[1], len(optics.lenses) * colours
     for world in range(first, len(images), every):
         if commands[world, car].mode == Mode.OFF.value:
@@ -102,7 +104,7 @@ def _photograph(
             lens, palette = optics.lenses[channel // colours], palettes[channel % colours]
             eye, drawn = eye_of(lens, bodies[world, car], own), samples if lens.pooled else pixels
             if notes is None:
-                draw_field(lens, eye, field, optics, own, palette, 0, drawn)
+                draw_field(lens, eye, field, optics, own, palette, 0, places, drawn)
             else:
                 draw_varied_field(lens, eye, field, optics.texels, own, palette, 0, notes, drawn)
             draw_blocks(lens, eye, scenery.blocks, car, bodies[world], palette, 0, depths, drawn)

@@ -12,7 +12,7 @@ from racecar_rl.sim.lens import Eye, Vector, rays_of
 from racecar_rl.sim.optics import Optics
 from racecar_rl.sim.palette import GRAINS
 from racecar_rl.sim.rays import columns_over_field, hit_wall
-from racecar_rl.sim.texels import FRACTION_BITS, UNITS_PER_METRE, nearest, smooth, texel
+from racecar_rl.sim.texels import FRACTION_BITS, UNITS_PER_METRE, nearest_place, smooth, texel
 
 _RUN = 8
 """How many samples are tested at once for being of one colour."""
@@ -27,9 +27,10 @@ def draw_field(
     conditions: Record,
     palette: np.ndarray,
     top: int,
+    places: np.ndarray | None,
     samples: np.ndarray,
 ) -> None:
-    """Fill the rows of samples from `top` down."""
+    """Fill the rows of samples from `top` down. A CPU is quicker with a row of 32-bit `places` as scratch."""
     texture, clearances = optics.texels[field.first_texel :], optics.clearances[field.first_texel :]
     (rows, columns), width = samples.shape, field.columns
     ray, across = rays_of(lens, eye, top + rows - 1)
@@ -53,20 +54,40 @@ def draw_field(
             u = int((eye.at.x - field.x0 + reach * (ray.x + first * step.x)) * UNITS_PER_METRE)
             v = int((eye.at.y - field.y0 + reach * (ray.y + first * step.y)) * UNITS_PER_METRE)
             du, dv = int(reach * step.x * UNITS_PER_METRE), int(reach * step.y * UNITS_PER_METRE)
-            if lens.pooled and len(palette) > 256:
-                shift, pattern = FRACTION_BITS + conditions.grain_shift, conditions.pattern
-                for i in range(end - first):
-                    at_u, at_v = u + i * du, v + i * dv
-                    square = ((at_u >> shift) * 0x2545F491 ^ (at_v >> shift) * 0x4F6CDD1D) + pattern
-                    grain = (square * 0x2C1B3C6D >> 20) & 256 * (GRAINS - 1)
-                    shades[unsigned(first + i)] = palette[
-                        unsigned(grain | nearest(texture, width, at_u, at_v))
-                    ]
-            elif lens.pooled:
-                for i in range(end - first):
-                    shades[unsigned(first + i)] = palette[nearest(texture, width, u + i * du, v + i * dv)]
+            if lens.pooled:
+                _draw_nearest(texture, width, u, v, du, dv, conditions, palette, places, shades[first:end])
             else:
                 _draw_smooth(texture, clearances, width, u, v, du, dv, palette, shades[first:end])
+
+
+@device
+def _draw_nearest(
+    texture: np.ndarray,
+    width: int,
+    u: int,
+    v: int,
+    du: int,
+    dv: int,
+    conditions: Record,
+    palette: np.ndarray,
+    places: np.ndarray | None,
+    shades: np.ndarray,
+) -> None:
+    """Arithmetic can be vectorised and look-ups cannot, so with `places` each has a loop of its own."""
+    shift, pattern = np.int32((FRACTION_BITS + conditions.grain_shift) & 31), np.int32(conditions.pattern)
+    grains = np.int32(256 * (GRAINS - 1) if len(palette) > 256 else 0)
+    at_u, at_v = np.int32(u), np.int32(v)
+    for i in range(len(shades)):
+        square = np.int32(((at_u >> shift) * 0x2545F491 ^ (at_v >> shift) * 0x4F6CDD1D) + pattern)
+        grain, place = (np.int32(square * 0x2C1B3C6D) >> 20) & grains, nearest_place(width, at_u, at_v)
+        if places is None:
+            shades[i] = palette[unsigned(grain | texel(texture, place))]
+        else:
+            places[0, i], places[1, i] = place, grain
+        at_u, at_v = np.int32(at_u + du), np.int32(at_v + dv)
+    if places is not None:
+        for i in range(len(shades)):
+            shades[i] = palette[unsigned(places[1, i] | texture[places[0, i]])]
 
 
 @device

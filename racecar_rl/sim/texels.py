@@ -13,7 +13,13 @@ UNITS_PER_METRE = TEXELS_PER_METRE * _TEXEL
 
 @device
 def nearest(texture: np.ndarray, width: int, u: int, v: int) -> int:
-    return texel(texture, ((v + _TEXEL // 2) >> FRACTION_BITS) * width + ((u + _TEXEL // 2) >> FRACTION_BITS))
+    return texel(texture, nearest_place(width, u, v))
+
+
+@device
+def nearest_place(width: int, u: int, v: int) -> int:
+    row, column = np.int32(v + _TEXEL // 2) >> FRACTION_BITS, np.int32(u + _TEXEL // 2) >> FRACTION_BITS
+    return np.int32(row * width + column)  # type: ignore[return-value]
 
 
 @device

@@ -14,7 +14,7 @@ import numpy as np
 from racecar_rl.evaluation.result_files import BestModelTest, store_test
 from racecar_rl.evaluation.results import LapSummary, TrainingResult
 from racecar_rl.evaluation.trials import TITLES, Trial, frames_of, play
-from racecar_rl.policy.kinds import policy_of
+from racecar_rl.policy.kinds import policy_of, training_policy
 from racecar_rl.policy.model import Model
 from racecar_rl.race.driving import Policy
 from racecar_rl.race.env import RaceEnv
@@ -159,7 +159,7 @@ class Evaluator:
         rules = replace(self._job.rules, seed=self._job.rules.seed + UNSEEN, jitter=True)
         if self._job.settings.change_start:
             rules = replace(rules, start_advance=1 / count)
-        trials = self._play(policy_of(model, shortcut=True), rules, reward, count)
+        trials = self._play(training_policy(model), rules, reward, count)
         return [Lap(trial.rows[:, 0]) for trial in trials]
 
     def _play(

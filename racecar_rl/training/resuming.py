@@ -30,7 +30,7 @@ from racecar_rl.training.job import TrainingJob, training_rules
 from racecar_rl.training.plan import check_machine
 
 _MAY_CHANGE = {*LIMITS, "video", "final_video", "trace", "profile", *CHANGEABLE}
-_MAY_CHANGE |= {"sync", "ray", "worker_timeout", "worker_restarts", "reward_processes"}
+_MAY_CHANGE |= {"sync", "ray", "worker_timeout", "worker_restarts", "reward_processes", "compile_reward"}
 """The options that a resumed run can be given anew."""
 _NOT_COMPARED = {*HOW_IT_STARTED, "hyperparameters", "parent"}
 

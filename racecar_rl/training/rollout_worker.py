@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from racecar_rl.console import log
 from racecar_rl.evaluation.results import TrainingResult
-from racecar_rl.policy.kinds import policy_of
+from racecar_rl.policy.kinds import training_policy
 from racecar_rl.policy.model import Model
 from racecar_rl.policy.runner import OnnxPolicy, Sample
 from racecar_rl.race.driving import Decision, ScriptedPolicy, run_policies
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.features import critic_features
 from racecar_rl.race.laps import EpisodeBuffer, Lap
-from racecar_rl.race.rewards.choose import make_reward
+from racecar_rl.race.rewards.choose import compile_if_it_pays, make_reward
 from racecar_rl.race.rewards.interface import Reward, RewardError
 from racecar_rl.race.status import INCIDENTS
 from racecar_rl.settings.sensors import Observation
@@ -56,6 +57,10 @@ class RolloutWorker:
         self._job = job
         settings = job.settings
         self._reward = self._evaluation_reward = make_reward(settings, job.tracks, job.rules, job.worker)
+        if (
+            said := compile_if_it_pays(self._reward, settings, job.metadata, job.tracks, job.rules)
+        ) and not job.worker:
+            log.info(said)
         self._stopwatch = Stopwatch()
         self._driver: CpuDriver | GpuDriver
         if settings.device == "cpu":
@@ -138,7 +143,7 @@ class CpuDriver:
 
     def drive(self, model: Model) -> tuple[Rollout, list[Lap]]:
         """A rollout, and the traced episodes that ended in it."""
-        policy = policy_of(model, shortcut=True)
+        policy = training_policy(model)
         assert isinstance(policy, OnnxPolicy)
         # A stream for each rollout, so that a counter is all the random state there is to save.
         random = np.random.default_rng([self._job.settings.seed, self._job.worker, self._rollouts])

@@ -6,10 +6,12 @@ import torch
 from pytest import approx
 
 from racecar_rl.algorithms.model_free.replay_buffer import ReplayBuffer, transitions
+from racecar_rl.algorithms.ppo.dense import DensePpo
 from racecar_rl.algorithms.ppo.learner import Ppo, advantages
 from racecar_rl.algorithms.sac.learner import Sac
 from racecar_rl.errors import RacecarError
 from racecar_rl.policy.architecture import Architecture, Branch, architecture
+from racecar_rl.policy.graph import weights_of
 from racecar_rl.policy.network import PolicyNetwork
 from racecar_rl.settings.metadata import DEFAULT_METADATA
 from racecar_rl.settings.training import TrainingSettings
@@ -18,12 +20,20 @@ from support.rollouts import rollout_of
 
 STEPS, CARS = 4, 64
 SIGNS = torch.tensor([[-1.0], [1.0]])
+both_ppos = pytest.mark.parametrize("method", [Ppo, DensePpo])
 
 
 def learner_of(method, discrete=False, **options):
     torch.manual_seed(0)
     layers = Architecture((Branch("sign", (1,)),), (32,), 2, discrete)
-    return method(TrainingSettings(**{"batch_size": 128, "lr": 5e-3, **options}), PolicyNetwork(layers), 1)
+    settings = TrainingSettings(**{"batch_size": 128, "lr": 5e-3, **options})
+    return method(settings, layers if method is DensePpo else PolicyNetwork(layers), 1)
+
+
+def outputs_of(learner, signs):
+    return torch.as_tensor(
+        learner.actor({"sign": signs.numpy() if isinstance(learner, DensePpo) else signs})
+    ).detach()
 
 
 def practise(learner, reward, updates, ending="terminated"):
@@ -32,14 +42,12 @@ def practise(learner, reward, updates, ending="terminated"):
     for update in range(updates):
         signs = random.choice(np.float32([-1, 1]), (STEPS + 1, CARS, 1))
         with torch.no_grad():
-            outputs = learner.actor({"sign": torch.from_numpy(signs[:-1]).flatten(0, 1)}).reshape(
-                STEPS, CARS, 2
-            )
-            if learner.actor.discrete:
+            outputs = outputs_of(learner, torch.from_numpy(signs[:-1]).flatten(0, 1)).reshape(STEPS, CARS, 2)
+            if not learner.deviation():
                 policy = torch.distributions.Categorical(logits=outputs)
             else:
                 policy = torch.distributions.Independent(
-                    torch.distributions.Normal(outputs, learner.log_deviation.exp()), 1
+                    torch.distributions.Normal(outputs, torch.tensor(learner.deviation())), 1
                 )
             actions = policy.sample()
         rollout = rollout_of(
@@ -52,18 +60,22 @@ def practise(learner, reward, updates, ending="terminated"):
             **{ending: np.ones((STEPS, CARS), bool)},
         )
         learner.learn(rollout, 1 - update / updates, update)
-    return learner.actor({"sign": SIGNS}).detach()
+    return outputs_of(learner, SIGNS)
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1.0, 1e4])
-def test_discrete_ppo_finds_the_paying_action_whatever_the_rewards_scale(scale):
-    logits = practise(learner_of(Ppo, discrete=True), lambda sign, action: scale * (action == (sign > 0)), 25)
+@both_ppos
+def test_discrete_ppo_finds_the_paying_action_whatever_the_rewards_scale(method, scale):
+    logits = practise(
+        learner_of(method, discrete=True), lambda sign, action: scale * (action == (sign > 0)), 25
+    )
     assert logits.softmax(dim=1).diagonal().min() > 0.95
 
 
-def test_continuous_ppo_finds_the_best_action():
+@both_ppos
+def test_continuous_ppo_finds_the_best_action(method):
     means = practise(
-        learner_of(Ppo), lambda sign, a: -((a[..., 0] - sign / 2) ** 2) - (a[..., 1] - 0.3) ** 2, 80
+        learner_of(method), lambda sign, a: -((a[..., 0] - sign / 2) ** 2) - (a[..., 1] - 0.3) ** 2, 80
     )
     assert means.numpy() == approx(np.array([[-0.5, 0.3], [0.5, 0.3]]), abs=0.1)
 
@@ -87,12 +99,13 @@ def test_a_truncated_episode_is_bootstrapped_and_a_terminated_one_is_not(ending,
     assert sac.values(sac.critics, SIGNS, torch.zeros(2, 2)).detach().numpy() == approx(worth, rel=0.05)
 
 
-def test_ppo_passes_over_a_segment_in_which_no_car_drove():
-    ppo = learner_of(Ppo)
+@both_ppos
+def test_ppo_passes_over_a_segment_in_which_no_car_drove(method):
+    ppo = learner_of(method)
     before = ppo.actor.graph()
     ppo.learn(rollout_of([[0.0, 0.0]], valid=[[False, False]]), 1.0, 0)
     assert ppo.actor.graph() == before
-    assert ppo.return_scale.isfinite().all()
+    assert np.isfinite(ppo.save()["return_scale"]).all()
 
 
 def test_advantages_by_hand():
@@ -138,7 +151,7 @@ def test_a_segment_survives_being_sent():
     np.testing.assert_equal(vars(Rollout.from_arrays(7, rollout.to_arrays())), vars(rollout))
 
 
-@pytest.mark.parametrize("method", [Ppo, Sac])
+@pytest.mark.parametrize("method", [Ppo, DensePpo, Sac])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_loss_that_is_not_finite_stops_training(method):
     with pytest.raises(RacecarError, match="diverged"):
@@ -160,39 +173,43 @@ def test_a_loss_that_is_not_finite_stops_training(method):
     ],
     ids=str,
 )
-def test_each_hyperparameter_has_an_effect(change):
+@both_ppos
+def test_each_hyperparameter_has_an_effect(method, change):
     def weights(**options):
-        learner = learner_of(Ppo, discrete=True, **options)
+        learner = learner_of(method, discrete=True, **options)
         practise(learner, lambda sign, action: (action == 1) * (sign + 2) ** 3, 3, "truncated")
-        return torch.nn.utils.parameters_to_vector(learner.parameters())
+        return learner.actor.graph()
 
-    assert torch.equal(weights(), weights())
-    assert not torch.equal(weights(), weights(**change))
+    assert weights() == weights() != weights(**change)
 
 
-def test_a_child_inherits_what_fits():
-    parent, child = learner_of(Ppo), learner_of(Ppo)
+@both_ppos
+def test_a_child_inherits_what_fits(method):
+    parent, child = learner_of(method), learner_of(method)
     means = practise(parent, lambda sign, action: action[..., 0], 3)
     child.inherit(
         parent.actor.graph(), dict(parent.save()) | {"critic.head.bias": np.zeros(9), "unknown": np.zeros(1)}
     )
-    assert torch.equal(child.actor({"sign": SIGNS}), means)
+    assert torch.equal(outputs_of(child, SIGNS), means)
     assert child.deviation() == parent.deviation()
 
 
-def test_a_childs_policy_starts_gently_while_its_critic_learns_at_once():
+@both_ppos
+def test_a_childs_policy_starts_gently_while_its_critic_learns_at_once(method):
     def reward(sign, action):
         return 1.0 * (action == (sign > 0))
 
-    def moves(learner):
-        before = [x.detach().clone() for x in (learner.actor.head.weight, learner.critic.body[0].weight)]
-        practise(learner, reward, 1)
-        return [
-            (a - b).abs().max()
-            for a, b in zip((learner.actor.head.weight, learner.critic.body[0].weight), before, strict=True)
-        ]
+    def watched(learner):
+        return weights_of(learner.actor.graph())["head.weight"], np.array(
+            learner.save()["critic.body.0.weight"]
+        )
 
-    new, child = learner_of(Ppo, discrete=True), learner_of(Ppo, discrete=True)
+    def moves(learner):
+        before = watched(learner)
+        practise(learner, reward, 1)
+        return [np.abs(a - b).max() for a, b in zip(watched(learner), before, strict=True)]
+
+    new, child = learner_of(method, discrete=True), learner_of(method, discrete=True)
     child.inherit(new.actor.graph(), {})
     (policy, critic), (childs_policy, childs_critic) = moves(new), moves(child)
     assert childs_policy < 0.001 * policy and childs_critic > 0.5 * critic

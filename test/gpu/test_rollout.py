@@ -100,10 +100,12 @@ def test_lidar_inputs_are_the_cpus(sensor):
 def test_actions_have_the_probabilities_that_the_onnx_graph_gives(network):
     model = model_of(DEFAULT_METADATA, network)
     policy = policy_of(model)
-    ((name, sensor),) = policy.sensors.items()
+    (sensor,) = policy.sensors
     images = np.random.default_rng(0).integers(256, size=(8, *SENSOR_SHAPES[sensor]), dtype=np.uint8)
-    choice = policy.explore({name: torch.tensor(images, device=DEVICE)})
-    expected = OnnxPolicy(model, shortcut=True).outputs({name: images})[range(8), choice.actions.tolist()]
+    choice = policy.explore({"FRONT_FACING_CAMERA": torch.tensor(images, device=DEVICE)})
+    expected = OnnxPolicy(model, shortcut=True).outputs({"FRONT_FACING_CAMERA": images})[
+        range(8), choice.actions.tolist()
+    ]
     assert choice.log_probabilities.tolist() == approx(np.log(expected), abs=0.05)
 
 

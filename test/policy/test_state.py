@@ -100,7 +100,9 @@ def test_a_camera_policy_that_races_a_state_policy_is_given_its_frames_and_nothi
     env, given, act = race(cars=[CarSpec(sensors=p.sensors) for p in (state, camera)]), set(), camera.act
     camera.act = lambda observation: given.update(observation) or act(observation)
     list(play(env, [state, camera], BuiltinReward("progress", env.tracks), 1))
-    assert given == {Sensor.CAMERA} and not hasattr(camera, "attach")
+    assert given == {Sensor.CAMERA} and not any(
+        isinstance(x, np.ndarray) and x.dtype.names for x in vars(camera).values()
+    )
 
 
 def exporter(model, source):

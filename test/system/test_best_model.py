@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from racecar_rl.algorithms.ppo.learner import Ppo
+from racecar_rl.algorithms.ppo.dense import DensePpo
 from racecar_rl.errors import InputError
 from racecar_rl.store.local import LocalStore
 from support.commands import in_process, train
@@ -51,14 +51,14 @@ def items(run, phase):
 
 
 def interrupt(monkeypatch, update):
-    learn, calls = Ppo.learn, itertools.count(1)
+    learn, calls = DensePpo.learn, itertools.count(1)
 
     def learning(*arguments):
         if next(calls) == update:
             raise KeyboardInterrupt
         return learn(*arguments)
 
-    monkeypatch.setattr(Ppo, "learn", learning)
+    monkeypatch.setattr(DensePpo, "learn", learning)
 
 
 @pytest.fixture(scope="module")
@@ -206,8 +206,10 @@ def test_a_spoilt_log_blocks_nothing_and_nothing_of_it_is_lost(finished, tmp_pat
 
 
 def test_without_a_ranking_the_kept_checkpoints_meet_again(trained_run, tmp_path, monkeypatch):
-    learn = Ppo.learn  # every update after the first is ruinous
-    monkeypatch.setattr(Ppo, "learn", lambda self, seg, rate, k: learn(self, seg, 1e14 if k else rate, k))
+    learn = DensePpo.learn  # every update after the first is ruinous
+    monkeypatch.setattr(
+        DensePpo, "learn", lambda self, seg, rate, k: learn(self, seg, 1e14 if k else rate, k)
+    )
     options = "--from", trained_run, "--lr", 1e-12, "--episodes-per-iteration", 2, "--workers", 2
     best = train(tmp_path, *options, "--max-episodes", 6)["checkpoint"]
     assert best != checkpoints(tmp_path)[-1]

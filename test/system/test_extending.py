@@ -13,16 +13,16 @@ import stable_baselines3
 import torch
 
 import racecar_rl
-from racecar_rl.algorithms.model_free.training import ModelFree
 from racecar_rl.errors import InputError
 from racecar_rl.gym.sb3 import Sb3VecEnv
 from racecar_rl.policy.graph import weights_of
+from racecar_rl.policy.model import Manifest, Model
+from racecar_rl.policy.network import CustomNetwork
 from racecar_rl.policy.runner import OnnxPolicy
 from racecar_rl.report.dashboard.driver import LapDriver
 from racecar_rl.report.dashboard.server import make_app
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA
 from racecar_rl.settings.resolve import resolve_training
-from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.store.lookup import find_model
 from support.commands import in_process, racecar, racecar_json, train
 
@@ -137,10 +137,12 @@ class Normalised(torch.nn.Module):
 
 def test_a_networks_graph_computes_what_its_module_does(monkeypatch):
     monkeypatch.setitem(sys.modules, "mine", SimpleNamespace(Normalised=Normalised))
-    actor, model = ModelFree.first_model(TrainingSettings(network="mine:Normalised"), DEFAULT_METADATA)
+    actor = CustomNetwork("mine:Normalised", DEFAULT_METADATA)
     frames = {"FRONT_FACING_CAMERA": 255 * torch.rand(3, 120, 160, 1)}
     actor(frames)  # which moves the batch norm's statistics
-    outputs = OnnxPolicy(model._replace(graph=actor.graph())).outputs(frames)
+    outputs = OnnxPolicy(Model(Manifest(metadata=DEFAULT_METADATA, network="custom"), actor.graph())).outputs(
+        frames
+    )
     assert outputs == pytest.approx(actor.eval()(frames).softmax(dim=1).numpy(force=True), abs=1e-4)
 
 

@@ -12,8 +12,7 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from racecar_rl.algorithms.adam import Adam
-from racecar_rl.algorithms.ppo.learner import Ppo
+from racecar_rl.algorithms.ppo.dense import DensePpo
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
@@ -84,7 +83,7 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch, options
 def test_ctrl_c_in_the_middle_of_an_update_loses_only_that_update(tmp_path, monkeypatch):
     train(tmp_path / "whole", *BRIEF)
     with monkeypatch.context() as patch:
-        stop_at(patch, Adam, "step", 6, KeyboardInterrupt)  # in the third update's second epoch
+        stop_at(patch, DensePpo, "_fit", 7, KeyboardInterrupt)  # in the third update's second epoch
         with pytest.raises(AssertionError, match="Aborted"):
             train(tmp_path / "cut", *BRIEF)
     assert numbers(tmp_path / "cut") == [0, 2]
@@ -156,9 +155,9 @@ def test_a_corrupt_newest_checkpoint_gives_way_to_the_one_before(tmp_path, caplo
 
 @pytest.mark.usefixtures("every_update_is_stored")
 def test_a_loss_that_is_not_finite_leaves_the_good_checkpoints(tmp_path, monkeypatch):
-    values, calls = Ppo.values, []
+    values, calls = DensePpo.values, []
     monkeypatch.setattr(
-        Ppo, "values", lambda *a: values(*a) * (calls.append(0) or (math.nan if len(calls) > 2 else 1))
+        DensePpo, "values", lambda *a: values(*a) * (calls.append(0) or (math.nan if len(calls) > 3 else 1))
     )
     with pytest.raises(RacecarError, match="diverged"):
         train(tmp_path, *BRIEF)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from racecar_rl.algorithms.ppo.learner import Ppo
+from racecar_rl.algorithms.ppo.dense import DensePpo
 from racecar_rl.errors import InputError
 from racecar_rl.track.load import load_track
 from support.commands import in_process, train
@@ -196,7 +196,7 @@ def test_untrained_weights_are_not_taken_for_a_model(command, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(AssertionError, match="Aborted"):
-        patch.setattr(Ppo, "values", interrupt)
+        patch.setattr(DensePpo, "learn", interrupt)
         train("runs/a", "--steps", 300, *SMALL)
     before = listing(".")
     with pytest.raises(InputError, match=r"holds no trained model, only 0_Step-0\.ckpt"):

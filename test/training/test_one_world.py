@@ -4,6 +4,7 @@ import pytest
 
 from racecar_rl.algorithms.model_free.training import ModelFree
 from racecar_rl.sim.builtin import BuiltinSimulator
+from racecar_rl.training.logger import Stopwatch
 from racecar_rl.training.rollout_worker import RolloutWorker
 from racecar_rl.training.run_setup import open_for_training
 from racecar_rl.video.recorder import Recorder
@@ -19,7 +20,7 @@ def one_world(monkeypatch):
 def first_segment(folder, **flags):
     with open_for_training({"out": str(folder), **flags}) as job, Recorder() as recorder:
         worker = RolloutWorker(job.for_worker(0), BuiltinSimulator(), recorder, {})
-        return worker.drive(ModelFree.first_model(job.settings, job.metadata)[1]).rollout
+        return worker.drive(ModelFree(job, Stopwatch()).exploration_policy()).rollout
 
 
 def test_an_update_has_as_many_steps_as_with_a_world_for_each_car(tmp_path):

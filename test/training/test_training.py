@@ -6,7 +6,7 @@ import pytest
 
 import racecar_rl
 from racecar_rl.algorithms.model_free.training import ModelFree
-from racecar_rl.algorithms.ppo.learner import Ppo
+from racecar_rl.algorithms.ppo.dense import DensePpo
 from racecar_rl.errors import RacecarError
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.sim.builtin import BuiltinSimulator
@@ -16,7 +16,7 @@ from racecar_rl.store.progress_log import TABLE
 from racecar_rl.training.collector import MAX_LAG, WorkerCollector
 from racecar_rl.training.evaluator import Evaluator
 from racecar_rl.training.interface import Update
-from racecar_rl.training.logger import Logger
+from racecar_rl.training.logger import Logger, Stopwatch
 from racecar_rl.training.rollout import merged
 from racecar_rl.training.rollout_worker import Delivery, RolloutWorker
 from racecar_rl.training.run_setup import open_for_training
@@ -30,7 +30,7 @@ class Scripted(WorkerCollector):
 
     def __init__(self, job, turns):
         super().__init__(job)
-        self.turns, self.model = turns, ModelFree.first_model(job.settings, job.metadata)[1]
+        self.turns, self.model = turns, ModelFree(job, Stopwatch()).exploration_policy()
 
     def collect_with(self, number):
         manifest = self.model.manifest.model_copy(update={"checkpoint": number})
@@ -64,8 +64,10 @@ def test_an_asynchronous_worker_drives_on_and_stale_experience_is_dropped(tmp_pa
     [({}, [0, 0, 1, 2]), ({"profile": True}, [0, 0, 1, 2]), ({"episodes_per_iteration": 2}, [0, 1, 2, 3])],
 )
 def test_ppo_drives_one_update_behind_except_under_a_quota(tmp_path, monkeypatch, flags, drivers):
-    seen, learn = [], Ppo.learn
-    monkeypatch.setattr(Ppo, "learn", lambda self, x, *a: seen.append(x.checkpoint) or learn(self, x, *a))
+    seen, learn = [], DensePpo.learn
+    monkeypatch.setattr(
+        DensePpo, "learn", lambda self, x, *a: seen.append(x.checkpoint) or learn(self, x, *a)
+    )
     racecar_rl.train(out=tmp_path, cars=4, steps=600, final_video=False, **flags)
     assert seen[:4] == drivers
 
@@ -96,7 +98,7 @@ def test_a_last_checkpoint_that_was_only_lucky_loses_the_play_off(trained_run, t
         Recorder() as recorder,
         RolloutWorker(job.for_worker(0), BuiltinSimulator(), recorder, {}) as worker,
     ):
-        untrained = ModelFree.first_model(job.settings, job.metadata)[1]
+        untrained = ModelFree(job, Stopwatch()).exploration_policy()
         late = untrained.manifest.model_copy(update={"checkpoint": 5, "steps": 10_000})  # so its test is long
         worker.rank(Update(good, "good"))
         drive, models = Evaluator._drive, iter([good])  # its short evaluation goes as well as the good one's

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from racecar_rl.algorithms.adam import Adam
+from racecar_rl.algorithms.model_free.options import warming
 from racecar_rl.algorithms.model_free.replay_buffer import ReplayBuffer, transitions
 from racecar_rl.policy.network import CustomNetwork, Perceptron, PolicyNetwork, initialised
 from racecar_rl.settings.option import Options
@@ -18,9 +19,6 @@ from racecar_rl.settings.resolve import resolve_flags
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.state_dict import StateDict, nest, part
 from racecar_rl.training.rollout import Rollout
-
-WARM_UP_UPDATES = 24
-"""From a parent, the policy's learning rate rises for this many updates, or for one `window` if sooner."""
 
 
 class Critic(nn.Module):
@@ -69,7 +67,7 @@ class Learner(nn.Module, ABC):
         """The update's `number` chooses its random streams, so there is no random state to save."""
         random = np.random.default_rng([self.settings.seed, number])
         torch.manual_seed(random.integers(2**63))
-        self.warm_up_left.sub_(max(1 / WARM_UP_UPDATES, rollout.steps / self.window)).clamp_(min=0)
+        self.warm_up_left.sub_(warming(rollout.steps, self.window)).clamp_(min=0)
         if rollout.steps == 0:  # in a rollout of one step, every car may be waiting to start
             return {}
         if self.replay is not None:

@@ -13,11 +13,19 @@ from racecar_rl.settings.metadata import ModelMetadata
 if TYPE_CHECKING:
     from racecar_rl.settings.training import TrainingSettings
 
+WARM_UP_UPDATES = 24
+"""From a parent, the policy's learning rate rises for this many updates, or for one `window` if sooner."""
 DECLARED_DEFAULTS = {"cars": 32, "segment_steps": 32, "batch_size": 128, "lr": 3e-4}
 """For DeepRacer's own networks, which are much wider than ours."""
 DECLARED_CHILD_DEFAULTS = {"lr": 3e-5}
 """The same from a trained one of those, which the rate that a new one needs would wreck."""
-MODEL_FREE_OPTIONS = {*LearningOptions.model_fields, "first_step", "waypoints", "reward_processes"}
+MODEL_FREE_OPTIONS = {
+    *LearningOptions.model_fields,
+    "first_step",
+    "waypoints",
+    "reward_processes",
+    "compile_reward",
+}
 MODEL_FREE_OPTIONS |= {"hyperparameters", "trace", "best_model_metric", "worker_restarts"}
 
 
@@ -46,6 +54,11 @@ def model_free(
 
     training = "racecar_rl.algorithms.model_free.training"
     return Declaration(training, metadata, all_defaults, uses, check_all, learner=learner, **traits)
+
+
+def warming(steps: int, window: int) -> float:
+    """The share of that warm-up that an update from so many steps is."""
+    return max(1 / WARM_UP_UPDATES, steps / window)
 
 
 def reward_of(given: Mapping[str, Any]) -> str:

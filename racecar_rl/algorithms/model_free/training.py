@@ -4,20 +4,18 @@ import contextlib
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import cast
-
-import torch
+from pkgutil import resolve_name
+from typing import Any, cast
 
 from racecar_rl.algorithms.declaration import Declaration
-from racecar_rl.algorithms.model_free.learner import Learner
 from racecar_rl.algorithms.model_free.options import model_free, network_defaults
 from racecar_rl.algorithms.registry import traits_of
 from racecar_rl.console import log, short
 from racecar_rl.errors import InputError
 from racecar_rl.evaluation.results import TrainingResult
+from racecar_rl.policy.architecture import NetworkKind
 from racecar_rl.policy.kinds import checked_policy, require_network
 from racecar_rl.policy.model import Manifest, Model, StateDriving
-from racecar_rl.policy.network import CustomNetwork, PolicyNetwork
 from racecar_rl.policy.runner import checked_network
 from racecar_rl.policy.weights import checked_weights
 from racecar_rl.race.features import FEATURES
@@ -46,6 +44,8 @@ from racecar_rl.video.recorder import Recording
 
 def declare(path: str) -> Declaration:
     """For a user's Learner."""
+    from racecar_rl.algorithms.model_free.learner import Learner
+
     if not issubclass(kind := import_class(path), Learner) or inspect.isabstract(kind):
         raise InputError(f"--algorithm {path} is not a racecar_rl.Learner with a method `update`.")
     own = resolve_flags(kind.defaults, TrainingSettings).model_dump(include=set(kind.defaults))
@@ -61,7 +61,8 @@ def declare(path: str) -> Declaration:
 
 def check_inputs(settings: TrainingSettings, metadata: ModelMetadata) -> None:
     if ":" in settings.network:
-        checked_network(ModelFree.first_model(settings, metadata)[1], f"--network {settings.network}")
+        actor, manifest = _actor(settings, metadata)
+        checked_network(Model(manifest, actor.graph()), f"--network {settings.network}")
 
 
 def check_parent(settings: TrainingSettings, metadata: ModelMetadata, parent: FoundModel) -> None:
@@ -72,20 +73,45 @@ def check_parent(settings: TrainingSettings, metadata: ModelMetadata, parent: Fo
     checked_policy(model, parent.source)
     if not theirs.is_custom:
         checked_weights(model, parent.source)
-    actor, (mine, _) = ModelFree.first_model(settings, metadata, theirs.cropped)
-    with contextlib.suppress(KeyError, RuntimeError):
-        actor.load(model.graph)
-        is_same = mine.is_custom or mine.architecture == theirs.architecture
-        if is_same and (mine.metadata.squashed, mine.is_custom) == (
-            theirs.metadata.squashed,
-            theirs.is_custom,
-        ):
-            return
+    mine = _manifest(settings, metadata, theirs.cropped)
+    if (metadata.squashed, mine.is_custom) == (theirs.metadata.squashed, theirs.is_custom):
+        if mine.is_custom:
+            with contextlib.suppress(KeyError, RuntimeError):
+                return _actor(settings, metadata)[0].load(model.graph)
+        elif mine.architecture == theirs.architecture:
+            return None
     raise InputError(
         f"{parent.source} cannot be continued with these settings. Keep its algorithm "
         f"({theirs.metadata.algorithm}), network ({theirs.network}) and its sizes, observation, sensors "
         f"({', '.join(theirs.metadata.sensors)}) and number of outputs ({theirs.metadata.actions.size})."
     )
+
+
+def _manifest(settings: TrainingSettings, metadata: ModelMetadata, cropped: bool) -> Manifest:
+    return Manifest(
+        kind="onnx-state" if settings.observation == "state" else "onnx",
+        metadata=metadata,
+        network="custom" if ":" in settings.network else cast(NetworkKind, settings.network),
+        hidden_sizes=settings.hidden_sizes,
+        cropped=cropped,
+        obstacles=settings.obstacles,
+        bots=settings.bots,
+        reverse=settings.reverse,
+        state=StateDriving(noise=settings.state_noise),
+    )
+
+
+def _actor(settings: TrainingSettings, metadata: ModelMetadata, cropped: bool = True) -> tuple[Any, Manifest]:
+    import torch
+
+    from racecar_rl.policy.network import CustomNetwork, PolicyNetwork
+
+    torch.manual_seed(settings.seed)
+    manifest = _manifest(settings, metadata, cropped)
+    if not manifest.is_custom:
+        return PolicyNetwork(manifest.architecture), manifest
+    actor = CustomNetwork(settings.network, metadata)
+    return actor, manifest.model_copy(update={"network": "custom-pooled"} if actor.pooled else {})
 
 
 def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> TrainingResult | None:
@@ -123,10 +149,14 @@ class ModelFree(Algorithm):
     def __init__(self, job: TrainingJob, stopwatch: Stopwatch) -> None:
         settings, earlier = job.settings, job.resumed or job.parent
         cropped = earlier.model.manifest.cropped if earlier else True
-        actor, (manifest, _) = self.first_model(settings, job.metadata, cropped)
-        traits = traits_of(settings.algorithm)
-        kind = import_class(traits.gpu_learner if settings.device == "cuda" else traits.learner)
-        self.learner: Learner = kind(settings, actor, FEATURES)
+        manifest, traits = _manifest(settings, job.metadata, cropped), traits_of(settings.algorithm)
+        is_dense = settings.device == "cpu" and not manifest.is_custom and manifest.architecture.is_dense
+        if is_dense and traits.dense_learner:
+            self.learner = resolve_name(traits.dense_learner)(settings, manifest.architecture, FEATURES)
+        else:
+            actor, manifest = _actor(settings, job.metadata, cropped)
+            kind = resolve_name(traits.gpu_learner if settings.device == "cuda" else traits.learner)
+            self.learner = kind(settings, actor, FEATURES)
         self._stopwatch = stopwatch
         if earlier:
             (theirs, graph), saved = earlier.model, part("learner", earlier.state)
@@ -136,26 +166,6 @@ class ModelFree(Algorithm):
                 self.learner.inherit(graph, saved, theirs.deviation)
         last = job.resumed.model.manifest if job.resumed else manifest
         self._model = self._model_of(manifest, last.checkpoint, last.steps)
-
-    @staticmethod
-    def first_model(
-        settings: TrainingSettings, metadata: ModelMetadata, cropped: bool = True
-    ) -> tuple[PolicyNetwork | CustomNetwork, Model]:
-        torch.manual_seed(settings.seed)
-        custom = CustomNetwork(settings.network, metadata) if ":" in settings.network else None
-        manifest = Manifest(
-            kind="onnx-state" if settings.observation == "state" else "onnx",
-            metadata=metadata,
-            network=("custom-pooled" if custom.pooled else "custom") if custom else settings.network,  # type: ignore[arg-type]
-            hidden_sizes=settings.hidden_sizes,
-            cropped=cropped,
-            obstacles=settings.obstacles,
-            bots=settings.bots,
-            reverse=settings.reverse,
-            state=StateDriving(noise=settings.state_noise),
-        )
-        actor = custom or PolicyNetwork(manifest.architecture)
-        return actor, Model(manifest, actor.graph())
 
     def exploration_policy(self) -> Model:
         return self._model

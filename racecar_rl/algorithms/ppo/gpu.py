@@ -16,8 +16,6 @@ UPDATES_PER_WINDOW = 10
 
 
 class GpuPpo(Ppo):
-    on_cpu = False
-
     def __init__(self, settings: TrainingSettings, actor: PolicyNetwork, features: int) -> None:
         super().__init__(settings, actor, features)
         self.to(DEVICE)

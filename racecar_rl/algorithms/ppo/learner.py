@@ -1,7 +1,6 @@
-"""Proximal policy optimisation, with a critic that sees privileged state."""
+"""Proximal policy optimisation, with a critic that sees privileged state. Any network, on any device."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -9,15 +8,13 @@ from torch import Tensor, nn
 
 from racecar_rl.algorithms.adam import Adam, require_finite
 from racecar_rl.algorithms.model_free.learner import Critic, Learner
-from racecar_rl.algorithms.ppo.gradients import Coefficients, DenseGradients
+from racecar_rl.algorithms.ppo.options import PPO_WINDOW, followed
 from racecar_rl.policy.network import PolicyNetwork
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.training.rollout import Rollout
 
 Batch = dict[str, Tensor]
 """The policy's inputs, and what else the loss needs to know of each step."""
-Gradients = Callable[[Tensor, float], tuple[list[Tensor], Tensor]]
-"""From the indices of a batch's steps and the remaining, to the loss's gradients and figures."""
 
 
 def advantages(rollout: Rollout, values: Tensor, discount: float, decay: float) -> Tensor:
@@ -34,8 +31,7 @@ def advantages(rollout: Rollout, values: Tensor, discount: float, decay: float) 
 
 
 class Ppo(Learner):
-    window = 40_000
-    on_cpu = True
+    window = PPO_WINDOW
 
     def __init__(self, settings: TrainingSettings, actor: PolicyNetwork, features: int) -> None:
         super().__init__(settings, actor, features)
@@ -43,8 +39,6 @@ class Ppo(Learner):
         self._optimiser = Adam(self.parameters(), epsilon=1e-5)
         # The critic predicts standardised returns, because users' rewards differ by orders of magnitude.
         self.return_scale = nn.Buffer(torch.zeros(2, dtype=torch.float64))  # their mean and spread
-        is_dense = self.on_cpu and isinstance(actor, PolicyNetwork) and actor.architecture.is_dense
-        self._dense = DenseGradients(actor, self.critic, self.log_deviation) if is_dense else None
 
     def update(self, rollout: Rollout, remaining: float, random: np.random.Generator) -> dict[str, float]:
         valid, values = torch.as_tensor(rollout.valid), self.values(rollout.features)
@@ -64,22 +58,20 @@ class Ppo(Learner):
         return {"value_loss": value_loss, "entropy": entropy}
 
     def epsilon(self, steps: int) -> float | None:
-        settings = self.settings
-        share = 1 + (settings.e_greedy_value - 1) * min(steps / settings.epsilon_steps, 1)
-        return share if settings.exploration_type == "e-greedy" else None
+        return self.settings.epsilon(steps)
 
     def _fit(self, steps: Batch, remaining: float, random: np.random.Generator) -> Tensor:
         """Pass over the steps in batches. Returns the last one's figures."""
         settings = self.settings
         chosen = random.permutation(len(steps["gains"]))[: settings.max_steps_per_iteration]
         share = self.policy_share
-        gradients_of = self.by_hand(steps) if self._dense else self.by_autograd(steps)
         for _ in range(settings.epochs):
             order = torch.from_numpy(random.permutation(chosen))
             for indices in order.tensor_split(max(round(len(order) / settings.batch_size), 1)):
-                gradients, figures = gradients_of(indices, remaining)
+                batch = {name: x.index_select(0, indices) for name, x in steps.items()}
+                loss, figures = self.loss(self.actor(batch), batch, remaining)
                 require_finite(figures)
-                self._step(gradients, settings.lr * remaining, share)
+                self._step(self._optimiser.gradients(loss), settings.lr * remaining, share)
         return figures
 
     def _step(self, gradients: list[Tensor], rate: float | Tensor, share: float | Tensor) -> None:
@@ -89,28 +81,6 @@ class Ppo(Learner):
         critic = len(gradients) - len(list(self.critic.parameters()))
         self._optimiser.step(gradients, rate * share, slice(critic))
         self._optimiser.step(gradients, rate, slice(critic, None))
-
-    def by_autograd(self, steps: Batch) -> Gradients:
-        def gradients_of(indices: Tensor, remaining: float) -> tuple[list[Tensor], Tensor]:
-            batch = {name: x.index_select(0, indices) for name, x in steps.items()}
-            loss, figures = self.loss(self.actor(batch), batch, remaining)
-            return self._optimiser.gradients(loss), figures
-
-        return gradients_of
-
-    def by_hand(self, steps: Batch) -> Gradients:
-        dense, settings = self._dense, self.settings
-        assert dense
-        dense.load(steps)
-        gradients = [dense.of[parameter] for parameter in self._optimiser.parameters]
-
-        def gradients_of(indices: Tensor, remaining: float) -> tuple[list[Tensor], Tensor]:
-            coefficients = Coefficients(
-                settings.clip_range, settings.entropy * remaining, settings.loss_type == "huber"
-            )
-            return gradients, dense(indices, coefficients)
-
-        return gradients_of
 
     def loss(self, outputs: Tensor, batch: Batch, remaining: float | Tensor) -> tuple[Tensor, Tensor]:
         """From the actor's outputs. With it come the figures for the log: value loss and entropy."""
@@ -141,9 +111,8 @@ class Ppo(Learner):
     def _follow_scale(self, returns: Tensor) -> tuple[float, float]:
         """Move the scale of returns towards this batch's, leaving the critic's predictions as they were."""
         old_mean, old_spread = self.return_scale.tolist()
-        mean, spread = returns.mean().item(), returns.std(correction=0).item()
-        batch = self.return_scale.new_tensor([mean, max(spread, 0.05 * abs(mean), 1e-12)])
-        mean, spread = self.return_scale.lerp_(batch, 0.2 if old_spread else 1.0).tolist()
+        mean, spread = followed(old_mean, old_spread, returns.mean().item(), returns.std(correction=0).item())
+        self.return_scale.copy_(torch.tensor([mean, spread], dtype=torch.float64))
         if old_spread:
             head = self.critic.head
             assert head.bias is not None

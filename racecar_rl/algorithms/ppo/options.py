@@ -12,6 +12,7 @@ from racecar_rl.settings.option import Options, option
 if TYPE_CHECKING:
     from racecar_rl.settings.training import TrainingSettings
 
+PPO_WINDOW = 40_000
 GPU_DEFAULTS = {"cars": 4096, "segment_steps": 32, "batch_size": 4096}
 GPU_DECLARED_DEFAULTS = {"cars": 2048, "segment_steps": 32, "batch_size": 2048}
 """On a GPU, which thousands of cars are needed to fill."""
@@ -60,6 +61,16 @@ class PpoOptions(Options):
         ge=1,
     )
 
+    def epsilon(self, steps: int) -> float | None:
+        share = 1 + (self.e_greedy_value - 1) * min(steps / self.epsilon_steps, 1)
+        return share if self.exploration_type == "e-greedy" else None
+
+
+def followed(old_mean: float, old_spread: float, mean: float, spread: float) -> tuple[float, float]:
+    """The scale of returns, moved towards that of a rollout."""
+    share, spread = 0.2 if old_spread else 1.0, max(spread, 0.05 * abs(mean), 1e-12)
+    return old_mean + share * (mean - old_mean), old_spread + share * (spread - old_spread)
+
 
 def _defaults(given: Mapping[str, Any]) -> Mapping[str, Any]:
     on_gpu = GPU_DECLARED_DEFAULTS if given.get("network") == "declared" else GPU_DEFAULTS
@@ -85,6 +96,7 @@ PPO = model_free(
     PpoOptions.model_fields,
     _defaults,
     _check,
+    dense_learner="racecar_rl.algorithms.ppo.dense:DensePpo",
     gpu_learner="racecar_rl.algorithms.ppo.gpu:GpuPpo",
     quick=True,
 )

@@ -8,6 +8,7 @@ from racecar_rl.race.rewards.builtin import BUILTIN_REWARDS, BuiltinReward
 from racecar_rl.race.rewards.file import FileReward
 from racecar_rl.race.rewards.interface import Reward
 from racecar_rl.race.rewards.trial import RewardTrial, run_trial
+from racecar_rl.race.rewards.trial_drive import drive_trial
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import ModelMetadata
 from racecar_rl.settings.text import is_file
@@ -35,6 +36,23 @@ def make_reward(settings: TrainingSettings, tracks: Sequence[Track], rules: Rule
     if name := builtin_name(settings.reward):
         return BuiltinReward(name, tracks)
     return FileReward.for_job(settings, tracks, rules.seed, worker)
+
+
+def compile_if_it_pays(
+    reward: Reward, settings: TrainingSettings, metadata: ModelMetadata, tracks: Sequence[Track], rules: Rules
+) -> str | None:
+    """What to tell the user, if it was tried. Compiling takes seconds, so a short run goes without."""
+    limits = (settings.steps, 100_000), (settings.seconds, 3), (settings.max_episodes, 1000)
+    is_long = all(limit is None or limit >= least for limit, least in limits)
+    if not (
+        isinstance(reward, FileReward)
+        and (is_long if settings.compile_reward is None else settings.compile_reward)
+    ):
+        return None
+    reason = reward.compile(drive_trial(metadata, tracks, rules))
+    return (
+        f"The reward is not compiled, and runs in Python: {reason}." if reason else "The reward is compiled."
+    )
 
 
 def try_reward(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from racecar_rl.heartbeat import busy
 from racecar_rl.parallel.cores import usable_cores
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.processes import Processes
@@ -79,7 +80,7 @@ class FileReward(Reward):
         self._is_automatic = options.reward_processes is None
         self._first_step: Steps | None = None
         self._footprint: Footprint | None = None
-        self._has_overgrown = False
+        self._has_overgrown = self._is_compiled = False
         self._output: list[str] = []
         self._clocks: dict[tuple[str, int], tuple[float, float]] = {}  # offset and latest time
         self._pool: Pool | None = Pool(Processes(self.processes), timeout=None)
@@ -120,6 +121,14 @@ class FileReward(Reward):
     def max_cars(self) -> int | None:
         self._footprint = self._footprint or self.measure(self._first_step)
         return self._footprint.cars(len(self._tracks))
+
+    def compile(self, steps: Steps) -> str:
+        """Before the first call. Empty if it compiled, and scores `steps` as Python does; else the reason."""
+        share = self._share(steps, scorer.PROBE, np.flatnonzero(steps.rows["driven"]))
+        with busy("Compiling the reward"):
+            reason = max(self._run(scorer.try_compiling, [(share.turns, share.calls)] * self.processes))
+        self._is_compiled = not reason
+        return reason
 
     def user_files(self) -> dict[str, Path]:
         """What the first process has imported or read so far, by its place in a copy of the file's folder."""
@@ -162,14 +171,16 @@ class FileReward(Reward):
         """An instance cannot move, so a throwaway one is timed before any car is given a process."""
         step = driven[0] // steps.rows[0].size
         self._first_step = Steps(*(array[step : step + 1].copy() for array in steps))
+        if self._is_compiled:
+            return
         self._footprint = None  # some files build their tables in the first call
         if not self._is_automatic or usable_cores() == 1:
             return
         cars = driven % steps.rows[0].size
         probe = driven[cars == cars[0]][:_PROBE_CALLS]
         warm_up, timed = probe[: len(probe) // 4], probe[len(probe) // 4 :]
-        self._score(steps, [self._share(steps, "probe", warm_up)])
-        (scores,) = self._score(steps, [self._share(steps, "probe", timed)])
+        self._score(steps, [self._share(steps, scorer.PROBE, warm_up)])
+        (scores,) = self._score(steps, [self._share(steps, scorer.PROBE, timed)])
         cost = scores.seconds / len(timed)
         if (wanted := min(int(cost / _WORTH_A_PROCESS), usable_cores())) > 1:
             self.close()
@@ -205,6 +216,10 @@ class FileReward(Reward):
         for share, scores in zip(shares, results, strict=True):
             if scores.fault:
                 raise self._error(steps, share, scores.fault)
+        if any(scores.has_left_compiled for scores in results):
+            log.warning(
+                "Note: the compiled %s failed or differed, so Python takes over.", self._setup.path.name
+            )
         if not self._has_overgrown and any(scores.has_overgrown for scores in results):
             self._has_overgrown = True
             log.warning(

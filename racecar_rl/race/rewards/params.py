@@ -41,6 +41,9 @@ class Calls(NamedTuple):
     def part(self, start: int, stop: int) -> "Calls":
         return Calls(self.cars[start:stop], self.objects[start:stop])
 
+    def where(self, mask: np.ndarray) -> "Calls":
+        return Calls(self.cars[mask], self.objects[mask])
+
     def params(self, lines: list[CentreLine]) -> Iterator[Params]:
         """A fresh dictionary of plain Python values for each call. Only the immutable points are shared."""
         columns = zip(*(self.cars[name].tolist() for name in CALL.names or ()), strict=True)

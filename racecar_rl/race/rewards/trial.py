@@ -162,7 +162,7 @@ def _notes(settings: TrainingSettings, source: str, overall: Spread, microsecond
     if microseconds > _SLOW_MICROSECONDS:
         notes.append(
             f"{name} takes {microseconds:,.0f} microseconds a call, which limits training to "
-            f"{1e6 / microseconds:,.0f} steps/s for each core."
+            f"{1e6 / microseconds:,.0f} steps/s for each core, unless it can be compiled."
         )
     return tuple(notes)
 

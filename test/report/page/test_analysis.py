@@ -6,7 +6,7 @@ from racecar_rl.race.follower import follow_lane
 from racecar_rl.race.line import Car, Line
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.status import Status
-from racecar_rl.report.page import line_cache, maps, traces
+from racecar_rl.report.page import maps, study, traces
 from racecar_rl.report.page.attention import attention
 from racecar_rl.report.page.circuit import Circuit
 from racecar_rl.report.page.driving import Driving
@@ -113,16 +113,16 @@ def test_a_line_is_found_once_and_again_if_its_file_is_damaged(tmp_path, monkeyp
     searches = []
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(
-        line_cache,
+        study,
         "minimum_time_line",
         lambda track, car: searches.append(car) or centre_line(track, car.speed[1]),
     )
     slow, fast = Car(speed=(1, 2)), Car(speed=(1, 4))
-    seconds = [line_cache.cached_line(CIRCLE, car).seconds for car in (slow, fast, slow)]
+    seconds = [study.cached_line(CIRCLE, car).seconds for car in (slow, fast, slow)]
     assert (searches, seconds[2]) == ([slow, fast], 2 * seconds[1])
     for file in tmp_path.rglob("*.npz"):
         file.write_bytes(file.read_bytes()[:500])
-    assert line_cache.cached_line(CIRCLE, slow).seconds == seconds[0]
+    assert study.cached_line(CIRCLE, slow).seconds == seconds[0]
 
 
 def test_the_track_and_direction_are_told_from_twins_of_the_same_length():

@@ -38,6 +38,10 @@ class Program:
         sys.path.insert(0, str(path.parent))
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
+    @property
+    def files(self) -> set[str]:
+        return set(self._sources)
+
     def run(self, module: ModuleType) -> None:
         file = str(module.__file__)
         if file not in self._code:

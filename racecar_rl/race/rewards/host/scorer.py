@@ -16,15 +16,19 @@ from numpy.random import bit_generator
 
 from racecar_rl.parallel.transport import Worker
 from racecar_rl.race.rewards.footprint import MEMORY_BUDGET, Footprint
+from racecar_rl.race.rewards.host.compiled import CompiledReward
 from racecar_rl.race.rewards.host.faults import MAX_REWARD, Fault, from_exception, from_result
 from racecar_rl.race.rewards.host.growth import Growth
 from racecar_rl.race.rewards.host.instance import Instance, SavedInstance
 from racecar_rl.race.rewards.host.output import Output
 from racecar_rl.race.rewards.host.program import Program
+from racecar_rl.race.rewards.host.translation import Untranslatable
 from racecar_rl.race.rewards.host.user_files import UserFiles
 from racecar_rl.race.rewards.host.watchdog import Watchdog
 from racecar_rl.race.rewards.params import Calls, CentreLine, Params
 
+PROBE = "probe"
+"""The scene of instances that are only tried."""
 _MEASURED_COPIES, _MEASURING_SECONDS = 8, 0.5
 """Copies are measured until there are this many, or their imports have taken this long."""
 
@@ -66,6 +70,7 @@ class Scores(NamedTuple):
     output: str
     fault: Fault | None
     has_overgrown: bool
+    has_left_compiled: bool = False
 
 
 def start(worker: Worker, setup: Setup, processes: int) -> None:
@@ -84,6 +89,10 @@ def score(worker: Worker, turns: list[Turn], calls: Calls) -> Scores:
     return worker.state["scorer"].score(turns, calls)
 
 
+def try_compiling(worker: Worker, turns: list[Turn], calls: Calls) -> str:
+    return worker.state["scorer"].try_compiling(turns, calls)
+
+
 def measure(worker: Worker, track: int, calls: Calls) -> Footprint | Fault:
     return worker.state["scorer"].measure(track, calls)
 
@@ -100,12 +109,74 @@ class Scorer:
         self._instances: dict[Key, Instance] = {}
         self._growth = Growth(MEMORY_BUDGET / processes)
         self._rewards: list[float] = []
+        self._processes = processes
+        self._compiled: CompiledReward | None = None
         self._import_seconds = 0.0
         self._watchdog = Watchdog(setup.patience, lambda: (len(self._rewards), self._import_seconds))
         # Otherwise numpy.random.default_rng() would take its seed from the system.
         vars(bit_generator)["randbits"] = random.getrandbits
 
+    def try_compiling(self, turns: list[Turn], calls: Calls) -> str:
+        """From now on, use compiled code if it gives these calls Python's values. Otherwise say why not."""
+        instance = self._instance(turns[0][:3])
+        try:
+            with instance.active():
+                if fault := self._load(instance):
+                    return fault.message
+                assert instance.function
+                compiled = CompiledReward(instance.function, self._program.files, self._setup.lines)
+            instance.function = compiled.observe(instance.function)
+            wanted = self._interpret(turns, calls)
+            if wanted.fault:
+                return wanted.fault.message
+            compiled.compile(calls)
+        except Untranslatable as error:
+            (file, line), cause = error.args
+            return f"{Path(file).name}, line {line}: {cause}"
+        finally:
+            self._instances = {key: each for key, each in self._instances.items() if key[0] != turns[0].scene}
+        with self._watchdog.watching():
+            rewards = compiled([turn[:3] for turn in turns], [turn.calls for turn in turns], calls)
+        if not _agree(rewards, wanted.rewards):
+            return "its compiled form gives other values than Python"
+        self._compiled = compiled
+        return ""
+
     def score(self, turns: list[Turn], calls: Calls) -> Scores:
+        """The process's first car always runs in Python too. It shows any difference, and it can print."""
+        if not (self._compiled and turns):
+            return self._interpret(turns, calls)
+        counts, began = [turn.calls for turn in turns], time.process_time()
+        with self._watchdog.watching():
+            rewards = self._compiled([turn[:3] for turn in turns], counts, calls)
+        seconds = time.process_time() - began
+        is_checked = np.array([turn.car < self._processes for turn in turns])
+
+        def in_python(chosen: np.ndarray) -> Scores:
+            mask = chosen.repeat(counts)
+            scores = self._interpret([*itertools.compress(turns, chosen)], calls.where(mask))
+            if scores.fault and scores.fault.call is not None:
+                return scores._replace(
+                    fault=scores.fault._replace(call=np.flatnonzero(mask)[scores.fault.call])
+                )
+            return scores
+
+        checked, mask = in_python(is_checked), is_checked.repeat(counts)
+        if checked.fault or (
+            _agree(rewards[mask], checked.rewards) and (np.abs(rewards) <= MAX_REWARD).all()
+        ):
+            return checked._replace(rewards=rewards, seconds=seconds + checked.seconds)
+        compiled, self._compiled = self._compiled, None
+        for key in (key for key in compiled.keys if key[1] >= self._processes and key[0] != PROBE):
+            with (instance := self._instance(key)).active(), self._growth.excused():
+                if fault := self._load(instance):
+                    return checked._replace(fault=fault)
+                compiled.hand_back(key)
+        if not (others := in_python(~is_checked)).fault:
+            rewards[mask], rewards[~mask] = checked.rewards, others.rewards
+        return checked._replace(rewards=rewards, fault=others.fault, has_left_compiled=True)
+
+    def _interpret(self, turns: list[Turn], calls: Calls) -> Scores:
         """Make the calls in order, as far as the first fault."""
         self._rewards, self._import_seconds, fault = [], 0.0, None
         began, stream = time.process_time(), calls.params(self._setup.lines)
@@ -142,7 +213,7 @@ class Scorer:
         """Makes the calls on copies that are then thrown away, since some build their tables when called."""
         process, memory, seconds = psutil.Process(), [], []
         for copy in range(1 + _MEASURED_COPIES):  # the first one also imports the libraries
-            if fault := self.score([Turn("measure", copy, track, len(calls.cars))], calls).fault:
+            if fault := self._interpret([Turn("measure", copy, track, len(calls.cars))], calls).fault:
                 return fault
             memory.append(process.memory_info().rss)
             seconds.append(self._import_seconds)
@@ -213,3 +284,8 @@ class Scorer:
                 return from_result(self._program, function, params, result)._replace(call=call)
             rewards.append(reward)
         return None
+
+
+def _agree(compiled: np.ndarray, interpreted: np.ndarray) -> bool:
+    """But for rounding: a sum may be taken in another order."""
+    return bool(np.allclose(compiled, interpreted, rtol=1e-9, atol=1e-9))
