@@ -15,6 +15,7 @@ from racecar_rl.console import log
 from racecar_rl.errors import InputError
 from racecar_rl.evaluation.race import plan_event
 from racecar_rl.evaluation.results import RaceResult, TrainingResult
+from racecar_rl.heartbeat import busy
 from racecar_rl.policy.kinds import sensing_policy
 from racecar_rl.policy.pilot import grey_frames
 from racecar_rl.race.driving import Decision, Policy, ScriptedPolicy
@@ -113,7 +114,7 @@ def evaluate(
         name = getattr(model, "__name__", "function").strip("<>") + "()"
         names.append(f"{name}-{number + 1}" if name in functions else name)
         functions[names[-1]] = metadata, _policy_of(model, metadata, observation)
-    with _showing_progress(quiet):
+    with _showing_progress(quiet), busy("Racing"):
         event = plan_event(options | ({"models": names} if names else {}), functions)
         with Recorder() as recorder, open_simulator(event.settings.simulator) as simulator:
             return event.run(simulator, recorder)

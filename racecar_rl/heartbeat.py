@@ -1,6 +1,7 @@
 """Says what a process is busy with, so that a terminal is never silent for long."""
 
 import logging
+import os
 import sys
 import threading
 import time
@@ -20,6 +21,9 @@ def busy(activity: str) -> Iterator[None]:
         yield
     finally:
         activities.remove(activity)
+        for handler in logging.getLogger("racecar_rl").handlers:
+            if isinstance(handler, Heartbeat) and not activities:
+                handler.clear()  # before a result is printed
 
 
 class Heartbeat(logging.StreamHandler):
@@ -28,18 +32,20 @@ class Heartbeat(logging.StreamHandler):
     def __init__(self) -> None:
         super().__init__(sys.stderr)
         self._spoke = self._beat = time.monotonic()
-        if sys.stderr.isatty():
+        if os.isatty(0) and os.isatty(2):  # a launch's nodes have no input, and leave this to the launcher
             threading.Thread(target=self._fill_silences, daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._clear()
+        self.clear()
         super().emit(record)
         self._spoke = self._beat = time.monotonic()
 
-    def _clear(self) -> None:
-        if self._beat > self._spoke:
-            self.stream.write(" " * 60 + "\r")
-            self._beat = self._spoke
+    def clear(self) -> None:
+        assert self.lock
+        with self.lock:
+            if self._beat > self._spoke:
+                print(" " * 60, end="\r", file=self.stream, flush=True)
+                self._beat = self._spoke
 
     def _fill_silences(self) -> None:
         while True:
@@ -48,7 +54,7 @@ class Heartbeat(logging.StreamHandler):
             with self.lock:
                 now, newest = time.monotonic(), activities[-1:]
                 if not newest:
-                    self._clear()
+                    self.clear()
                 elif now - self._spoke > QUIET_SECONDS and now - self._beat > 0.5:
                     self.stream.write(f"{newest[0]}... {now - self._spoke:.0f} s".ljust(60) + "\r")
                     self._beat = now

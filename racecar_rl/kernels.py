@@ -86,8 +86,9 @@ def _source(module: str) -> str:
     return path.read_text(encoding="utf-8") if path.is_file() else ""
 
 
-def _reachable(module: str) -> set[str]:
-    return {module}.union(*map(_reachable, _IMPORT.findall(_source(module))))
+@functools.cache
+def _reachable(module: str) -> frozenset[str]:
+    return frozenset([module]).union(*map(_reachable, _IMPORT.findall(_source(module))))
 
 
 @device

@@ -9,9 +9,12 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from steps import ROOT, SetupError, call, checkout_locked, digest, files_under, fingerprint, say
 
@@ -67,11 +70,13 @@ class Environment:
 
     def prepare(self, *, for_tests: bool = False, needs_ros: bool = False) -> None:
         project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-        with checkout_locked():
+        with checkout_locked(), ExitStack() as meanwhile:
             if not Path(self.python).exists():
                 self._stamp("venv").unlink(missing_ok=True)
             self._step("venv", [ROOT, self.ros_python], self._create)
             self._install("libraries", project["dependencies"])
+            if not self._stamp("kernels").exists():
+                meanwhile.enter_context(self._compiling_kernels())
             if for_tests:
                 self._install("test tools", project["optional-dependencies"]["test"])
 
@@ -202,6 +207,22 @@ class Environment:
             self._build(self.stand_ins, missing, files_under(*missing))
         except SetupError as error:
             raise RosUnavailableError(f"ROS 2 is not available: {error}") from None
+
+    @contextmanager
+    def _compiling_kernels(self) -> Iterator[None]:
+        """Beside the rest of the first set-up, by training one step. After a failure, they compile later."""
+        with tempfile.TemporaryDirectory() as scratch:
+            command = [self.python, "-m", "racecar_rl", "train", "--steps", "1", "--out", f"{scratch}/run"]
+            quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+            with subprocess.Popen(command, cwd=ROOT, env=self._variables([]), **quiet) as process:
+                try:
+                    yield
+                    if process.poll() is None:
+                        say("compiling the simulator (once)")
+                    process.wait()
+                finally:
+                    process.kill()
+        self._stamp("kernels").touch()
 
     def _check_compiler(self) -> None:
         if not shutil.which((os.environ.get("CXX") or "c++").split()[0]):

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import click
 
 from racecar_rl.cli.output import json_option, print_json
+from racecar_rl.heartbeat import busy
 from racecar_rl.settings.values import spell
 
 
@@ -30,5 +31,6 @@ def command(file: str, arguments: tuple[str, ...], show_args: bool, plan: bool, 
     else:
         output = {"json": spell(as_json)}
         nodes = [replace(n, parameters=n.parameters | output) if n.leads else n for n in chosen.plan(given)]
-        return launch(nodes, chosen.own_domain)
+        with busy("Running"):
+            return launch(nodes, chosen.own_domain)
     return 0

@@ -16,6 +16,7 @@ from racecar_rl.cli.output import (
     write_png,
 )
 from racecar_rl.console import command_line, short
+from racecar_rl.heartbeat import busy
 from racecar_rl.settings.paths import absolute
 
 if TYPE_CHECKING:
@@ -49,7 +50,8 @@ def command(name: str, model_metadata: str | None, reverse: bool, out: str | Non
         refuse_to_replace(*paths.values())
 
     car = car_of(metadata) if model_metadata else Car()
-    line = minimum_time_line(track, car)
+    with busy("Searching for the line"):
+        line = minimum_time_line(track, car)
     suggested = replace(metadata, actions=suggested_actions(line, car), algorithm="ppo")
     write_png(paths["picture"], line_picture(track, line))
     write_file(paths["table"], _table(line))

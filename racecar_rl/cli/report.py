@@ -5,6 +5,7 @@ import click
 from racecar_rl.cli.options import GroupedCommand, with_options
 from racecar_rl.cli.output import json_option, print_json
 from racecar_rl.errors import InputError
+from racecar_rl.heartbeat import busy
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.resolve import resolve_evaluation
 from racecar_rl.settings.storage import S3Options
@@ -51,8 +52,9 @@ def command(
     sources, left_out = open_runs(runs)
     for reason in left_out:
         click.echo(f"Note: {reason} It is left out.", err=True)
-    studies = [study_run(run, source, asked) for run, source in sources.items()]
-    store.put(name, page := render(studies))
+    with busy("Studying the runs"):
+        studies = [study_run(run, source, asked) for run, source in sources.items()]
+        store.put(name, page := render(studies))
     flush_uploads()
 
     summaries = [study.summary() for study in studies]

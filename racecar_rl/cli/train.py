@@ -7,6 +7,7 @@ import click
 
 from racecar_rl.cli.options import GroupedCommand, with_options
 from racecar_rl.cli.output import json_option, print_json
+from racecar_rl.heartbeat import busy
 from racecar_rl.settings.training import TrainingSettings
 
 
@@ -15,10 +16,11 @@ from racecar_rl.settings.training import TrainingSettings
 @json_option
 def command(flags: dict[str, Any], as_json: bool) -> None:
     """Train a model."""
-    from racecar_rl.api import train
-    from racecar_rl.evaluation.summary import describe_training
+    with busy("Starting"):
+        from racecar_rl.api import train
+        from racecar_rl.evaluation.summary import describe_training
 
-    result = train(**flags).result
+        result = train(**flags).result
     assert result
     if as_json:
         print_json(asdict(result))

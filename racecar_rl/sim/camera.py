@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.kernels import Record, device, kernel, unsigned
+from racecar_rl.parallel.cores import usable_cores
 from racecar_rl.parallel.threads import share_out, threads_for
 from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
 from racecar_rl.sim.blocks import draw_blocks
@@ -21,6 +22,7 @@ from racecar_rl.sim.varied import NOTES, draw_varied_field
 
 _BYTES_PER_SHARE = 400_000
 """About 20 whole grey frames. With fewer, handing them to a thread costs much of what it saves."""
+_POOLED_PER_SHARE = 32
 
 
 class _Scratch(NamedTuple):
@@ -45,7 +47,9 @@ class Camera:
         self._mixed_for = np.full(scene.worlds, UNMIXED)
         rows, columns = self._optics.lenses[["rows", "columns"]][0].item()
         shares = min(math.prod(self._shape) // _BYTES_PER_SHARE, scene.worlds)
-        threads = 1 if sensor.is_pooled else threads_for(shares)  # training's learner needs the other cores
+        if sensor.is_pooled:  # training's learner needs a core too
+            shares = min(scene.worlds // _POOLED_PER_SHARE, usable_cores() - 1)
+        threads = threads_for(shares)
         self._parts = 1 if threads == 1 else shares // threads * threads
         self._scratches = [
             _Scratch(

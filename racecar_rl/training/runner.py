@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from racecar_rl.algorithms.registry import training_of
 from racecar_rl.evaluation.results import TrainingResult
+from racecar_rl.heartbeat import busy
 from racecar_rl.sim.choose import open_simulator
 from racecar_rl.sim.interface import Simulator
 from racecar_rl.training.checkpointer import Checkpointer
@@ -27,14 +28,15 @@ class Runner:
     def run(self) -> TrainingResult | None:
         if first := self.checkpointer.start():
             self.evaluator.rank(first)
-        with self.checkpointer.saving_if_stopped():
+        with self.checkpointer.saving_if_stopped(), busy("Training"):
             try:
                 while remaining := self.schedule.remaining:
                     self._iterate(remaining)
             finally:
                 self.collector.stop()
         self.logger.flush()
-        return self.evaluator.conclude(self.checkpointer.finish())
+        with busy("Testing the model"):
+            return self.evaluator.conclude(self.checkpointer.finish())
 
     def _iterate(self, remaining: float) -> None:
         rollout, tally = self.collector.collect(self.algorithm.exploration_policy())

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from racecar_rl.heartbeat import busy
 from racecar_rl.store.access import flush_uploads, open_output
 from racecar_rl.video.frame import Film, Frame
 
@@ -74,8 +75,9 @@ class Recorder(Recording):
 
     def wait(self) -> None:
         work, self._work = self._work, []
-        for each in work:
-            each.result()
+        with busy("Making the videos"):
+            for each in work:
+                each.result()
         flush_uploads()
 
     def _render(self, clip: Clip, frame: Frame) -> None:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import av
@@ -79,7 +80,10 @@ def _block(upper: np.ndarray, lower: np.ndarray, byte: int) -> np.int32:
 
 
 class VideoWriter:
-    """Each view is rendered once: the overlay goes on the chase view, and all cars share the top view."""
+    """Each view is rendered once: the overlay goes on the chase view, and all cars share the top view.
+
+    A second thread finishes and encodes one frame while the next one's chase views are rendered.
+    """
 
     def __init__(self, film: Film, folder: Path, views: Sequence[str] = VIEWS) -> None:
         if unknown := set(views) - set(VIEWS):
@@ -90,20 +94,18 @@ class VideoWriter:
         self._overlays = [Overlay(film, car) for car in self._cars if PIP in views]
         self._encoders: dict[tuple[int, str], Encoder] = {}
         self._files: dict[tuple[int, str], Path] = {}
+        self._thread = ThreadPoolExecutor(1, "encoder")
+        self._encoding: Future[None] = self._thread.submit(lambda: None)
 
     def add(self, frame: Frame) -> None:
-        if self._top:
-            self._encode(0, TOP, self._top.render(frame))
-        for car, camera in enumerate(self._chasers):
-            picture = camera.render(frame)
-            if CHASE in self._views:
-                self._encode(car, CHASE, picture)
-            if PIP in self._views:
-                self._overlays[car].draw(picture, frame)
-                self._encode(car, PIP, picture)
+        pictures = [camera.render(frame) for camera in self._chasers]
+        self._encoding.result()
+        self._encoding = self._thread.submit(self._finish, frame, pictures)
 
     def close(self) -> dict[tuple[int, str], Path]:
         """Finish the videos, and return a file of its own for each (car, view)."""
+        with self._thread:
+            self._encoding.result()
         while self._encoders:
             (car, view), encoder = self._encoders.popitem()
             encoder.close()
@@ -112,6 +114,16 @@ class VideoWriter:
                 for other in self._cars[1:]:
                     self._files[other, TOP] = shutil.copyfile(encoder.path, self._path(other, TOP))
         return dict(sorted(self._files.items()))
+
+    def _finish(self, frame: Frame, pictures: list[np.ndarray]) -> None:
+        if self._top:
+            self._encode(0, TOP, self._top.render(frame))
+        for car, picture in enumerate(pictures):
+            if CHASE in self._views:
+                self._encode(car, CHASE, picture)
+            if PIP in self._views:
+                self._overlays[car].draw(picture, frame)
+                self._encode(car, PIP, picture)
 
     def _encode(self, car: int, view: str, picture: np.ndarray) -> None:
         if (car, view) not in self._encoders:

@@ -10,9 +10,12 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
+from numba.core.errors import NumbaError
 
 from racecar_rl.cache import cache_folder
 from racecar_rl.race.rewards.host.translation import Translation, Untranslatable, Variable
@@ -117,13 +120,17 @@ class CompiledReward:
         self._states = self._before = self._start[:0].copy()
         source, places = self._source()
         module = _imported(source)
-        self._score = module.score
+        self._score, refusal = module.score, Path(module.__file__).with_suffix(".refused")
         try:
+            if refusal.exists():  # finding that out takes seconds too
+                raise TypeError(refusal.read_text("utf-8"))
             with warnings.catch_warnings(action="ignore"):
                 self._score(
                     *calls.part(0, 0), *self._lines, self._tables, self._states, np.zeros(0, int), np.zeros(0)
                 )
-        except Exception as error:  # numba's errors share no class
+        except Exception as error:  # numba lets some of Python's own errors through
+            if isinstance(error, NumbaError):
+                refusal.write_text(str(error), "utf-8")
             lines = [int(line) for line in re.findall(rf'{module.__name__}\.py", line (\d+)', str(error))]
             place = next((places[line] for line in lines if line in places), self._first)
             raise Untranslatable(place, "numba cannot compile it") from None
@@ -182,7 +189,7 @@ def _statements(node: ast.AST) -> list[ast.stmt]:
 
 def _imported(source: str) -> Any:
     """From a file in the user's cache, beside which numba keeps the machine code."""
-    name = f"reward_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+    name = f"reward_{hashlib.sha256((numba.__version__ + source).encode()).hexdigest()[:16]}"
     path = cache_folder() / "compiled-rewards" / f"{name}.py"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
