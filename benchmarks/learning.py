@@ -17,6 +17,8 @@ from typing import Any
 
 from command import BASE, HERE, TWO_SPEEDS, megabytes, progress, racecar, train
 
+from racecar_rl.parallel.cores import usable_cores
+
 CENTRE_LINE = HERE.parent / "examples/centre_line.py"
 SEEDS = [0, 1, 2]
 
@@ -85,7 +87,33 @@ def costly_reward(folder: Path, microseconds: int) -> Path:
 
 
 def slow_reward(folder: Path) -> None:
-    report("a 200 us reward", train(folder, *BASE, "--reward", costly_reward(folder, 200), "--seconds", 30))
+    """The racing-line example, with a line of so many points that a call takes about 200 us in Python."""
+    source = (HERE.parent / "examples/racing_line.py").read_text()
+    denser = "import numpy\nLINE = numpy.linspace(LINE, LINE[1:] + LINE[:1], 25, False, axis=1)"
+    denser += ".reshape(-1, 3).tolist()"
+    (path := folder / "line.py").write_text(f"{source}\n{denser}\n")
+    job = ("--track", "oval", "--seconds", 8, "--reward")
+    cost = racecar("check", "--track", "oval", "--reward", path)["trial"]["microseconds_per_call"]
+    runs = (train(folder, *job, *more) for more in (["progress"], [path], [path, "--no-compile-reward"]))
+    builtin, compiled, plain = (run["steps"] / run["seconds"] for run in runs)
+    print(
+        f"a {cost:.0f} us reward against a built-in one's {builtin:,.0f} steps/s: "
+        f"{compiled / builtin:.2f} compiled, and {plain / builtin:.2f} in Python"
+    )
+
+
+def comparing(folder: Path) -> None:
+    rewards = ("progress", "centre-line", HERE.parent / "examples/fast_progress.py")
+    varied = [word for reward in rewards for word in ("--reward", reward)]
+    result = racecar(
+        "compare", *BASE, *varied, "--seeds", 5, "--steps", 200_000, "--out", folder / "compared"
+    )
+    ideal = (
+        sum(run["processor_seconds"] for each in result["variants"] for run in each["runs"]) / usable_cores()
+    )
+    print(
+        f"15 runs took {result['wall']:.0f} s, or {result['wall'] / ideal:.2f} times their share of the cores"
+    )
 
 
 def video(folder: Path) -> None:
@@ -130,7 +158,8 @@ def soak(folder: Path) -> None:
 
 
 BENCHMARKS = {
-    each.__name__: each for each in (laps, objects, continuous, cloud, slow_reward, video, workers, soak)
+    each.__name__: each
+    for each in (laps, objects, continuous, cloud, slow_reward, comparing, video, workers, soak)
 }
 
 if __name__ == "__main__":

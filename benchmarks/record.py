@@ -18,6 +18,7 @@ from command import HERE, racecar
 
 from racecar_rl.evaluation.trials import play
 from racecar_rl.policy.kinds import policy_of
+from racecar_rl.race.driving import Policy
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import split_laps
 from racecar_rl.race.line import minimum_time_line
@@ -53,10 +54,14 @@ class Pace(NamedTuple):
 
 
 def measure(run: str, track: Track, steps: int, where: SimulatorName = "builtin") -> Pace:
-    """The best checkpoint drives two laps from each start, on whole frames. An incident ends its trial."""
+    """Of its best checkpoint."""
     model = find_model(run, "best").checkpoint.model
-    policy, starts = policy_of(model), STARTS[where]
-    car = CarSpec(model.manifest.metadata.car, policy.sensors)
+    return pace_of(policy_of(model), model.manifest.metadata.car, track, steps, where)
+
+
+def pace_of(policy: Policy, model: str, track: Track, steps: int, where: SimulatorName = "builtin") -> Pace:
+    """It drives two laps from each start, on whole frames. An incident ends its trial."""
+    car, starts = CarSpec(model, policy.sensors), STARTS[where]
     rules = Rules(laps=2, start_advance=1 / starts, jitter=True)
     with open_simulator(where) as simulator, simulator.running():
         env = RaceEnv(simulator, "record", [track], rules, min(starts, simulator.max_worlds), [car])
@@ -73,9 +78,13 @@ def main() -> None:
     )
     parser.add_argument("--track", default="reInvent2019_track")
     parser.add_argument("--model-metadata", type=Path, default=HERE / "racing.json")
-    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--keep", type=Path, help="a folder for the runs, which are otherwise deleted")
+    parser.add_argument("--simulators", nargs="+", choices=STARTS, default=STARTS)
+    parser.add_argument(
+        "--peer", type=float, metavar="SECONDS", help="also train Stable-Baselines3's PPO this long"
+    )
     given, others = parser.parse_known_args()
 
     track = load_track(given.track)
@@ -83,7 +92,7 @@ def main() -> None:
     print(f"{track.name}: the minimum-time line takes {limit:.3f} s", flush=True)
     job = ("--track", given.track, "--model-metadata", given.model_metadata, "--reward", "lap-time")
     job += ("--seconds", given.seconds, "--no-final-video", *others)
-    paces: dict[SimulatorName, list[Pace]] = {"builtin": [], "gazebo": []}
+    paces: dict[SimulatorName, list[Pace]] = {where: [] for where in given.simulators}
     with tempfile.TemporaryDirectory() as scratch:
         racecar("train", *job, "--steps", 1, "--out", Path(scratch, "warm-up"))  # compiles kernels
         for seed in given.seeds:
@@ -91,6 +100,13 @@ def main() -> None:
             for where, each in paces.items():
                 each.append(measure(run["run"], track, run["steps"], where))
                 print(f"seed {seed}, {where}: {each[-1].beside(limit)}", flush=True)
+            if given.peer:
+                import sb3
+
+                task = {"track": given.track, "model_metadata": given.model_metadata, "reward": "lap-time"}
+                peer = sb3.train(given.peer, seed, sb3.RACING, sb3.best_threads(), task | {"transfer": True})
+                pace = pace_of(peer, read_metadata(given.model_metadata).car, track, peer.model.num_timesteps)
+                print(f"seed {seed}, Stable-Baselines3: {pace.beside(limit)}", flush=True)
     for where, each in paces.items():
         print(f"medians, {where}: {Pace(*map(median, zip(*each, strict=True))).beside(limit)}")
 

@@ -3,38 +3,34 @@
 It has the same pooled camera, actions and reward, a learning rate that falls to zero, normalised pixels and
 rewards, and a fused Adam. Its critic sees the camera, where ours sees the car's state.
 
-The recipe was chosen among about 30, judged by lap_test.py after 8, 3, 2 and then 1.5 s of one core, on one
-to three of the seeds 100 to 106. The search began from 128 cars x 32 steps, 2 epochs and batches of 512,
-changed one setting at a time, and then combined what helped. It covered:
-
-    64 to 256 cars, 8 to 32 steps, batches of 128 to 512, 1 to 4 epochs, rates of 1.5e-3 to 3e-3,
-    discounts of 0.93 to 0.97, lambdas of 0.8 to 0.97, entropy 0 or 0.01, clipping at 0.2 or 0.3,
-    a shared first layer of 32 to 128 or separate networks of 128 and 64,
-    and pixels normalised by constants or by their running statistics.
+The first-lap recipe is the best of a search over cars, steps, batches, epochs, rates, discounts, entropy,
+clipping and layers. The racing recipe has the hyperparameters that are best for our own learner on that task.
 """
 
 import functools
 import math
 import sys
 import time
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import gymnasium
 import torch
-from command import BASE, HERE, TWO_SPEEDS
+from command import BASE, TWO_SPEEDS
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
+from racecar_rl.gym.sb3 import Sb3VecEnv
 from racecar_rl.parallel.cores import usable_cores
 from racecar_rl.race.driving import Decision, Policy
 from racecar_rl.settings.metadata import read_metadata
 from racecar_rl.settings.sensors import CROP_ROWS, POOL, Observation, Sensor
 
-sys.path.append(str(HERE.parent / "examples/gymnasium"))
-from train_sb3 import ENV, Sb3VecEnv
+ENV = "racecar_rl.gym:Racecar-v0"
+FIRST_LAPS: dict[str, Any] = {"track": BASE[1], "model_metadata": TWO_SPEEDS[1]}
 
 
 class Recipe(NamedTuple):
@@ -50,6 +46,11 @@ class Recipe(NamedTuple):
     shared: int = 64
     """The width of the layer that the actor and the critic have in common."""
     separate: int = 64
+
+
+RACING = Recipe(
+    steps=32, batch=512, epochs=3, rate=1.5e-3, discount=0.97, gae_lambda=0.8, entropy=0.04, shared=128
+)
 
 
 class Trunk(BaseFeaturesExtractor):
@@ -81,8 +82,8 @@ class Greedy(Policy):
 
     sensors = (Sensor.CAMERA,)
 
-    def __init__(self, model: PPO) -> None:
-        self.model, self._actions = model, read_metadata(TWO_SPEEDS[1]).actions
+    def __init__(self, model: PPO, metadata: Path) -> None:
+        self.model, self._actions = model, read_metadata(metadata).actions
 
     def act(self, observation: Observation) -> Decision:
         frames = torch.from_numpy(observation[Sensor.CAMERA][:, None, CROP_ROWS:, :, 0]).float()
@@ -92,12 +93,13 @@ class Greedy(Policy):
         return Decision(self._actions.controls(numbers), numbers)
 
 
-def train(seconds: float, seed: int, recipe: Recipe, threads: int) -> Greedy:
+def train(
+    seconds: float, seed: int, recipe: Recipe, threads: int, task: dict[str, Any] = FIRST_LAPS
+) -> Greedy:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.distributions.Distribution.set_default_validate_args(False)
-    task = {"track": BASE[1], "model_metadata": TWO_SPEEDS[1], "observation": "pooled_camera"}
-    envs = Sb3VecEnv(gymnasium.make_vec(ENV, recipe.cars, **task))
+    envs = Sb3VecEnv(gymnasium.make_vec(ENV, recipe.cars, observation="pooled_camera", **task))
     deadline = Deadline(seconds)
     model = PPO(
         "MlpPolicy",
@@ -123,7 +125,7 @@ def train(seconds: float, seed: int, recipe: Recipe, threads: int) -> Greedy:
     )
     model.learn(sys.maxsize, deadline)
     envs.close()
-    return Greedy(model)
+    return Greedy(model, task["model_metadata"])
 
 
 @functools.cache

@@ -22,7 +22,12 @@ from racecar_rl.settings.paths import absolute
 if TYPE_CHECKING:
     from racecar_rl.race.line import Line
 
-ENDINGS = {"picture": "line.png", "table": "line.csv", "model_metadata": "model_metadata.json"}
+ENDINGS = {
+    "picture": "line.png",
+    "table": "line.csv",
+    "python": "line.py",
+    "model_metadata": "model_metadata.json",
+}
 
 
 @click.command("line")
@@ -30,15 +35,25 @@ ENDINGS = {"picture": "line.png", "table": "line.csv", "model_metadata": "model_
 @click.option(
     "--model-metadata", metavar="FILE", help="Its car and ranges of actions. By default, the widest."
 )
+@click.option(
+    "--margin",
+    type=click.FloatRange(0, 5),
+    default=0.0,
+    metavar="METRES",
+    help="Keep this far from where the last wheel would leave the road. 0.2 keeps all four on it.",
+)
 @click.option("--reverse", is_flag=True, help="Drive against the order of the waypoints.")
 @click.option(
     "--out", metavar="DIR", help="The folder. By default the current one, where nothing is replaced."
 )
 @json_option
-def command(name: str, model_metadata: str | None, reverse: bool, out: str | None, as_json: bool) -> None:
-    """Find the fastest flying lap: a picture, a table and an action space that suits it."""
+def command(
+    name: str, model_metadata: str | None, margin: float, reverse: bool, out: str | None, as_json: bool
+) -> None:
+    """Find the fastest flying lap: a picture, a table, a list for a reward, and actions to suit."""
     from racecar_rl.race.line import Car, minimum_time_line
     from racecar_rl.race.line_actions import car_of, suggested_actions
+    from racecar_rl.report.page.circuit import Circuit
     from racecar_rl.settings.metadata import DEFAULT_METADATA, read_metadata
     from racecar_rl.track.load import load_track
     from racecar_rl.video.line_picture import line_picture
@@ -51,27 +66,40 @@ def command(name: str, model_metadata: str | None, reverse: bool, out: str | Non
 
     car = car_of(metadata) if model_metadata else Car()
     with busy("Searching for the line"):
-        line = minimum_time_line(track, car)
+        line = minimum_time_line(track, car, margin)
     suggested = replace(metadata, actions=suggested_actions(line, car), algorithm="ppo")
     write_png(paths["picture"], line_picture(track, line))
-    write_file(paths["table"], _table(line))
+    circuit = Circuit(track)
+    waypoints = [*map(circuit.waypoint, circuit.follow(line.points))]
+    write_file(paths["table"], _table(line, waypoints))
+    write_file(paths["python"], _python(line, waypoints))
     write_file(paths["model_metadata"], json.dumps(suggested.to_json(), indent=2).encode())
     if as_json:
         print_json({"track": track.name, "seconds": line.seconds} | {key: str(p) for key, p in paths.items()})
         return
-    picture, table, actions = (short(str(path)) for path in paths.values())
+    picture, table, python, actions = (short(str(path)) for path in paths.values())
     training = ["--track", name, *["--reverse"] * reverse, "--model-metadata", actions]
     click.echo(
         f"{track.name}: {line.seconds:.2f} s, at {line.speeds.min():.1f} to {line.speeds.max():.1f} m/s.\n"
-        f"Picture: {picture}\nTable:   {table}\nActions: {actions}\n"
+        f"Picture: {picture}\nTable:   {table}\nPython:  {python}\nActions: {actions}\n"
         f"Train:   {command_line('train', *training, '--reward', 'lap-time')}"
     )
 
 
-def _table(line: "Line") -> bytes:
+def _python(line: "Line", waypoints: list[int]) -> bytes:
+    """To paste into a reward file. The columns are those that the usual racing-line rewards expect."""
+    rows = zip(line.points, line.speeds, line.durations, waypoints, strict=True)
+    lines = [f"    [{x:.4f}, {y:.4f}, {v:.3f}, {t:.4f}],  # waypoint {k}\n" for (x, y), v, t, k in rows]
+    return "".join(
+        ["# x, y, speed, and seconds to the next point\nRACING_LINE = [\n", *lines, "]\n"]
+    ).encode()
+
+
+def _table(line: "Line", waypoints: list[int]) -> bytes:
     import numpy as np
 
     seconds = np.cumsum(line.durations) - line.durations
-    rows = np.column_stack([seconds, line.points, line.speeds, np.degrees(line.angles)])
-    np.savetxt(file := io.BytesIO(), rows, "%.4f", ",", header="seconds,x,y,speed,steering_deg", comments="")
+    rows = np.column_stack([seconds, line.points, line.speeds, np.degrees(line.angles), waypoints])
+    header = "seconds,x,y,speed,steering_deg,waypoint"
+    np.savetxt(file := io.BytesIO(), rows, ["%.4f"] * 5 + ["%d"], ",", header=header, comments="")
     return file.getvalue()

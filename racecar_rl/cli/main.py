@@ -11,6 +11,9 @@ from racecar_rl.errors import InputError, did_you_mean
 COMMANDS = (
     "train",
     "evaluate",
+    "compare",
+    "tune",
+    "coach",
     "dashboard",
     "report",
     "launch",

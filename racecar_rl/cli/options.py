@@ -16,13 +16,13 @@ Command = Callable[..., Any]
 class DeclaredOption(click.Option):
     """Passes text on as it was typed, so that flags, launch arguments and files share one parser."""
 
-    def __init__(self, _declarations: object, info: OptionInfo, **attributes: Any) -> None:
+    def __init__(self, _declarations: object, info: OptionInfo, repeated: bool, **attributes: Any) -> None:
         item, is_switch = item_type(info.kind), bare(info.kind) is bool
         choices = f" One of: {', '.join(info.choices)}." if info.choices else ""
         default = f"  [default: {info.default}]" if info.default else ""
         super().__init__(
             [f"{info.flag}/--no-{info.flag[2:]}" if is_switch else info.flag, info.field],
-            multiple=item is not None,
+            multiple=repeated or item is not None,
             metavar=None if is_switch else _metavar(info),
             help=info.description + choices + default,
             **attributes,
@@ -45,9 +45,15 @@ class GroupedCommand(click.Command):
 
 
 def with_options(
-    settings: type[Options], only: Collection[str] | None = None, skip: Collection[str] = ()
+    settings: type[Options],
+    only: Collection[str] | None = None,
+    skip: Collection[str] = (),
+    repeated: bool = False,
 ) -> Callable[[Command], Command]:
-    """Add a flag for each option. The command gets those that were given, as the dictionary `flags`."""
+    """Add a flag for each option. The command gets those that were given, as the dictionary `flags`.
+
+    If they may be `repeated`, each has a tuple of values.
+    """
     infos = [
         info for info in describe(settings) if (only is None or info.name in only) and info.name not in skip
     ]
@@ -63,7 +69,7 @@ def with_options(
             return command(*arguments, flags=flags, **keywords)
 
         for info in reversed(infos):
-            click.option(cls=DeclaredOption, info=info)(collect)
+            click.option(cls=DeclaredOption, info=info, repeated=repeated)(collect)
         return collect
 
     return decorate

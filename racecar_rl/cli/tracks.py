@@ -30,7 +30,7 @@ MAX_COUNT = 10_000
 
 @click.group("tracks")
 def command() -> None:
-    """List, draw, generate and download tracks, and find their racing lines."""
+    """List, draw, generate, build and download tracks, and find their racing lines."""
 
 
 command.add_command(line.command)
@@ -123,6 +123,51 @@ def generate(seed: int, count: int, out: str, as_json: bool) -> None:
             click.echo(f"{short(str(path))}: {_described(track)}.")
     if as_json:
         print_json({"tracks": tracks})
+
+
+@command.command("build")
+@click.argument("file")
+@click.option(
+    "--width", type=click.FloatRange(0.2, 10), metavar="METRES", help="The road's. By default, the file's."
+)
+@click.option(
+    "--scale",
+    type=click.FloatRange(1e-6, 1e6),
+    default=1.0,
+    metavar="NUMBER",
+    help="Multiply the file's numbers by this.",
+)
+@click.option(
+    "--out", metavar="NPY", help="The track. By default, FILE's name with _track.npy, in the current folder."
+)
+@json_option
+def build(file: str, width: float | None, scale: float, out: str | None, as_json: bool) -> None:
+    """Make a track from a centre line: x and y, then perhaps a width, or right and left widths."""
+    import numpy as np
+
+    from racecar_rl.settings.text import read_bytes
+    from racecar_rl.track.centre_line import track_from
+    from racecar_rl.track.load import MAX_FILE_SIZE, parse_track
+    from racecar_rl.track.tables import parse_points
+
+    source, path = absolute(file), absolute(out or f"./{Path(file).stem}_track.npy")
+    if path.suffix.lower() != ".npy" or path == source:
+        raise InputError(f"--out must name a .npy file other than {file}, and {path} is not one.")
+    given = parse_points(read_bytes(source, MAX_FILE_SIZE), file)
+    track, mended = track_from(path.stem, given, file, width, scale)
+    np.save(saved := io.BytesIO(), track.rows)
+    track = parse_track(saved.getvalue(), path.stem, f"The track that {file} makes")
+    if not out:
+        refuse_to_replace(path)
+    write_file(path, saved.getvalue())
+    if as_json:
+        return print_json(_facts(track) | {"file": str(path), "mended": mended})
+    if mended:
+        more = f", and {len(mended) - 5} more places" if mended[5:] else ""
+        log.warning(
+            "Note: a border folded inside a tight bend, and was mended: %s%s.", ", ".join(mended[:5]), more
+        )
+    click.echo(f"{short(str(path))}: {_described(track)}.")
 
 
 @command.command("download")

@@ -1,7 +1,5 @@
 """A leaderboard: every model drives the same trials alone, and one broken entry does not stop the rest."""
 
-import csv
-import io
 import itertools
 import math
 import re
@@ -19,6 +17,7 @@ from racecar_rl.evaluation.result_files import write_race
 from racecar_rl.evaluation.results import CarResult, RaceResult
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.transport import Worker
+from racecar_rl.settings.csv_file import csv_file
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.sim.choose import check_downloads, open_simulator
 from racecar_rl.sim.interface import Simulator
@@ -37,18 +36,6 @@ _FIGURES = (
     "mean_progress",
 )
 _COLUMNS = ("position", "name", *_FIGURES, "model", "checkpoint", "error", "track", "direction", "car")
-_MONTH = (
-    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
-    "|nov(?:ember)?|dec(?:ember)?"
-)
-_NOT_TEXT = re.compile(
-    rf"""[=+@-].*                                                       # a formula
-    | true | false | \#[a-z/0]+[!?]?                                    # a truth value or an error
-    | (?=.*\d) [($€£]? [\d.,]+ (?:e[+-]?\d+)? [%)]?                     # a number
-    | (?=.*\d) (?:(?:\d{{1,4}}(?!\d) | {_MONTH} | [ap]m) [-/:.,\ ]*)+   # a date or a time
-    """,
-    re.IGNORECASE | re.VERBOSE | re.DOTALL,
-)
 
 
 _FOR_A_FOLDER = re.compile(r"[^\w.-]+")
@@ -152,22 +139,14 @@ def _race_alone(
 
 
 def leaderboard_csv(result: RaceResult) -> bytes:
-    """Without a byte order mark, Excel would read it in the machine's own code page."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, _COLUMNS)
-    writer.writeheader()
+    rows: list[dict[str, object]] = []
     conditions = {"track": result.track, "direction": result.direction, "car": result.car}
     for car in result.standings:
         figures = {
             name: round(value, 3) for name in _FIGURES if (value := getattr(car.summary, name)) is not None
         }
         words = {"name": car.name, "model": car.model, "checkpoint": car.checkpoint}
-        writer.writerow({"position": car.position} | figures | _as_text(words | conditions))
+        rows.append({"position": car.position, **figures, **words, **conditions})
     for model, reason in (result.failures or {}).items():
-        writer.writerow(_as_text({"name": model.rpartition("/")[2], "model": model, "error": reason}))
-    return text.getvalue().encode("utf-8-sig", errors="replace")
-
-
-def _as_text(cells: dict[str, str]) -> dict[str, str]:
-    """An apostrophe keeps a spreadsheet from running a cell, or turning it into a number or a date."""
-    return {key: f"'{text}" if _NOT_TEXT.fullmatch(text.strip()) else text for key, text in cells.items()}
+        rows.append({"name": model.rpartition("/")[2], "model": model, "error": reason})
+    return csv_file(_COLUMNS, rows)

@@ -97,7 +97,7 @@ class Layout:
         values = np.concatenate([np.zeros((count, 0)), *others], axis=1, dtype=np.float32)
         pixels = inputs[image.name].reshape(count, math.prod(image.shape)) if image else np.zeros((count, 0))
         offset = image.offset if image and not image.cropped else math.nan
-        return Encoded(np.require(pixels, np.uint8, "CW"), self._scales, offset, values)
+        return Encoded(np.require(pixels, np.uint8, ["C", "W"]), self._scales, offset, values)
 
 
 class DenseNetwork:

@@ -4,8 +4,14 @@ import numpy as np
 
 from racecar_rl.errors import InputError
 from racecar_rl.policy.architecture import Architecture
-from racecar_rl.policy.graph import weights_of
+from racecar_rl.policy.graph import build_graph, weights_of
 from racecar_rl.policy.model import Model
+from racecar_rl.settings.actions import ActionSpace, DiscreteActions
+
+_SPEED_PER_DEGREE = 0.1
+"""Between two actions, a degree of steering counts as this many m/s."""
+_ADDED_HANDICAP = 1.0
+"""An added action is at first e times less likely than the one that it starts from."""
 
 
 def weight_shapes(layers: Architecture) -> dict[str, tuple[int, ...]]:
@@ -38,3 +44,36 @@ def checked_weights(model: Model, source: str) -> dict[str, np.ndarray]:
     if manifest.is_custom or shapes != weight_shapes(manifest.architecture):
         raise InputError(f"{source}: its graph does not hold the weights of the {manifest.network} network.")
     return weights
+
+
+def nearest_actions(old: ActionSpace, new: ActionSpace) -> np.ndarray | None:
+    """For each new action, the number of the old one that it starts from. None if each keeps its own number.
+
+    They do so where speeds or angles have only been stretched, since the slowest is then still the slowest.
+    """
+    if not (isinstance(old, DiscreteActions) and isinstance(new, DiscreteActions)):
+        return None
+    before, after = np.array(old.choices), np.array(new.choices)
+    if np.array_equal(np.sign(before[:, None] - before), np.sign(after[:, None] - after)):
+        return None
+    return _distances(before, after).argmin(axis=1)
+
+
+def graph_for_actions(model: Model, layers: Architecture, actions: ActionSpace) -> bytes:
+    """With a head for other actions. Of those that share a start, the nearest is preferred."""
+    old = model.manifest.metadata.actions
+    if (origins := nearest_actions(old, actions)) is None:
+        return model.graph
+    assert isinstance(old, DiscreteActions) and isinstance(actions, DiscreteActions)
+    distances = _distances(np.array(old.choices), np.array(actions.choices)).min(axis=1)
+    is_added = [
+        distance > distances[origins == k].min() for k, distance in zip(origins, distances, strict=True)
+    ]
+    weights = weights_of(model.graph)
+    weights["head.weight"] = weights["head.weight"][origins]
+    weights["head.bias"] = weights["head.bias"][origins] - _ADDED_HANDICAP * np.array(is_added, np.float32)
+    return build_graph(layers, weights)
+
+
+def _distances(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return np.hypot(*np.moveaxis((new[:, None] - old) * (_SPEED_PER_DEGREE, 1), -1, 0))

@@ -22,6 +22,8 @@ from racecar_rl.track.track import Track
 
 OVERHANG = 0.1
 """How far beyond the border a car's middle can be while one wheel is on the road."""
+CORRIDOR = 0.04
+"""How far the car may stray from a path that is given, whose points may be rounded."""
 SPACING = 0.2
 MAX_STATIONS = 1500
 ROUNDS = 60
@@ -61,28 +63,39 @@ class Line:
         return float(self.durations.sum())
 
 
-def minimum_time_line(track: Track, car: Car) -> Line:
+def minimum_time_line(track: Track, car: Car, margin: float = 0.0, path: np.ndarray | None = None) -> Line:
+    """It keeps `margin` metres from where the last wheel leaves the road, or follows a closed `path`."""
     if not track.is_loop:
         raise InputError(f"{track.name} is not a loop, so it has no flying lap.")
     top_speed = float(car_model(car.model)["top_speed"])
     car = car._replace(speed=(min(car.speed[0], top_speed), min(car.speed[1], top_speed)))
-    problem = _Problem(paved_area(track), car)
+    problem = _Problem(paved_area(track), car, OVERHANG - margin)
     count = _STENCIL * math.ceil(min(track.length / SPACING, MAX_STATIONS) / _STENCIL)
     points = track.points_at(np.linspace(0, track.length, count, endpoint=False))[:, :2]
     for _ in range(4):  # takes the corners off the waypoints
         points = (np.roll(points, 1, 0) + 2 * points + _next(points)) / 4
+    if path is not None:
+        ring = shapely.LinearRing(path)
+        points = shapely.get_coordinates(ring.interpolate(np.arange(count) / count, normalized=True))
+        problem = _Problem(ring.buffer(CORRIDOR), car, 0.0)
     speeds = np.full(count, np.clip(1.0, *car.speed))
     for reach in np.geomspace(*_REACH, ROUNDS):
-        points, speeds = problem.improve(*_respaced(points, speeds), reach)
+        points, speeds = problem.improve(
+            *_respaced(points, speeds), reach, reach if path is None else reach / 5
+        )
     line = problem.line(points, speeds)
     if line.excesses.max() > 0.05:
-        raise InputError(f"No way round {track.name} was found. The car may be too fast to take its bends.")
+        cause = "The car may be too fast to take its bends" + ", or the margin too wide" * (margin > 0)
+        raise InputError(
+            f"No way {'round' if path is None else 'along that line on'} {track.name} was found. {cause}."
+        )
     return line
 
 
 class _Problem:
-    def __init__(self, road: shapely.Geometry, car: Car) -> None:
+    def __init__(self, road: shapely.Geometry, car: Car, overhang: float = OVERHANG) -> None:
         self._road, self._car, self._model = road, car, car_model(car.model)
+        self._overhang = overhang
         shapely.prepare(road)
 
     def line(self, points: np.ndarray, speeds: np.ndarray) -> Line:
@@ -109,7 +122,7 @@ class _Problem:
 
         grips = turns * between / model["grip"]
         excesses = (
-            *(5 * (outside - OVERHANG), grips - 1, -grips - 1),
+            *(5 * (outside - self._overhang), grips - 1, -grips - 1),
             *(accelerations / model["acceleration"] - 1, -accelerations / model["braking"] - 1),
             *(car.steering[0] - steering, steering - car.steering[1]),
             *(car.speed[0] - throttle, throttle - car.speed[1]),
@@ -118,13 +131,17 @@ class _Problem:
         commands = np.column_stack([steering, throttle])
         return Line(points, speeds, durations, angles, commands, np.column_stack(excesses))
 
-    def improve(self, points: np.ndarray, speeds: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    def improve(
+        self, points: np.ndarray, speeds: np.ndarray, reach: float, sideways: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """One linear program, over each station's move to the left and change of speed."""
         tangents = _next(points) - np.roll(points, 1, 0)
         lefts = tangents[:, ::-1] * (-1, 1) / np.hypot(*tangents.T)[:, None]
         count, here = len(points), self.line(points, speeds)
         by_time, by_limit = self._slopes(here, lefts)
-        bounds = [(-reach, reach)] * count + [(max(-5 * reach, -speed / 2), 5 * reach) for speed in speeds]
+        bounds = [(-sideways, sideways)] * count + [
+            (max(-5 * reach, -speed / 2), 5 * reach) for speed in speeds
+        ]
         # One slack for each station covers whichever of its limits is broken most.
         slack = sparse.kron(sparse.eye(count), np.ones((here.excesses.shape[1], 1)))
         result = linprog(

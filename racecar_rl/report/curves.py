@@ -3,9 +3,9 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from racecar_rl.settings.text import decode
 from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.store.inputs import stored_record
 from racecar_rl.store.interface import Store
-from racecar_rl.store.progress_log import TABLE
+from racecar_rl.store.progress_log import CURVE, TABLE
 from racecar_rl.store.run import Run
+
+Axis = Literal["steps", "seconds"]
 
 MAX_POINTS = 300
 EPISODES_PER_POINT = 20
@@ -39,6 +41,8 @@ class Measure(NamedTuple):
 
 
 MEASURES = {
+    "finished": Measure("Test laps finished", "%", ()),
+    "test_lap": Measure("Mean test lap", "s", ()),
     "reward": Measure("Reward per training episode", "", ("episode_reward",)),
     "completion": Measure("Completion of training laps", "%", ("mean_progress",)),
     "lap_time": Measure("Best training lap so far", "s", ("best_lap_seconds",)),
@@ -53,6 +57,15 @@ class Curve(NamedTuple):
     steps: np.ndarray
     seconds: np.ndarray
     values: np.ndarray
+
+
+class Band(NamedTuple):
+    """One measure over several seeds."""
+
+    x: np.ndarray
+    mean: np.ndarray
+    lowest: np.ndarray
+    highest: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -74,7 +87,8 @@ class Curves:
 def read_curves(store: Store) -> Curves:
     """Empty if nothing is logged yet. Raises InputError for a file of which nothing can be read."""
     if (table := store.get(TABLE)) is not None:
-        return _from_table(table, store.where(TABLE), _algorithm_in_format_1(store))
+        curves = _from_table(table, store.where(TABLE), _algorithm_in_format_1(store))
+        return replace(curves, by_measure=tested_curves(store) | curves.by_measure)
     keys = [*filter(_METRICS.fullmatch, store.list("metrics"))] or ["TrainingMetrics.json"]
     episodes = sorted(
         episode
@@ -83,6 +97,25 @@ def read_curves(store: Store) -> Curves:
         for episode in _episodes(data, store.where(key))
     )
     return curves_of_episodes(*np.array(episodes).T) if episodes else Curves()
+
+
+def tested_curves(store: Store) -> dict[str, Curve]:
+    """Those of the standard test, which a run has if it was given --curve-trials."""
+    rows = parse_numbers(store.get(CURVE) or b"", store.where(CURVE), ("steps", "seconds"))
+    names = "steps", "seconds", "finished", "lap_seconds"
+    steps, seconds, finished, laps = (np.array([row.get(name, np.nan) for row in rows]) for name in names)
+    return _curves(steps, seconds, {"finished": finished, "test_lap": laps}, MAX_POINTS).by_measure
+
+
+def band_of(seeds: Sequence[Curve], along: Axis) -> Band:
+    """Each seed is interpolated, over the range that they all cover. Without one, the band is empty."""
+    places = [getattr(curve, along) for curve in seeds]
+    if len(seeds) == 1:
+        return Band(places[0], *[seeds[0].values] * 3)
+    first, last = max(x[0] for x in places), min(x[-1] for x in places)
+    x = np.unique(np.clip(max(places, key=len), first, last)) if first <= last else np.zeros(0)
+    values = np.array([np.interp(x, own, curve.values) for own, curve in zip(places, seeds, strict=True)])
+    return Band(x, values.mean(axis=0), values.min(axis=0), values.max(axis=0))
 
 
 def curves_of_episodes(

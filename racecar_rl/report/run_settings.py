@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -61,6 +62,24 @@ def differences(runs: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
     names = dict.fromkeys(name for settings in runs for name in settings)
     table = {name: [settings.get(name, "") for settings in runs] for name in names}
     return {name: values for name, values in table.items() if len(set(values)) > 1}
+
+
+def seed_groups(runs: Mapping[str, Mapping[str, str]]) -> dict[str, list[str]]:
+    """The names of the runs whose settings differ only in their seeds, under a name for each such group."""
+    alike: dict[object, list[str]] = {}
+    for name, settings in runs.items():
+        others = frozenset(item for item in settings.items() if item[0] != "seed")
+        is_new_seed = all(runs[other]["seed"] != settings.get("seed") for other in alike.get(others, ()))
+        alike.setdefault(others if "seed" in settings and is_new_seed else name, []).append(name)
+    groups: dict[str, list[str]] = {}
+    for names in alike.values():
+        common = os.path.commonprefix(names)  # noqa: RUF071 - by letters, as in run-1 and run-2
+        stem = re.sub(r"(seed)?[-_/ ]*\d*$", "", common).rstrip("-_/ ")
+        title = f"{stem} ({len(names)} seeds)"
+        if not stem or title in groups:
+            title = f"{names[0]} and {len(names) - 1} more seeds"
+        groups[title if len(names) > 1 else names[0]] = names
+    return groups
 
 
 def explanations() -> dict[str, str]:

@@ -19,7 +19,7 @@ LIMITS = {"seconds", "steps", "max_episodes"}
 HOW_IT_STARTED = {"out", "resume", "overwrite", "params", "model_metadata", *StorageOptions.model_fields}
 _LINEAGE = {"name", "parent", "parent_checkpoint", "car"}  # the car comes with the model's metadata
 _MACHINE = {"device", "reward_processes", "compile_reward", *TeamOptions.model_fields}
-_RECORDING = {"trace", "video", "final_video", "profile"}
+_RECORDING = {"trace", "video", "final_video", "profile", "curve_trials"}
 NOT_INHERITED = frozenset(HOW_IT_STARTED | LIMITS | _LINEAGE | _MACHINE | _RECORDING | PER_JOB)
 """These belong to one job on one machine, and not to the model that it made."""
 

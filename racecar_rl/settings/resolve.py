@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+from pydantic_core import to_jsonable_python
+
 from racecar_rl.algorithms.registry import (
     OF_DEEPRACER,
     OPTIONAL,
@@ -129,6 +131,11 @@ def resolve_simulation(flags: Mapping[str, object]) -> SimulationSettings:
 def resolve_flags(flags: Mapping[str, object], job: type[Group]) -> Group:
     """For a job that reads no file of options."""
     return job.model_validate(_flag_values(flags, job))
+
+
+def absolute_flags(flags: Mapping[str, object]) -> dict[str, Any]:
+    """Training's, checked and as JSON's values. They then mean the same from any folder."""
+    return to_jsonable_python(_flag_values(flags, TrainingSettings))
 
 
 def _flag_values(flags: Mapping[str, object], job: type[Options]) -> dict[str, Any]:

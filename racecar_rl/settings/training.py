@@ -76,6 +76,12 @@ class JobOptions(Options):
     video: bool = option(False, "Film evaluation laps during training.")
     final_video: bool = option(True, "Film a lap of the best checkpoint at the end.")
     profile: bool = option(False, "Store each worker's profile in the run.")
+    curve_trials: int = option(
+        0,
+        "Log a learning curve from this many test laps, driven each time the steps have grown by a third.",
+        ge=0,
+        le=1000,
+    )
     min_eval_trials: int = option(
         5,
         "The fewest evaluation episodes for each stored checkpoint. More are driven when they cost little.",

@@ -81,7 +81,7 @@ def _draw_nearest(
         square = np.int32(((at_u >> shift) * 0x2545F491 ^ (at_v >> shift) * 0x4F6CDD1D) + pattern)
         grain, place = (np.int32(square * 0x2C1B3C6D) >> 20) & grains, nearest_place(width, at_u, at_v)
         if places is None:
-            shades[i] = palette[unsigned(grain | texel(texture, place))]
+            shades[i] = palette[unsigned(grain | texel(texture, place))]  # type: ignore[arg-type]
         else:
             places[0, i], places[1, i] = place, grain
         at_u, at_v = np.int32(at_u + du), np.int32(at_v + dv)

@@ -1,5 +1,7 @@
 """Reads a ground texture at fixed-point coordinates, which must lie on it."""
 
+from typing import Any
+
 import numpy as np
 
 from racecar_rl.kernels import device, kernel, unsigned
@@ -17,7 +19,7 @@ def nearest(texture: np.ndarray, width: int, u: int, v: int) -> int:
 
 
 @device
-def nearest_place(width: int, u: int, v: int) -> int:
+def nearest_place(width: int, u: Any, v: Any) -> int:
     row, column = np.int32(v + _TEXEL // 2) >> FRACTION_BITS, np.int32(u + _TEXEL // 2) >> FRACTION_BITS
     return np.int32(row * width + column)  # type: ignore[return-value]
 

@@ -19,7 +19,7 @@ _WRITTEN = re.compile(
             r"training_params\.yaml|ip/hyperparameters\.json|reward_output\.log|reward_failure\.json",
             r"model/(\d+_Step-\d+\.ckpt|inference\.ckpt|set-aside/\d+/[^/]+)",
             r"model/(\.ready|\.finished|\.coach_checkpoint|deepracer_checkpoints\.json|model_metadata\.json)",
-            r"metrics/(TrainingMetrics(_\d+)?\.json|progress\.csv|best_model\.json)",
+            r"metrics/(TrainingMetrics(_\d+)?\.json|progress\.csv|learning_curve\.csv|best_model\.json)",
             r"metrics/(data|model|policy)_\d+/(progress\.csv|log\.txt)",
             r"tensorboard/events\.out\.tfevents\.racecar_rl",
             r"profile/\w+_\d+\.prof|profile/training_worker\.prof",

@@ -17,6 +17,7 @@ from racecar_rl.store.interface import Store
 from racecar_rl.store.set_aside import copy_aside
 
 TABLE = "metrics/progress.csv"
+CURVE = "metrics/learning_curve.csv"
 EVENTS = "tensorboard/events.out.tfevents.racecar_rl"
 _TAGS = {
     "episode_reward": "rollout/ep_rew_mean",

@@ -18,7 +18,8 @@ from racecar_rl.store.set_aside import copy_aside, move_aside
 READY, FINISHED = "model/.ready", "model/.finished"
 NEWEST, RANKING = "model/.coach_checkpoint", "model/deepracer_checkpoints.json"
 BEST_MODEL_TEST = "metrics/best_model.json"
-
+COMPARISON = "comparison.json"
+"""It marks a folder of runs that `racecar compare` made."""
 KEPT = 4
 """How many of the newest checkpoints stay, beside the best."""
 _NAME = re.compile(r"model/(\d+)_Step-\d+\.ckpt")

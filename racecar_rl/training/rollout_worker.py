@@ -1,5 +1,6 @@
 """A rollout worker drives the newest checkpoint, scores and traces its steps, and evaluates in between."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from racecar_rl.training.gpu_driver import GpuDriver
 
 TRACED_CARS = 4
+_SCORED_AT_ONCE = 768
+"""A compiled reward file scores so many steps while the cars drive the next."""
 REWARD_OUTPUT, REWARD_FAILURE = "reward_output.log", "reward_failure.json"
 
 
@@ -129,6 +132,7 @@ class CpuDriver:
         self._simulator = simulator
         self._reward = reward
         self._stopwatch = stopwatch
+        self._scorer = ThreadPoolExecutor(1, "reward")
         self._env: RaceEnv | None = None
         self._saved_env = part("env", state)
         self._rollouts = int(state.get("segments", 0))
@@ -154,19 +158,25 @@ class CpuDriver:
             return samples[-1].decision
 
         taken: list[Steps] = []
+        scored: list[Future[np.ndarray]] = []
+        part_steps = max(_SCORED_AT_ONCE // self._worlds, 1)
         with self._stopwatch("driving"), self._simulator.running():
             env = self._ready(policy)
             for _, step in islice(
                 run_policies(env, ScriptedPolicy(explore)), None if self._quota else self._steps
             ):
                 taken.append(step)
+                if self._reward.is_worth_overlapping and len(taken) % part_steps == 0:
+                    scored.append(self._scorer.submit(self._reward, Steps.stack(taken[-part_steps:])))
                 driven = step.rows["driven"][:, 0]
                 samples[-1].inputs.update({name: x[driven] for name, x in samples[-1].inputs.items()})
         self._rollouts += 1
         with_next = Steps.stack([*taken, Steps(env.racers, env.objects)])
         steps = Steps(with_next.rows[:-1], with_next.objects[:-1])
         with self._stopwatch("reward"):
-            steps.rows["reward"] = self._reward(steps)
+            early = [each.result() for each in scored]
+            rest = Steps(*(array[len(early) * part_steps :] for array in steps))
+            steps.rows["reward"] = np.concatenate([*early, self._reward(rest)])
         rows = steps.rows[..., 0]
         laps = self._traced.add(rows)
         if self._quota:

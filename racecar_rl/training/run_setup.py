@@ -30,6 +30,8 @@ from racecar_rl.training.plan import (
 )
 from racecar_rl.training.resuming import resume
 
+NOTHING_TO_RESUME = "Note: there is no checkpoint to resume from, so the run starts now."
+
 
 @contextmanager
 def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
@@ -44,7 +46,7 @@ def open_for_training(flags: Mapping[str, object]) -> Iterator[TrainingJob]:
             if run:
                 flags = flags_to_start_again(run, flags, located)
             if located.resume:
-                log.warning("Note: there is no checkpoint to resume from, so the run starts now.")
+                log.warning(NOTHING_TO_RESUME)
             job = _start(flags, lock)
         say_car(job.settings.simulator, job.metadata.car, job.tracks)
         _say_how_to_watch(job.run)

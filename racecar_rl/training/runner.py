@@ -13,6 +13,7 @@ from racecar_rl.training.interface import Algorithm, Collector, Ranking
 from racecar_rl.training.job import TrainingJob
 from racecar_rl.training.logger import Logger, profiled
 from racecar_rl.training.schedule import Schedule
+from racecar_rl.training.standard_test import LearningCurve
 from racecar_rl.video.recorder import Recorder, Recording
 
 
@@ -24,6 +25,7 @@ class Runner:
     checkpointer: Checkpointer
     evaluator: Ranking
     logger: Logger
+    curve: LearningCurve
 
     def run(self) -> TrainingResult | None:
         if first := self.checkpointer.start():
@@ -43,6 +45,7 @@ class Runner:
         figures = self.algorithm.update(rollout, remaining)
         self.schedule.tick()
         self.checkpointer.remember()
+        self.curve.follow(self.algorithm)
         if self.checkpointer.due():
             self.evaluator.rank(self.checkpointer.save())
         self.logger.add(tally, figures)

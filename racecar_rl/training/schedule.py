@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -90,6 +91,13 @@ class Schedule:
             self._clock_zero = time.monotonic() - self.seconds
         self.seconds = time.monotonic() - self._clock_zero
         return self.seconds
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The block's time is not training time."""
+        self.tick()
+        yield
+        self._clock_zero = time.monotonic() - self.seconds
 
     def count(self, tally: Tally) -> None:
         self.tick()

@@ -34,7 +34,9 @@ def test_a_real_runs_curves_are_its_progress_log(trained_run):
     assert curves.by_measure["reward"].values == pytest.approx(table["episode_reward"])
     assert curves.by_measure["reward"].steps == pytest.approx(table["steps"])
     assert curves.latest["lap_time"] == pytest.approx(table["best_lap_seconds"].min())
-    assert len(list(map(plotly.Figure, curve_figures({"a": curves}).values()))) == 4  # which checks each key
+    assert (
+        len(list(map(plotly.Figure, curve_figures({"a": [curves], "b": [curves] * 2}).values()))) == 4
+    )  # which checks each key
 
 
 def test_a_long_run_is_thinned_to_means_and_keeps_its_end_and_its_best_lap(tmp_path):

@@ -29,6 +29,7 @@ from racecar_rl.training.interface import Update
 from racecar_rl.training.job import UNSEEN, TrainingJob
 from racecar_rl.training.logger import Logger
 from racecar_rl.training.runner import Runner
+from racecar_rl.training.standard_test import LearningCurve
 from racecar_rl.video.recorder import Recording
 
 INFERENCE = "model/inference.ckpt"
@@ -66,7 +67,8 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
     collector.start(simulator)
     checkpointer = GcgCheckpointer(job, schedule, algorithm, logger, evaluator)
     schedule.tick()
-    return Runner(schedule, algorithm, collector, checkpointer, evaluator, logger).run()
+    curve = LearningCurve(job, schedule)
+    return Runner(schedule, algorithm, collector, checkpointer, evaluator, logger, curve).run()
 
 
 class GcgEvaluator(FinalEvaluator):

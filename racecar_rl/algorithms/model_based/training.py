@@ -31,6 +31,7 @@ from racecar_rl.training.job import TrainingJob
 from racecar_rl.training.logger import Logger
 from racecar_rl.training.runner import Runner
 from racecar_rl.training.schedule import Schedule, Tally
+from racecar_rl.training.standard_test import LearningCurve
 from racecar_rl.video.recorder import Recording
 
 WINDOW = 200
@@ -67,7 +68,8 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
     kind = AllAtOnce if job.settings.sync == "async" else TakingTurns
     coordinator = kind(job, schedule, simulator, logger, evaluator.traces)
     checkpointer = SnapshotCheckpointer(job, schedule, coordinator, logger, simulator)
-    return Runner(schedule, coordinator, coordinator, checkpointer, evaluator, logger).run()
+    curve = LearningCurve(job, schedule)
+    return Runner(schedule, coordinator, coordinator, checkpointer, evaluator, logger, curve).run()
 
 
 class TakingTurns(Coordinator):

@@ -17,7 +17,7 @@ from racecar_rl.policy.architecture import NetworkKind
 from racecar_rl.policy.kinds import checked_policy, require_network
 from racecar_rl.policy.model import Manifest, Model, StateDriving
 from racecar_rl.policy.runner import checked_network
-from racecar_rl.policy.weights import checked_weights
+from racecar_rl.policy.weights import checked_weights, graph_for_actions, nearest_actions
 from racecar_rl.race.features import FEATURES
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA, ModelMetadata
 from racecar_rl.settings.plugins import import_class
@@ -38,6 +38,7 @@ from racecar_rl.training.logger import Logger, Stopwatch
 from racecar_rl.training.rollout import Rollout
 from racecar_rl.training.runner import Runner
 from racecar_rl.training.schedule import Schedule
+from racecar_rl.training.standard_test import LearningCurve
 from racecar_rl.training.worker_pool import PoolCollector
 from racecar_rl.video.recorder import Recording
 
@@ -75,15 +76,20 @@ def check_parent(settings: TrainingSettings, metadata: ModelMetadata, parent: Fo
         checked_weights(model, parent.source)
     mine = _manifest(settings, metadata, theirs.cropped)
     if (metadata.squashed, mine.is_custom) == (theirs.metadata.squashed, theirs.is_custom):
-        if mine.is_custom:
+        is_changed = nearest_actions(theirs.metadata.actions, metadata.actions) is not None
+        if mine.is_custom and not is_changed:
             with contextlib.suppress(KeyError, RuntimeError):
                 return _actor(settings, metadata)[0].load(model.graph)
-        elif mine.architecture == theirs.architecture:
-            return None
+        elif not mine.is_custom:
+            outputs = theirs.architecture.outputs if is_changed else mine.architecture.outputs
+            if replace(mine.architecture, outputs=outputs) == theirs.architecture:
+                return None
     raise InputError(
         f"{parent.source} cannot be continued with these settings. Keep its algorithm "
         f"({theirs.metadata.algorithm}), network ({theirs.network}) and its sizes, observation, sensors "
-        f"({', '.join(theirs.metadata.sensors)}) and number of outputs ({theirs.metadata.actions.size})."
+        f"({', '.join(theirs.metadata.sensors)}) and kind of action space."
+        + " A network of your own must keep its actions too."
+        * theirs.is_custom
     )
 
 
@@ -142,7 +148,8 @@ def train_with(job: TrainingJob, workers: WorkerCollector) -> TrainingResult | N
         schedule.window = algorithm.learner.window
         collector = Overlapped(job, workers) if job.overlaps else workers
         checkpointer = UpdateCheckpointer(job, schedule, algorithm, logger, collector.save)
-        return Runner(schedule, algorithm, collector, checkpointer, workers, logger).run()
+        curve = LearningCurve(job, schedule)
+        return Runner(schedule, algorithm, collector, checkpointer, workers, logger, curve).run()
 
 
 class ModelFree(Algorithm):
@@ -160,7 +167,10 @@ class ModelFree(Algorithm):
         self._stopwatch = stopwatch
         if earlier:
             (theirs, graph), saved = earlier.model, part("learner", earlier.state)
-            if job.resumed or (saved and settings.simulator == "gazebo"):  # too slow to warm up in
+            if not manifest.is_custom:
+                graph = graph_for_actions(earlier.model, manifest.architecture, job.metadata.actions)
+            has_state = saved and graph is earlier.model.graph
+            if job.resumed or (has_state and settings.simulator == "gazebo"):  # too slow to warm up in
                 self.learner.restore(graph, saved)
             else:
                 self.learner.inherit(graph, saved, theirs.deviation)

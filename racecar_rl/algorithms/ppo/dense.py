@@ -57,7 +57,10 @@ class DensePpo:
         self.critic = Network(of_critic, "body", 0.1, random)
         self._deviation = np.zeros((4, 0 if architecture.discrete else 2), np.float32)
         self._deviation[0] = -0.5
-        self._own = {"return_scale": np.zeros(2), "warm_up_left": np.zeros((), np.float32)}
+        self._own: dict[str, np.ndarray] = {
+            "return_scale": np.zeros(2),
+            "warm_up_left": np.zeros((), np.float32),
+        }
         self._count = 0
         """Of Adam's steps."""
         # An empty pass, so that compiling is part of the start and not of a run's --seconds.
@@ -72,7 +75,12 @@ class DensePpo:
             return {}
         values = self.values(rollout.features)
         advantages = np.zeros_like(values)
-        outcomes = (np.array(x) for x in (rollout.rewards, valid, rollout.terminated, rollout.truncated))
+        outcomes = (
+            np.array(rollout.rewards),
+            np.array(valid),
+            np.array(rollout.terminated),
+            np.array(rollout.truncated),
+        )
         estimate_advantages(*outcomes, values, settings.discount_factor, settings.gae_lambda, advantages)
         gains = advantages[:-1][valid]
         returns = gains + values[:-1][valid]

@@ -19,8 +19,8 @@ GPU_DECLARED_DEFAULTS = {"cars": 2048, "segment_steps": 32, "batch_size": 2048}
 RACING_DEFAULTS = {
     "segment_steps": 32,
     "batch_size": 512,
+    "epochs": 3,
     "entropy": 0.04,
-    "discount_factor": 0.98,
     "gae_lambda": 0.8,
 }
 """Under the lap-time reward, which must go on exploring long after its first laps."""

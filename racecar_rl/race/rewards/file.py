@@ -127,7 +127,7 @@ class FileReward(Reward):
         share = self._share(steps, scorer.PROBE, np.flatnonzero(steps.rows["driven"]))
         with busy("Compiling the reward"):
             reason = max(self._run(scorer.try_compiling, [(share.turns, share.calls)] * self.processes))
-        self._is_compiled = not reason
+        self._is_compiled = self.is_worth_overlapping = not reason
         return reason
 
     def user_files(self) -> dict[str, Path]:

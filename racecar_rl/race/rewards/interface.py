@@ -30,6 +30,9 @@ class Reward(ABC):
         Steps come in the order driven. A reward with state keeps it apart for each scene, world and car.
         """
 
+    is_worth_overlapping = False
+    """Whether it runs in another process, and takes little longer for being given its steps in parts."""
+
     @property
     def max_cars(self) -> int | None:
         """The most cars that one scene should have, or None for any number."""

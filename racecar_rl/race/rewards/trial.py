@@ -16,6 +16,7 @@ from racecar_rl.race.rewards.file import FileReward
 from racecar_rl.race.rewards.interface import RewardError
 from racecar_rl.race.rewards.params import KEYS
 from racecar_rl.race.rewards.trial_drive import drive_trial
+from racecar_rl.race.rewards.written_lines import share_on, written_lines
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.status import Status
 from racecar_rl.settings.metadata import ModelMetadata
@@ -34,6 +35,7 @@ _COMPARISONS: dict[type, Callable[[float, float], bool]] = {
 
 _SLOW_MICROSECONDS = 100
 _OUTPUT_SAMPLE = 2000
+_TRACKS_CHECKED = 3
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,11 @@ def run_trial(
     overall = Spread.of(rewards[steps.rows["driven"]])
     situations = {name: Spread.of(rewards[rows]) for name, rows in _situations(steps.rows) if rows.any()}
     cost = 1e6 * reward.seconds / overall.calls
-    notes = _notes(settings, reward.source, overall, cost)
+    name = Path(settings.reward).name
+    notes = (
+        *_notes(settings, reward.source, overall, cost),
+        *_track_notes(name, reward.source, tracks, steps, rewards),
+    )
     return RewardTrial(
         overall=overall,
         situations=situations,
@@ -165,6 +171,36 @@ def _notes(settings: TrainingSettings, source: str, overall: Spread, microsecond
             f"{1e6 / microseconds:,.0f} steps/s for each core, unless it can be compiled."
         )
     return tuple(notes)
+
+
+def _track_notes(
+    name: str, source: str, tracks: Sequence[Track], steps: Steps, rewards: np.ndarray
+) -> Iterator[str]:
+    driven, wheels_on = steps.rows["driven"], steps.rows["wheels_on"]
+    on = rewards[driven & (wheels_on == len(WHEELS))]
+    for where, off in (
+        ("with wheels off", wheels_on < len(WHEELS)),
+        ("for leaving", steps.rows["status"] == Status.OFF_TRACK),
+    ):
+        # Not means, since cars leave the road more often at speed, which many rewards pay for.
+        if (
+            len(on)
+            and (driven & off).any()
+            and (paid := np.median(rewards[driven & off])) > np.quantile(on, 0.75)
+        ):
+            yield (
+                f"{name} pays more {where} the track than on it: "
+                f"typically {paid:.3g} against {np.median(on):.3g}. The car may learn to leave it."
+            )
+            break
+    lines = list(written_lines(source))
+    for track in tracks[:_TRACKS_CHECKED] if lines else ():
+        share, line = max((share_on(track, points), line) for line, points in lines)
+        if share < 0.9:
+            yield (
+                f"{name}, line {line}: {100 * (1 - share):.0f} % of these points do not lie on {track.name}. "
+                "They may be for another track."
+            )
 
 
 def misspelt_keys(source: str) -> Iterator[tuple[int, str]]:

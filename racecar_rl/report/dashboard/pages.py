@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from racecar_rl.console import command_line, short
-from racecar_rl.report.curves import MEASURES
+from racecar_rl.report.curves import MEASURES, Axis
 from racecar_rl.report.dashboard.folder import Folder, Kind, find_entries
 from racecar_rl.report.dashboard.races import read_results
 from racecar_rl.report.dashboard.runs import RunRecord, locked_folders, read_run
 from racecar_rl.report.dashboard.videos import read_clips
-from racecar_rl.report.figures import CONFIG, Axis, curve_figures, line_style
-from racecar_rl.report.run_settings import differences, explanations
+from racecar_rl.report.figures import CONFIG, curve_figures, line_style
+from racecar_rl.report.run_settings import differences, explanations, seed_groups
 from racecar_rl.store.lookup import RUNS
 
 Page = dict[str, Any]
@@ -53,15 +53,25 @@ def entry_page(folder: Folder, kind: Kind, along: Axis) -> Page:
 def comparison_page(folders: Sequence[Folder], along: Axis) -> Page:
     runs, locked, meaning = list(map(read_run, folders)), locked_folders(), explanations()
     differing = differences([run.settings for run in runs])
+    styles = {
+        run.folder.location: line_style(k) for k, seeds in enumerate(_groups(runs).values()) for run in seeds
+    }
     return {
-        "runs": [run.summary(locked) | line_style(number) for number, run in enumerate(runs)],
+        "runs": [run.summary(locked) | styles[run.folder.location] for run in runs],
         "charts": _charts(runs, along),
         "settings": [[name, meaning.get(name, ""), *values] for name, values in differing.items()],
     }
 
 
+def _groups(runs: Sequence[RunRecord]) -> dict[str, list[RunRecord]]:
+    named = {run.folder.location: run for run in runs}
+    groups = seed_groups({name: run.settings for name, run in named.items()})
+    return {title: [named[name] for name in names] for title, names in groups.items()}
+
+
 def _charts(runs: Sequence[RunRecord], along: Axis) -> list[dict[str, Any]]:
-    figures = curve_figures({run.folder.location: run.curves for run in runs}, along)
+    groups = {name: [run.curves for run in seeds] for name, seeds in _groups(runs).items()}
+    figures = curve_figures(groups, along)
     return [
         {"key": key, "title": MEASURES[key].title, "config": CONFIG, **figure}
         for key, figure in figures.items()

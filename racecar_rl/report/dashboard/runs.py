@@ -17,7 +17,7 @@ from racecar_rl.report.saved_model import SavedModel, read_saved_model
 from racecar_rl.settings.record import METADATA, SETTINGS
 from racecar_rl.state_dict import part
 from racecar_rl.store.inputs import stored_settings
-from racecar_rl.store.progress_log import TABLE
+from racecar_rl.store.progress_log import CURVE, TABLE
 from racecar_rl.store.run import BEST_MODEL_TEST, FINISHED, Run
 from racecar_rl.training.schedule import Schedule
 
@@ -28,7 +28,7 @@ QUIET_SECONDS, QUIET_SHARE = 20.0, 0.03
 written nothing for this long, or for this share of its time so far."""
 SPARK_POINTS = 30
 _METRICS = ("metrics", "metrics/TrainingMetrics.json", "TrainingMetrics.json")
-_WATCHED = ("", SETTINGS, TABLE, BEST_MODEL_TEST, "model", *_METRICS)
+_WATCHED = ("", SETTINGS, TABLE, CURVE, BEST_MODEL_TEST, "model", *_METRICS)
 _LOCKS = Path("/proc/locks")
 
 

@@ -15,11 +15,12 @@ import waitress
 from flask import Response, request
 
 from racecar_rl.errors import InputError
+from racecar_rl.report.curves import Axis
 from racecar_rl.report.dashboard.driver import LapDriver
 from racecar_rl.report.dashboard.folder import Folder, find_entries
 from racecar_rl.report.dashboard.pages import Page, comparison_page, entry_page, list_page
 from racecar_rl.report.dashboard.videos import read_clips
-from racecar_rl.report.figures import STYLESHEET, Axis, plotly_script
+from racecar_rl.report.figures import CURVE_TOOLS, STYLESHEET, plotly_script
 
 LOOPBACK = "127.0.0.1"
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
@@ -79,6 +80,10 @@ def make_app(root: Path, driver: LapDriver) -> flask.Flask:
     @app.get("/style.css")
     def stylesheet() -> Response:
         return flask.send_file(STYLESHEET)
+
+    @app.get("/curve_tools.js")
+    def curve_tools() -> Response:
+        return flask.send_file(CURVE_TOOLS, "text/javascript")
 
     @app.get("/plotly.min.js")
     def plotly() -> Response:

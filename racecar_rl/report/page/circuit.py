@@ -76,7 +76,7 @@ class Circuit:
             turns = ["left" if angle > 0 else "right" for angle in angles]
         ends = np.append(starts[1:], starts[0] + length)
         return [
-            Sector(f"{word} {number}", turn, start, apex, (self._waypoint(start), self._waypoint(end)))
+            Sector(f"{word} {number}", turn, start, apex, (self.waypoint(start), self.waypoint(end)))
             for number, (turn, start, apex, end) in enumerate(
                 zip(turns, starts, apexes, ends, strict=True), 1
             )
@@ -115,5 +115,5 @@ class Circuit:
         ]
         return [stretch for stretch in stretches if abs(stretch[2]) >= _LEAST_TURN]
 
-    def _waypoint(self, arc: float) -> int:
+    def waypoint(self, arc: float) -> int:
         return int(np.abs(self.track.arc - (arc % self.track.length if self.track.is_loop else arc)).argmin())

@@ -18,6 +18,8 @@ class Panel(NamedTuple):
     content: Figure | bytes
     """A chart, or a PNG."""
     caption: str = ""
+    by_seconds: Figure | None = None
+    """A learning curve, along seconds in place of steps."""
 
 
 @dataclass

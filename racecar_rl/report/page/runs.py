@@ -7,11 +7,13 @@ from pathlib import PurePosixPath
 from racecar_rl.errors import InputError
 from racecar_rl.report.page.traces import is_trace
 from racecar_rl.settings.paths import absolute
+from racecar_rl.settings.record import SETTINGS
 from racecar_rl.settings.text import is_file
 from racecar_rl.store.access import open_store
 from racecar_rl.store.archive import is_archive, open_archive
 from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import run_folder
+from racecar_rl.store.run import COMPARISON
 
 MAX_RUNS = 50
 _LISTED = 3
@@ -28,7 +30,7 @@ def open_runs(names: Sequence[str]) -> tuple[dict[str, Store], list[str]]:
     runs: dict[PurePosixPath, Store] = {}
     races: dict[PurePosixPath, Store] = {}
     refusals = []
-    for name in names or [run_folder(None)]:
+    for name in [run for given in names for run in _runs_in(given)] or [run_folder(None)]:
         if is_file(absolute(name)) and not is_archive(name):
             refusals.append(f"{name} is a file, and not the folder of a run.")
             continue
@@ -54,6 +56,21 @@ def open_runs(names: Sequence[str]) -> tuple[dict[str, Store], list[str]]:
     if len(runs) > MAX_RUNS:
         raise InputError(f"A report takes at most {MAX_RUNS} runs, not {len(runs):,}.")
     return {_shortest_name(path, [*runs]): store for path, store in runs.items()}, refusals
+
+
+def _runs_in(name: str) -> list[str]:
+    """The folder of a comparison stands for its runs."""
+    if (
+        is_file(absolute(name))
+        or not ("://" in name or absolute(name).is_dir())
+        or not open_store(name).get(COMPARISON)
+    ):
+        return [name]
+    return [
+        f"{name}/{key.removesuffix(f'/{SETTINGS}')}"
+        for key in open_store(name).list()
+        if key.endswith(f"/{SETTINGS}")
+    ]
 
 
 def _shortest_name(path: PurePosixPath, paths: Sequence[PurePosixPath]) -> str:

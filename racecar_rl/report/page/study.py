@@ -133,18 +133,18 @@ def _stints(study: Study, store: Store, driving: Driving, asked: Sequence[Track]
     return stints
 
 
-def cached_line(track: Track, car: Car) -> Line:
+def cached_line(track: Track, car: Car, margin: float = 0.0) -> Line:
     """A file is named after all that decides the line, the search's source included. A bad one is ignored."""
     inputs = (
         track.rows.tobytes(),
-        repr((car, car_model(car.model))).encode(),
+        repr((car, margin, car_model(car.model))).encode(),
         Path(search.__file__).read_bytes(),
     )
     name = f"{hashlib.sha256(b''.join(inputs)).hexdigest()[:32]}.npz"
     cache = LocalStore(cache_folder() / "lines")
     with contextlib.suppress(RacecarError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
         return Line(**np.load(io.BytesIO(cache.get(name) or b"")))
-    line = minimum_time_line(track, car)
+    line = minimum_time_line(track, car, margin)
     np.savez(file := io.BytesIO(), **dataclasses.asdict(line))
     with contextlib.suppress(RacecarError):
         cache.put(name, file.getvalue())

@@ -11,6 +11,7 @@ from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA
 from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.settings.training import TrainingSettings
+from support.commands import in_process
 
 EXAMPLES = sorted((Path(__file__).parents[3] / "examples").glob("*.py"))
 REWARD_EXAMPLES = [path for path in EXAMPLES if "def reward_function" in path.read_text()]
@@ -127,3 +128,27 @@ def test_reading_objects_in_a_time_trial_is_explained(trial):
 def test_examples_prefer_the_road(trial, example, race_type):
     situations = trial(example, race_type=race_type, alternate=True).situations
     assert situations["on the track"].mean > 0.3 > situations["off the track"].max
+
+
+def notes_of(reward, *arguments):
+    return " ".join(in_process("check", "--reward", reward, "--no-compile-reward", *arguments)["notes"])
+
+
+@pytest.mark.parametrize(
+    ("value", "is_noticed"),
+    [
+        ("1e-3 if params['all_wheels_on_track'] else 1.0", True),
+        ("params['distance_from_center']", True),
+        ("5.0 if params['is_offtrack'] else 1.0", True),
+        ("params['speed']", False),
+        ("params['progress'] / params['steps']", False),
+    ],
+)
+def test_a_reward_that_pays_more_off_the_track_is_noticed(save, value, is_noticed):
+    assert ("pays more" in notes_of(save(f"def reward_function(params):\n    return {value}"))) == is_noticed
+
+
+def test_a_racing_line_of_another_track_is_noticed():
+    (reward,) = (path for path in EXAMPLES if path.stem == "racing_line")
+    assert "racing_line.py, line 11" in notes_of(reward, "--track", "harbour")
+    assert not notes_of(reward, "--track", "oval")

@@ -51,15 +51,20 @@ _PARAMS = {
 """What `Calls.params` gives for each key."""
 _MODULE = """\
 import collections, math, numba, numpy as np
-compiled = numba.njit(boundscheck=True)
+compiled, inlined = numba.njit(boundscheck=True), numba.njit(boundscheck=True, inline="always")
 Params = collections.namedtuple("Params", {keys})
 @compiled
 def _real(x):
     if not x > -math.inf: raise ValueError()
     return x
-@compiled
+@inlined
 def _distance(a, b):
-    return math.sqrt(sum([(a[i] - b[i]) ** 2 for i in range(len(a))]))
+    total = 0.0
+    for i in range(len(a)): total += (a[i] - b[i]) ** 2
+    return math.sqrt(total)
+@compiled
+def _hypot(x, y):
+    return math.sqrt(float(x) ** 2 + float(y) ** 2)
 @numba.njit(cache=True)
 def score(cars, objects, points, ends, lengths, arrays, states, owners, rewards):
     tables = ({tables})
@@ -163,7 +168,8 @@ class CompiledReward:
 
     def _source(self) -> tuple[str, dict[int, tuple[str, int]]]:
         """With the place in the user's files that each of its lines came from."""
-        translation, tables, places = self._translation, [], {}
+        translation, tables = self._translation, []
+        places: dict[int, tuple[str, int]] = {}
         for n, (table, array) in enumerate(zip(translation.tables, self._tables, strict=True)):
             row = "x" if array.ndim == 1 else "".join(f"x[{k}], " for k in range(array.shape[-1]))
             tables.append(
@@ -179,7 +185,9 @@ class CompiledReward:
             first, text = source.count("\n") + 1, ast.unparse(ast.fix_missing_locations(function))
             pairs = zip(_statements(ast.parse(text)), _statements(function), strict=True)
             places |= {first + ours.lineno: (file, theirs.lineno) for ours, theirs in pairs}
-            source += f"@compiled\n{text}\n"
+            # Counting the references to a list that is passed takes ten times as long as a distance does.
+            is_small = len(_statements(function)) <= 8 and not re.search(r"\b(_f\d+\(|for |try:)", text[6:])
+            source += f"@{'inlined' if is_small else 'compiled'}\n{text}\n"
         return source, places
 
 

@@ -24,6 +24,8 @@ _LIBRARIES = {"math.": math, "np.": np, "np.linalg.": np.linalg, "": builtins}
 _MAY_HAVE_NO_VALUE = ("math.sqrt", "math.acos", "math.asin", "math.log")
 """Python raises an error where numba would give NaN."""
 _CHANGING = {"append", "extend", "insert", "pop", "remove", "reverse", "sort", "clear", "setdefault"}
+_OWN_FORMS = {"math.dist": "_distance", "math.hypot": "_hypot"}
+"""numba lacks the first, and its second is ten times slower than a square root."""
 _LONG_LITERAL = 12
 _MISSING = object()
 
@@ -137,6 +139,13 @@ class Translation(ast.NodeTransformer):
     def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.AST:
         return self.generic_visit(ast.ListComp(node.elt, node.generators))
 
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.BinOp(base, ast.Pow(), ast.Constant(0.5)):
+                return _parse("_real(math.sqrt({}))", base)
+        return node
+
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         match node:
             case ast.Compare(_, [ast.Eq() | ast.NotEq() as sign], [ast.Constant(None)]):
@@ -168,7 +177,7 @@ class Translation(ast.NodeTransformer):
                 targets = [ast.Subscript(items, ast.Constant(each.arg), ast.Store()) for each in keywords]
                 values = ast.Tuple([each.value for each in keywords], ast.Load())
                 return self.visit(
-                    ast.copy_location(ast.Assign([ast.Tuple(targets, ast.Store())], values), node)
+                    ast.copy_location(ast.Assign([ast.Tuple([*targets], ast.Store())], values), node)
                 )
         return self.generic_visit(node)
 
@@ -236,7 +245,10 @@ class Translation(ast.NodeTransformer):
         if (key := (id(function), id(instance))) not in self._lifted:
             file, line = function.__code__.co_filename, function.__code__.co_firstlineno
             for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
-                if isinstance(node, ast.FunctionDef) and (node.decorator_list or [node])[0].lineno == line:
+                if (
+                    isinstance(node, ast.FunctionDef)
+                    and min([node.lineno, *(x.lineno for x in node.decorator_list)]) == line
+                ):
                     break
             else:
                 raise self._refuse(f"{function.__name__} is not a plain function")
@@ -311,7 +323,7 @@ class Translation(ast.NodeTransformer):
         name = getattr(value, "__name__", "")
         for prefix, library in _LIBRARIES.items():
             if callable(value) and getattr(library, name, None) is value:
-                return _parse("_distance" if value is math.dist else prefix + name)
+                return _parse(_OWN_FORMS.get(prefix + name, prefix + name))
         if isinstance(value, int | float | str | list | tuple | np.ndarray | None):
             self.constants[variable.identity] = variable, copy.deepcopy(value)
             if isinstance(value, list | tuple | np.ndarray):

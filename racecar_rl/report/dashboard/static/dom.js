@@ -41,15 +41,3 @@ export function stackedTable(head, rows) {
   }
   return table(head, rows, "table.stacked");
 }
-
-// A row of buttons of which one is pressed.
-export function choice(options, chosen, onchange) {
-  const buttons = options.map((option) =>
-    el("button", { "aria-pressed": String(option === chosen), onclick: () => choose(option) }, option),
-  );
-  function choose(option) {
-    buttons.forEach((button, index) => button.setAttribute("aria-pressed", options[index] === option));
-    onchange(option);
-  }
-  return el("div.choice", buttons);
-}

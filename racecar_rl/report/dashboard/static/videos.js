@@ -1,6 +1,7 @@
 // One player for all the videos of a run. A new video never interrupts the one that is shown.
 
-import { choice, el, fill } from "./dom.js";
+import { choice } from "../curve_tools.js";
+import { el, fill } from "./dom.js";
 import { when } from "./format.js";
 import { query } from "./poll.js";
 

@@ -1,0 +1,1 @@
+"""Answers to a racer's questions: a fair comparison, a search, and a coach."""
