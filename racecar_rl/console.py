@@ -1,10 +1,12 @@
 """How a process speaks, waits and ends, whether it is the racecar command or a ROS 2 node."""
 
 import gc
+import io
 import logging
 import os
 import shlex
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -13,7 +15,8 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from racecar_rl.errors import RacecarError
+from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.extras import EXTRAS, INSTALLER, install_command
 from racecar_rl.heartbeat import Heartbeat
 from racecar_rl.store.access import flush_uploads
 
@@ -34,6 +37,9 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
     """Log to stderr, treat SIGTERM as Ctrl-C, and turn an expected error into one message and a status."""
     # Libraries make a million lasting objects. Searching those for cycles took a fifth of a short run.
     gc.set_threshold(2000, 10, 1000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
+            stream.reconfigure(errors="replace")  # a legacy code page lacks most letters
     log.addHandler(Heartbeat())
     log.setLevel(logging.INFO)
     log.propagate = False  # a reward function may reconfigure the root logger
@@ -58,7 +64,9 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
         status = error.exit_status
     except KeyboardInterrupt:
         status = INTERRUPTED
-    except Exception:
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name in EXTRAS:
+            _ask_for(error.name)
         if not interrupted.is_set():
             raise
         status = INTERRUPTED
@@ -68,9 +76,17 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
     sys.exit(status)
 
 
+def _ask_for(module: str) -> NoReturn:
+    if installer := os.environ.get(INSTALLER):
+        os.execv(installer, [installer, "--with", EXTRAS[module].name, *sys.argv[1:]])
+    log.error("Error: This needs %s. To install it: %s", EXTRAS[module].purpose, install_command(module))
+    sys.exit(InputError.exit_status)
+
+
 def command_line(*arguments: str) -> str:
     """A command for the user to copy, started as this one was: through ./run, or directly."""
-    return shlex.join([os.environ.get("RACECAR_COMMAND", "racecar"), *arguments])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join([os.environ.get("RACECAR_COMMAND", "racecar"), *arguments])
 
 
 def short(location: str) -> str:

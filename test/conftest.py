@@ -1,10 +1,10 @@
-import fcntl
 import json
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from support.commands import train
 
@@ -32,8 +32,7 @@ def trained_run(tmp_path_factory):
     """A run whose model laps the default track. Tests must not change it."""
     folder = tmp_path_factory.getbasetemp()
     folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder  # the processes share one
-    with (folder / "trained_run").open("a+") as note:
-        fcntl.flock(note, fcntl.LOCK_EX)
+    with FileLock(folder / "trained_run.lock"), (folder / "trained_run").open("a+") as note:
         if not (folder / "trained_run").read_text():
             run = tmp_path_factory.mktemp("trained") / "champion"
             metadata = {"action_space": ACTIONS, "sensor": ["FRONT_FACING_CAMERA"], "version": "5"}

@@ -17,10 +17,15 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 VARIABLES = {"PATH": os.environ["PATH"], "PIP_NO_INDEX": "1", "CXX": "no-such-compiler"}
+PYPROJECT = (
+    '[project]\ndependencies = ["pip"]\n[project.optional-dependencies]\ntorch = ["pip"]\ntune = ["pip"]\n'
+)
 ECHO = """
 import json, os, sys
 
 def main():
+    if "tune" in sys.argv and (installer := os.environ.get("RACECAR_INSTALLER")):
+        os.execv(installer, [installer, "--with", "tune", *sys.argv[1:]])
     print(json.dumps({"arguments": sys.argv[1:], "folder": os.getcwd()}))
     sys.exit(2 if "bad" in sys.argv else 0)
 """
@@ -45,7 +50,7 @@ def first_runs(tmp_path_factory):
     checkout = tmp_path_factory.mktemp("a checkout")
     shutil.copy(ROOT / "run", checkout)
     shutil.copytree(ROOT / "tools", checkout / "tools")
-    (checkout / "pyproject.toml").write_text('[project]\ndependencies = ["pip"]\n')
+    (checkout / "pyproject.toml").write_text(PYPROJECT)
     (checkout / "racecar_rl/cli").mkdir(parents=True)
     (checkout / "racecar_rl/__init__.py").touch()
     (checkout / "racecar_rl/cli/main.py").write_text(ECHO)
@@ -62,7 +67,8 @@ def test_two_first_runs_set_up_once_and_keep_stdout_clean(first_runs):
     _, results = first_runs
     assert [json.loads(result.stdout)["arguments"] for result in results] == [["--json"]] * 2
     said = "".join(result.stderr for result in results)
-    assert said.count("creating") == said.count("installing") == said.count("without ROS 2") == 1
+    assert said.count("creating") == said.count("installing") == 1
+    assert "ROS" not in said
 
 
 def test_arguments_folder_and_status_pass_through_in_silence(checkout, tmp_path):
@@ -94,6 +100,11 @@ def test_launch_names_what_is_missing(checkout):
     result = run(checkout, "launch", "training.launch.py")
     assert (result.returncode, result.stdout) == (1, "")
     assert "C++ compiler" in result.stderr
+
+
+def test_an_extra_is_installed_when_a_command_asks_for_it(checkout):
+    result = run(checkout, "tune", "--help")
+    assert json.loads(result.stdout)["arguments"] == ["tune", "--help"] and "the extra tune" in result.stderr
 
 
 def test_a_missing_python_is_named(tmp_path):

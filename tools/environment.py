@@ -11,15 +11,16 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from steps import ROOT, SetupError, call, checkout_locked, digest, files_under, fingerprint, say
 
 PINS = ROOT / "tools/pins"
 STAND_INS = ROOT / "tools/interfaces"
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+GPU_EXTRA = "cu13"
 SOURCES = ["CMakeLists.txt", "package.xml", "launch", "msg", "racecar_rl", "srv", "tools/cmake", "worlds"]
 
 
@@ -68,18 +69,21 @@ class Environment:
     def site_packages(self) -> Path:
         return next(self.venv.glob("lib/python3.*/site-packages"))
 
-    def prepare(self, *, for_tests: bool = False, needs_ros: bool = False) -> None:
+    def prepare(
+        self, extras: Sequence[str] = (), *, wants_ros: bool = False, needs_ros: bool = False
+    ) -> None:
+        """`extras` are those of pyproject.toml. Without ROS 2, commands run the sources."""
         project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-        with checkout_locked(), ExitStack() as meanwhile:
+        with checkout_locked():
             if not Path(self.python).exists():
                 self._stamp("venv").unlink(missing_ok=True)
             self._step("venv", [ROOT, self.ros_python], self._create)
             self._install("libraries", project["dependencies"])
-            if not self._stamp("kernels").exists():
-                meanwhile.enter_context(self._compiling_kernels())
-            if for_tests:
-                self._install("test tools", project["optional-dependencies"]["test"])
-
+            for extra in extras:
+                self._install(f"the extra {extra}", project["optional-dependencies"][extra])
+            if not (wants_ros or needs_ros):
+                return
+            for_tests = "test" in extras
             sources = files_under(*(ROOT / name for name in SOURCES))
 
             # A failure is reported once. Another try takes a command that wants ROS 2, or, where our
@@ -103,6 +107,27 @@ class Environment:
             else:
                 failure.unlink(missing_ok=True)
                 self.has_ros = True
+
+    def compile_kernels(self) -> None:
+        """Once, by two short jobs at a time. Each finds in the cache what the other has compiled so far."""
+
+        def run_jobs() -> None:
+            say("compiling the simulator (once)")
+            with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as threads:
+                for job in ("train --steps 1 --no-final-video", "evaluate pretrained --trials 1 --video"):
+                    command = [self.python, str(self.racecar), *job.split(), "--out", f"{scratch}/{job[0]}"]
+                    threads.submit(subprocess.run, command, env=self.variables(), capture_output=True)
+
+        with checkout_locked():
+            self._step(f"kernels-{'built' if self.has_ros else 'sources'}", None, run_jobs)
+
+    def use_gpu(self) -> None:
+        self.prepare()
+        if self._ask("torch", "torch.version.cuda") == "None":
+            call(
+                "removing PyTorch's build for the CPU", [self.python, "-m", "pip", "uninstall", "-y", "torch"]
+            )
+        self.prepare([GPU_EXTRA])
 
     def variables(self) -> dict[str, str]:
         """What activating the environment and sourcing its workspaces would set, without their cost."""
@@ -187,10 +212,25 @@ class Environment:
             # With the PYTHONPATH of some other environment, pip would take its packages for installed.
             variables = self._variables([]) | ({} if self.ros_python else {"PYTHONPATH": ""})
             pip = [self.python, "-m", "pip", "install", "--disable-pip-version-check", "--prefer-binary"]
+            pip += (
+                [] if os.environ.get("PYTHONDONTWRITEBYTECODE") else ["--no-compile"]
+            )  # few modules are ever used
+            if any(each.startswith("torch") for each in requirements) and self._needs_cpu_index(name):
+                cpu_build = [f"torch=={pins['torch']}", "--index-url", CPU_INDEX]
+                call("installing PyTorch for the CPU (once)", [*pip, *cpu_build], variables)
             command = [*pip, "--constraint", str(constraints), *requirements]
             call(f"installing {name} (once; this can take minutes)", command, variables)
 
         self._step(name, [requirements, [file.read_text() for file in files_under(PINS)]], install)
+
+    def _needs_cpu_index(self, step: str) -> bool:
+        """PyPI's build for Linux brings gigabytes of CUDA. Sources that the user has set are respected."""
+        if sys.platform != "linux" or step.endswith(GPU_EXTRA) or self._ask("torch", "True"):
+            return False
+        settings = subprocess.run(
+            [self.python, "-m", "pip", "config", "list"], capture_output=True, text=True
+        ).stdout
+        return not re.search("index|find-links", settings)
 
     def _install_ros(self) -> None:
         try:
@@ -207,22 +247,6 @@ class Environment:
             self._build(self.stand_ins, missing, files_under(*missing))
         except SetupError as error:
             raise RosUnavailableError(f"ROS 2 is not available: {error}") from None
-
-    @contextmanager
-    def _compiling_kernels(self) -> Iterator[None]:
-        """Beside the rest of the first set-up, by training one step. After a failure, they compile later."""
-        with tempfile.TemporaryDirectory() as scratch:
-            command = [self.python, "-m", "racecar_rl", "train", "--steps", "1", "--out", f"{scratch}/run"]
-            quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-            with subprocess.Popen(command, cwd=ROOT, env=self._variables([]), **quiet) as process:
-                try:
-                    yield
-                    if process.poll() is None:
-                        say("compiling the simulator (once)")
-                    process.wait()
-                finally:
-                    process.kill()
-        self._stamp("kernels").touch()
 
     def _check_compiler(self) -> None:
         if not shutil.which((os.environ.get("CXX") or "c++").split()[0]):
@@ -262,6 +286,6 @@ class Environment:
 
 if __name__ == "__main__":
     try:
-        Environment().prepare(for_tests=True, needs_ros=True)
+        Environment().prepare(["test"], needs_ros=True)
     except SetupError as problem:
         sys.exit(f"run: {problem}")

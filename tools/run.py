@@ -13,6 +13,8 @@ from gazebo import gazebo_variables, install_gazebo
 from steps import ROOT, SetupError, say
 
 CHECKS = ["ruff check --quiet", "ruff format --check --quiet", "mypy", "lint-imports --no-logo"]
+EXTRAS = {"test": ["test"], "launch": ["torch"], "shell": ["torch"]}
+"""For the commands that cannot ask for one when they find it missing."""
 IN_PARALLEL = "--numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder"
 
 
@@ -51,16 +53,26 @@ def test(environment: Environment, arguments: list[str]) -> NoReturn:
 
 
 def main(arguments: list[str]) -> NoReturn:
+    missing = arguments[1:2] if arguments[:1] == ["--with"] else []  # racecar asks for an extra in this way
+    arguments = arguments[2 * len(missing) :]
     verb = arguments[0] if arguments else None
     if verb == "setup":
-        if arguments[1:] != ["gazebo"]:
-            say("only Gazebo is set up by hand: ./run setup gazebo")
+        if arguments[1:] not in (["gazebo"], ["gpu"]):
+            say("only Gazebo and the GPU are set up by hand: ./run setup gazebo, or ./run setup gpu")
             sys.exit(2)
-        install_gazebo()
+        (install_gazebo if arguments[1] == "gazebo" else Environment().use_gpu)()
         sys.exit(0)
     os.environ.update(gazebo_variables() | os.environ)
     environment = Environment()
-    environment.prepare(for_tests=verb == "test", needs_ros=verb == "launch")
+    if arguments[:2] == ["test", "windows"]:
+        environment.prepare()
+        become([environment.python, str(ROOT / "tools/wine.py"), *arguments[2:]], environment.variables())
+    wants_ros = verb in ("test", "shell") or (verb == "doctor" and environment.workspace.exists())
+    environment.prepare(
+        [*EXTRAS.get(verb or "", ()), *missing], wants_ros=wants_ros, needs_ros=verb == "launch"
+    )
+    if verb in ("train", "launch", "compare", "tune") and not {"-h", "--help"} & {*arguments}:
+        environment.compile_kernels()
     if verb == "test":
         test(environment, arguments[1:])
     if verb == "shell":
@@ -68,6 +80,7 @@ def main(arguments: list[str]) -> NoReturn:
     # So that the commands which racecar suggests can be pasted into the same terminal.
     script = "./run" if Path.cwd() == ROOT else str(ROOT / "run")
     variables = environment.variables() | {"RACECAR_COMMAND": script}
+    variables["RACECAR_INSTALLER"] = "" if missing or verb == "launch" else str(ROOT / "run")
     become([environment.python, str(environment.racecar), *arguments], variables)
 
 

@@ -22,6 +22,7 @@ COMMANDS = (
     "export",
     "rollouts",
     "tracks",
+    "doctor",
 )
 
 

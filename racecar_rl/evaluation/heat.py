@@ -1,6 +1,5 @@
 """The trials that cars drive together, and their traces, metrics and videos."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from racecar_rl.race.laps import split_laps
 from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.params import params_yaml
+from racecar_rl.settings.paths import relative
 from racecar_rl.settings.record import METADATA
 from racecar_rl.sim.interface import CarSpec, Simulator
 from racecar_rl.store.access import flush_uploads
@@ -44,7 +44,7 @@ class Heat:
             "track": self.settings.track or self.conditions.track.name,
             "reverse": self.conditions.rules.reverse,
             "car": self.conditions.car,
-            "models": tuple(_relative(entry.found.source) for entry in entries),
+            "models": tuple(relative(entry.found.source) for entry in entries),
             "names": tuple(entry.name for entry in entries),
             "colours": tuple(entry.colour for entry in entries),
         }
@@ -147,8 +147,3 @@ def noting_errors(errors: list[str]) -> Iterator[None]:
         yield
     except (RacecarError, OSError) as error:
         errors.append(str(error))
-
-
-def _relative(source: str) -> str:
-    """A run holds no absolute path."""
-    return os.path.relpath(source) if source.startswith("/") else source

@@ -5,6 +5,7 @@ import math
 import re
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 from racecar_rl.console import PEER_TIMEOUT, log
 from racecar_rl.errors import InputError, RacecarError
@@ -148,5 +149,5 @@ def leaderboard_csv(result: RaceResult) -> bytes:
         words = {"name": car.name, "model": car.model, "checkpoint": car.checkpoint}
         rows.append({"position": car.position, **figures, **words, **conditions})
     for model, reason in (result.failures or {}).items():
-        rows.append({"name": model.rpartition("/")[2], "model": model, "error": reason})
+        rows.append({"name": Path(model).name, "model": model, "error": reason})
     return csv_file(_COLUMNS, rows)

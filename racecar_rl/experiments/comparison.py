@@ -4,13 +4,14 @@ import hashlib
 import itertools
 import json
 import math
+import os
 import re
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
+from racecar_rl.algorithms.registry import training_of
 from racecar_rl.console import log, short
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.experiments.runs import noting, open_pool, train_or_resume
@@ -153,7 +154,11 @@ class Comparison:
     def _folder_for(self, name: str, flags: Flags) -> str:
         """It also checks the options, so that nothing starts while one is wrong."""
         try:
-            fingerprint = _fingerprint(plan_training(flags | self._storage))
+            plan = plan_training(flags | self._storage)
+            training_of(plan.resolved.settings.algorithm).check_inputs(
+                plan.resolved.settings, plan.resolved.metadata
+            )
+            fingerprint = _fingerprint(plan)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         folders, stem = self._record["folders"], re.sub(r"[^\w.]+", "-", name).strip("-.")[:80]
@@ -190,7 +195,7 @@ def _imported_files(path: Path) -> list[Path]:
 
 
 def _run(_: Worker, name: str, flags: Flags, trials: int) -> _Outcome:
-    notes, began = list[str](), time.process_time()
+    notes, began = list[str](), sum(os.times()[:4])  # with the reward's processes
     try:
         with noting(notes):
             job, trained = train_or_resume({"curve_trials": CURVE_TRIALS} | flags)
@@ -203,7 +208,7 @@ def _run(_: Worker, name: str, flags: Flags, trials: int) -> _Outcome:
         seed=flags["seed"],
         run=trained.run,
         steps=trained.steps,
-        processor_seconds=round(time.process_time() - began, 2),
+        processor_seconds=round(sum(os.times()[:4]) - began, 2),
         finished=figures["finished"],
         lap_seconds=figures["lap_seconds"] if figures["finished"] else None,
         steps_to_reliable=first_reliable(curve.steps, curve.values) if curve else None,

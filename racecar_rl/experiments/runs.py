@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from racecar_rl.algorithms.registry import traits_of
 from racecar_rl.console import log
 from racecar_rl.evaluation.results import TrainingResult
 from racecar_rl.parallel.choose import open_transport
@@ -24,7 +25,8 @@ def open_pool(size: int, ray: str | None = None) -> Pool:
 
 def train_or_resume(flags: Mapping[str, Any]) -> tuple[TrainingJob, TrainingResult]:
     """Every core has a run already, so a reward gets one process."""
-    with open_for_training({"reward_processes": 1, "final_video": False, **flags, "resume": True}) as job:
+    alone = {"reward_processes": 1} if traits_of(flags.get("algorithm", "ppo")).model_free else {}
+    with open_for_training({**alone, "final_video": False, **flags, "resume": True}) as job:
         result = runner.train(job)
     flush_uploads()
     return job, result

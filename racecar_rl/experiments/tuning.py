@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +13,8 @@ import optuna
 from optuna.trial import TrialState
 
 from racecar_rl import api
-from racecar_rl.algorithms.registry import declaration_of
+from racecar_rl.algorithms.registry import declaration_of, training_of
+from racecar_rl.cache import scratch_folder
 from racecar_rl.console import log, short
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.experiments import search_space
@@ -86,6 +86,7 @@ class Search:
             raise InputError(
                 f"racecar tune searches for model-free algorithms, and {settings.algorithm} is not one."
             )
+        training_of(settings.algorithm).check_inputs(settings, self._metadata)
         free = [name for name in search_space.HYPERPARAMETERS if origins[name] == DEFAULT]
         self._space = {
             name: search_space.HYPERPARAMETERS[name] for name in free if name in declaration.uses(settings)
@@ -118,8 +119,8 @@ class Search:
         )
         study.enqueue_trial(self._first)
         log.info("Searching for %.0f s over: %s.", SEARCH_SHARE * self._seconds, ", ".join(self._space))
-        with store.writing(), tempfile.TemporaryDirectory(prefix="racecar_rl-") as scratch:
-            self._search(study, store, Path(scratch), jobs or usable_cores())
+        with store.writing(), scratch_folder() as scratch:
+            self._search(study, store, scratch, jobs or usable_cores())
             if not (scored := [each for each in study.trials if each.intermediate_values]):
                 raise RacecarError(
                     f"No trial could be trained. {study.trials[0].user_attrs.get('error', '')}"
@@ -131,7 +132,7 @@ class Search:
             )
             steps = int(float(f"{left * best.user_attrs['steps_per_second']:.2g}"))
             log.info("Training the winner, trial %d, for %s steps.", best.number, f"{steps:,}")
-            flags = self._flags_of(best.params, Path(scratch, WINNER))
+            flags = self._flags_of(best.params, scratch / WINNER)
             flags = {"final_video": False, **flags, "steps": steps, "out": out / WINNER}
             trained = api.train(**flags).result
         assert trained

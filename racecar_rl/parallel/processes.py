@@ -17,6 +17,7 @@ import weakref
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from racecar_rl.parallel import guardian
 from racecar_rl.parallel.transport import WORKER_ENVIRONMENT, Job, Reply, Transport, WorkerLost, encode
 
 _PROGRAM = "import sys; sys.path[:] = sys.argv[3:]; from racecar_rl.parallel.serve import main; main()"
@@ -32,8 +33,9 @@ class Processes(Transport):
     def __init__(self, size: int) -> None:
         self.size = size
         self._children: list[_Child] = []
-        self._finalizer = weakref.finalize(self, _end_all, self._children)
-        self._children.extend(_Child(worker) for worker in range(size))
+        self._guardian = _start(["-P", guardian.__file__], stdin=subprocess.PIPE, bufsize=0)
+        self._finalizer = weakref.finalize(self, _end_all, self._children, self._guardian)
+        self._children.extend(_Child(worker, self._guardian) for worker in range(size))
 
     def send(self, worker: int, job: Job, timeout: float | None) -> None:
         self._children[worker].send(encode(job), timeout)
@@ -51,25 +53,21 @@ class Processes(Transport):
 
     def replace(self, worker: int) -> None:
         self._children[worker].end()
-        self._children[worker] = _Child(worker)
+        self._children[worker] = _Child(worker, self._guardian)
 
     def close(self) -> None:
         self._finalizer()
 
 
 class _Child:
-    def __init__(self, worker: int) -> None:
+    def __init__(self, worker: int, guardian: subprocess.Popen) -> None:
         self._worker = worker
+        self._guardian = guardian
         self.socket, theirs = socket.socketpair()
         with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM, str(worker), str(theirs.fileno()), *map(str, sys.path)],
-                stdin=subprocess.PIPE,  # never written to: the worker ends when it closes
-                stdout=_STDERR,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | WORKER_ENVIRONMENT,
-                start_new_session=True,  # out of reach of the terminal's Ctrl-C
-            )
+            arguments = ["-c", _PROGRAM, str(worker), str(theirs.fileno()), *map(str, sys.path)]
+            self.process = _start(arguments, theirs.fileno(), stdin=subprocess.DEVNULL)
+        self._tell_guardian()
         self._replies = io.BufferedReader(_Incoming(self.socket))
 
     def send(self, job: bytes, timeout: float | None) -> None:
@@ -93,10 +91,14 @@ class _Child:
 
     def end(self) -> None:
         if self.process.returncode is None:  # after that, its number may be another's
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+            guardian.kill_family(self.process.pid)
         with self.process, self.socket, self._replies:
-            pass
+            self._tell_guardian()
+
+    def _tell_guardian(self) -> None:
+        assert self._guardian.stdin
+        with contextlib.suppress(OSError, ValueError):
+            self._guardian.stdin.write(b"%d\n" % self.process.pid)
 
     @contextlib.contextmanager
     def _talking(self) -> Iterator[None]:
@@ -123,6 +125,23 @@ class _Incoming(io.RawIOBase):
         return self._source.recv_into(buffer)
 
 
-def _end_all(children: list[_Child]) -> None:
-    for child in children:
-        child.end()
+def _start(arguments: list[str], handle: int | None = None, **streams: Any) -> subprocess.Popen:
+    """A Python that inherits a socket, and is out of reach of the terminal's Ctrl-C."""
+    handles = [] if handle is None else [handle]
+    if sys.platform == "win32":
+        for each in handles:
+            os.set_handle_inheritable(each, True)
+        startup = subprocess.STARTUPINFO(lpAttributeList={"handle_list": handles})
+        streams |= {"startupinfo": startup, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    else:
+        streams |= {"pass_fds": handles, "start_new_session": True}
+    return subprocess.Popen(
+        [sys.executable, *arguments], stdout=_STDERR, env=os.environ | WORKER_ENVIRONMENT, **streams
+    )
+
+
+def _end_all(children: list[_Child], guardian: subprocess.Popen) -> None:
+    with guardian:
+        for child in children:
+            child.end()
+        guardian.kill()

@@ -9,16 +9,18 @@ import os
 import pickle
 import secrets
 import sys
-import tempfile
 from collections.abc import Collection
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
+from racecar_rl.cache import scratch_folder
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.processes import Processes
 from racecar_rl.parallel.transport import Job, Reply, Transport, Worker, WorkerError, WorkerLost, encode
 
+_SHORT = Path("/tmp")
 _JOIN_SECONDS = 18.0
 _DRIVER_SECONDS = 120.0
 _PRIVATE = {
@@ -39,9 +41,7 @@ class RayActors(Transport):
         with ExitStack() as opened:
             folder = None
             if address == "local":  # not under TMPDIR, which may be too long for the paths of Ray's sockets
-                folder = opened.enter_context(
-                    tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True)
-                )
+                folder = str(opened.enter_context(scratch_folder(_SHORT if _SHORT.is_dir() else None)))
             self._driver = opened.enter_context(Pool(Processes(1), _DRIVER_SECONDS))
             self._connect(folder)
             self._opened = opened.pop_all()

@@ -47,12 +47,12 @@ def with_addresses(given: Layer, training: bool) -> Layer:
         return given
 
     def located(names: Sequence[str]) -> tuple[str, ...]:
-        if all(name.startswith((S3, "/")) for name in names):
+        if all(name.startswith(S3) or Path(name).is_absolute() for name in names):
             return tuple(names)
         if "s3_bucket" not in given:
             raise InputError(f"--storage s3 needs a bucket for {spell(tuple(names))}. Give --s3-bucket.")
         pairs = zip(_for_each(given["s3_bucket"], names), names, strict=True)
-        return tuple(name if name.startswith("/") else address(bucket, name) for bucket, name in pairs)
+        return tuple(name if Path(name).is_absolute() else address(bucket, name) for bucket, name in pairs)
 
     named = {field: each for field, each in given.items() if each.value}
     if not (run := named.get("out", named.get("name")) if training else named.get("models")):

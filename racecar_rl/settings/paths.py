@@ -39,6 +39,13 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
+def relative(path: str, start: str | Path = ".") -> str:
+    """With forward slashes. A name, or a path on another of Windows' drives, stays as it is."""
+    if not Path(path).is_absolute() or Path(path).drive.lower() != absolute(start).drive.lower():
+        return path
+    return Path(os.path.relpath(path, start)).as_posix()
+
+
 def lies_in(location: str, folder: str) -> bool:
     """Whether it is that folder or under it, however either is spelled. Either may be an s3:// address."""
     inner, outer = (
@@ -69,7 +76,7 @@ def _file_or_name(text: str, suffixes: tuple[str, ...]) -> str:
     for name in (text, *(text + suffix for suffix in suffixes)):
         if is_file(path := absolute(name)):
             return str(path)
-    return str(absolute(text)) if os.sep in text or text.endswith(".py") else text
+    return str(absolute(text)) if os.sep in text or "/" in text or text.endswith(".py") else text
 
 
 def _reward(text: str) -> str:

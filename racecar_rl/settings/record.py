@@ -4,14 +4,14 @@
 
 import json
 import os
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.document import PARENT, Given, Layer
-from racecar_rl.settings.paths import absolute, lies_in
+from racecar_rl.settings.paths import absolute, lies_in, relative
 from racecar_rl.settings.storage import S3, StorageOptions
 from racecar_rl.settings.text import is_file, read_bytes
 from racecar_rl.settings.training import TrainingSettings
@@ -29,7 +29,7 @@ WORKING_DIRECTORY = "_working_directory"
 
 
 def _inside(key: str) -> str:
-    if not (parts := PurePosixPath(key).parts) or key.startswith("/") or ".." in parts:
+    if not (parts := PureWindowsPath(key).parts) or PureWindowsPath(key).anchor or ".." in parts:
         raise ValueError("it is not a file in the run")
     return key
 
@@ -146,7 +146,7 @@ def portable(values: dict[str, Any], location: str) -> dict[str, Any]:
 
 def beside_run(path: str, location: str) -> str | None:
     """The way from a run to `path`. None if the two share no folder that could be moved as one."""
-    if S3 in location or not os.path.isabs(path) or os.path.commonpath([path, absolute(location)]) == os.sep:
+    if S3 in location or not os.path.isabs(path) or absolute(path).parts[:2] != absolute(location).parts[:2]:
         return None
     return _to_run(path, location)
 
@@ -202,9 +202,7 @@ def _upgraded(record: Record, location: str) -> Record:
 
 def _to_run(path: str, location: str) -> str:
     """A run on S3 has no folder here, so its paths start from the current one."""
-    return (
-        os.path.relpath(path, "." if S3 in location else absolute(location)) if os.path.isabs(path) else path
-    )
+    return relative(path, "." if S3 in location else absolute(location))
 
 
 def _from_run(path: str, location: str) -> str:

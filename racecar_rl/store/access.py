@@ -56,7 +56,7 @@ def open_store(location: str, check: bool = True) -> Store:
 
 def open_beside(file: str) -> tuple[Store, str]:
     """The Store of a file's folder, and the file's key in it."""
-    folder, slash, name = file.rpartition("/")
+    folder, slash, name = file.replace(os.sep, "/").rpartition("/")
     return open_store(folder or slash or "."), name
 
 

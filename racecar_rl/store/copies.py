@@ -65,7 +65,9 @@ def routes(options: CopyOptions, car: int, open_store: Callable[[str], Store]) -
         for place in places[car : car + 1]:
             if places.count(place) > 1:
                 raise InputError(f"{_flag(option)} names {place} twice. Each car needs a place of its own.")
-            folder, slash, name = place.rpartition("/") if option == "metrics_to" else (place, "", "")
+            folder, slash, name = (
+                place.replace(os.sep, "/").rpartition("/") if option == "metrics_to" else (place, "", "")
+            )
             found.append(Route(option, open_store(folder or slash), name))
     return found
 

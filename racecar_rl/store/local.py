@@ -1,15 +1,22 @@
 """A Store in a folder."""
 
-import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
+
+import psutil
 
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.store.interface import Store
 
+Result = TypeVar("Result")
+
 _PARTIAL = ".partial"
+_LOCK, _WRITER = ".lock", ".writer"
+_ATTEMPTS = 40
 
 
 class LocalStore(Store):
@@ -23,7 +30,7 @@ class LocalStore(Store):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 partial.write_bytes(data)
-                partial.replace(path)
+                _patiently(lambda: partial.replace(path))
             finally:
                 partial.unlink(missing_ok=True)
         except OSError as error:
@@ -31,7 +38,7 @@ class LocalStore(Store):
 
     def get(self, key: str) -> bytes | None:
         try:
-            return (self.folder / key).read_bytes()
+            return _patiently((self.folder / key).read_bytes)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
@@ -41,29 +48,57 @@ class LocalStore(Store):
         paths = (
             path for path in (self.folder / folder).rglob("*") if path.is_file() and path.suffix != _PARTIAL
         )
-        return sorted(path.relative_to(self.folder).as_posix() for path in paths)
+        return sorted({path.relative_to(self.folder).as_posix() for path in paths} - {_LOCK, _WRITER})
 
     def delete(self, key: str) -> None:
         try:
-            (self.folder / key).unlink(missing_ok=True)
+            _patiently(lambda: (self.folder / key).unlink(missing_ok=True))
         except OSError as error:
             raise RacecarError(f"Cannot delete {self.folder / key}: {error.strerror}.") from error
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """The lock is on the folder itself, so it ends with its process and leaves nothing behind."""
+        """The lock ends with its process. Beside it is a note that readers can check without taking it."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.folder / _LOCK, timeout=0)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self.folder, os.O_RDONLY)
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"Another trainer is writing {self.folder}.") from None
         except OSError as error:
             raise InputError(f"Cannot write {self.folder}: {error.strerror}.") from error
         try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"Another trainer is writing {self.folder}.") from None
+            self.put(_WRITER, _identity(os.getpid()))
             for left_by_a_killed_trainer in self.folder.glob(f"model/.*{_PARTIAL}"):
                 left_by_a_killed_trainer.unlink()
             yield
         finally:
-            os.close(descriptor)
+            with suppress(OSError):  # Windows keeps a file that is open
+                (self.folder / _WRITER).unlink(missing_ok=True)
+                (self.folder / _LOCK).unlink()
+            lock.release()
+
+
+def is_being_written(store: Store) -> bool:
+    """By a living process of this machine."""
+    with suppress(InputError, ValueError, OverflowError, psutil.Error):
+        note = store.get(_WRITER) or b""
+        return note == _identity(int(note.partition(b" ")[0]))
+    return False
+
+
+def _identity(pid: int) -> bytes:
+    """Its start tells a process from a later one with its number."""
+    process = psutil.Process(pid)
+    return b"" if process.status() == psutil.STATUS_ZOMBIE else b"%d %.0f" % (pid, process.create_time())
+
+
+def _patiently(action: Callable[[], Result]) -> Result:
+    """Windows refuses a file for a moment while another program reads or replaces it."""
+    for _ in range(_ATTEMPTS):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.025)
+    return action()

@@ -131,7 +131,7 @@ def find_model(name: str | None, which: str, metadata: Path | None = None) -> Fo
 
 def _prefix(location: str) -> Store:
     """A DeepRacer model's folder, from that or from its model/."""
-    home, _, name = (location if location.startswith(S3) else str(absolute(location))).rpartition("/")
+    home, _, name = (location if location.startswith(S3) else absolute(location).as_posix()).rpartition("/")
     return open_store(home if name == "model" and home != S3[:-1] else location)
 
 

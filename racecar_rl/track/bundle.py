@@ -3,7 +3,6 @@
 import functools
 import lzma
 import tarfile
-import tempfile
 import urllib.parse
 import zipfile
 import zlib
@@ -12,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from racecar_rl.cache import scratch_folder
 from racecar_rl.errors import InputError, RacecarError, did_you_mean
 from racecar_rl.settings.text import MEGABYTE, read_bytes
 from racecar_rl.track import download
@@ -87,9 +87,9 @@ def open_bundle(source: Path | None, paths: Collection[str]) -> Iterator[Bundle]
         folder = source / "bundle" if (source / "bundle").is_dir() else source
         yield Bundle(str(source), functools.partial(_read, source, folder), InputError)
     else:
-        with tempfile.TemporaryDirectory(prefix="racecar_rl-simapp-") as scratch:
-            _unpack(source, paths, Path(scratch))
-            yield Bundle(str(source), functools.partial(_read, source, Path(scratch)), InputError)
+        with scratch_folder() as scratch:
+            _unpack(source, paths, scratch)
+            yield Bundle(str(source), functools.partial(_read, source, scratch), InputError)
 
 
 def _fetch(path: str) -> bytes:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from racecar_rl.cache import data_folder
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.paths import absolute
 from racecar_rl.settings.text import MEGABYTE, is_file, read_bytes
@@ -53,7 +54,7 @@ def look_of(name: str) -> str:
 
 
 def download_folder() -> Path:
-    return absolute(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "racecar_rl" / "tracks"
+    return absolute(data_folder() / "tracks")
 
 
 def known_tracks() -> dict[str, Path]:
@@ -104,7 +105,7 @@ def _track_files() -> list[Path]:
 
 
 def _find(name: str) -> Path:
-    if os.sep in name or is_file(Path(name)):
+    if os.sep in name or "/" in name or is_file(Path(name)):
         return absolute(name)
     files = [*filter(is_file, (absolute(name + suffix) for suffix in SUFFIXES)), *_track_files()]
     for path in files:

@@ -1,8 +1,9 @@
 """From what the user gave to a new training job, with its parent and tracks. Nothing is written."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+
+import psutil
 
 from racecar_rl.algorithms.registry import training_of
 from racecar_rl.console import short
@@ -62,7 +63,7 @@ class TrainingPlan:
         else:
             needed = trial.megabytes_per_copy * cars * len(self.tracks)
             note = f"{cost} {flag} {cars} needs {needed:,.0f} MB in all"
-            memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / MEGABYTE
+            memory = psutil.virtual_memory().total / MEGABYTE
             if needed > memory and not settings.ray:
                 raise InputError(f"{note}, and this machine has {memory:,.0f} MB. Give {flag} {room}.")
             note += f", where {room} would be the default."

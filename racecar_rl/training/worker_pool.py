@@ -4,12 +4,11 @@ A worker touches none of the trainer's files. What it needs is shipped to it, an
 comes back with each result.
 """
 
-import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+from racecar_rl.cache import scratch_folder
 from racecar_rl.console import PEER_TIMEOUT, log
 from racecar_rl.errors import RacecarError
 from racecar_rl.evaluation.outbox import Outbox, Parcel
@@ -144,7 +143,7 @@ def _perform(worker: Worker, task: Task, shipment: Shipment | None) -> Parcel:
 def _unpack(shipment: Shipment, opened: ExitStack) -> RolloutWorker:
     job = shipment.job
     if shipment.reward:
-        folder = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="racecar_rl-")))
+        folder = opened.enter_context(scratch_folder()) / "reward"
         moved = {"reward": str(shipment.reward.write_to(folder))}
         job = replace(job, settings=job.settings.model_copy(update=moved))
     opened.enter_context(profiled(job, f"rollout_worker_{job.worker}"))

@@ -1,13 +1,14 @@
 """The recorder: renders frames into MP4 files on a thread of its own, and stores them."""
 
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from racecar_rl.cache import scratch_folder
 from racecar_rl.heartbeat import busy
 from racecar_rl.store.access import flush_uploads, open_output
 from racecar_rl.video.frame import Film, Frame
@@ -50,7 +51,8 @@ class Recorder(Recording):
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "recorder")
         self._work: list[Future] = []
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._closing = ExitStack()
+        self._folder: Path | None = None
         self._open: tuple[Clip, VideoWriter] | None = None
 
     def __enter__(self) -> "Recorder":
@@ -58,8 +60,7 @@ class Recorder(Recording):
 
     def __exit__(self, *_: object) -> None:
         self._thread.shutdown(cancel_futures=True)
-        if self._folder:
-            self._folder.cleanup()
+        self._closing.close()
 
     def add(self, clip: Clip, frames: Sequence[Frame]) -> None:
         """The first frames after a `finish` begin their clip."""
@@ -84,9 +85,9 @@ class Recorder(Recording):
         from racecar_rl.video.writer import VideoWriter
 
         if self._folder is None:  # made late, so that a job without videos needs no temporary folder
-            self._folder = tempfile.TemporaryDirectory(prefix="racecar_rl-")
+            self._folder = self._closing.enter_context(scratch_folder())
         if self._open is None:
-            self._open = clip, VideoWriter(clip.film, Path(self._folder.name))
+            self._open = clip, VideoWriter(clip.film, self._folder)
         self._open[1].add(frame)
 
     def _store(self) -> None:

@@ -1,4 +1,3 @@
-import fcntl
 import json
 import os
 import shutil
@@ -17,6 +16,7 @@ from racecar_rl.cli import main
 from racecar_rl.errors import InputError
 from racecar_rl.report.dashboard import driver
 from racecar_rl.report.dashboard.server import make_app
+from racecar_rl.store.local import LocalStore
 from support.commands import in_process, started, train, wait_until
 
 VIDEO = "mp4/camera-pip/3-video.mp4"
@@ -58,11 +58,11 @@ def test_a_run_is_training_while_its_trainer_holds_it_or_has_just_written(root, 
     for path in (root / "a").rglob("*"):
         os.utime(path, (1, 1))
     assert runs(client)["a"]["state"] == "stopped"
-    descriptor = os.open(root / "a", os.O_RDONLY)
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
-    state = runs(client)["a"]["state"]
-    os.close(descriptor)
-    assert state == "training"
+    with LocalStore(root / "a").writing():
+        assert runs(client)["a"]["state"] == "training"
+        note = (root / "a/.writer").read_bytes()
+    (root / "a/.writer").write_bytes(note + b"0")  # another process had this number
+    assert runs(client)["a"]["state"] == "stopped"
 
 
 def test_runs_are_found_in_subfolders_whatever_bytes_their_names_have(root, client):

@@ -1,8 +1,8 @@
 """Drives for a trainer elsewhere. The two share only the run's files, so either can restart at any time."""
 
 import math
-import select
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -166,12 +166,15 @@ class RemoteDriver:
 
 def confirmed(question: str, timeout: float) -> bool:
     print(question, end="", file=sys.stderr, flush=True)
-    if not select.select([sys.stdin], [], [], timeout)[0] or not (answer := _line()):
+    lines: list[bytes] = []
+    (reader := threading.Thread(target=lambda: lines.append(_line()), daemon=True)).start()
+    reader.join(timeout)
+    if not (answer := b"".join(lines)):
         raise RacecarError("Nobody answered whether to keep the rollouts, so they are discarded.")
     return answer.strip().lower() in (b"y", b"yes")
 
 
 def _line() -> bytes:
-    """Unbuffered, or `select` would miss an answer that was typed ahead."""
+    """Unbuffered, so that an answer that was typed ahead waits for its question."""
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
         return terminal.readline()

@@ -1,6 +1,7 @@
 """A model-free run: a Learner improves a network, and rollout workers drive it."""
 
 import contextlib
+import importlib
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -61,6 +62,8 @@ def declare(path: str) -> Declaration:
 
 
 def check_inputs(settings: TrainingSettings, metadata: ModelMetadata) -> None:
+    if not _is_dense(settings, _manifest(settings, metadata, cropped=True)):
+        importlib.import_module("torch")  # which may be missing
     if ":" in settings.network:
         actor, manifest = _actor(settings, metadata)
         checked_network(Model(manifest, actor.graph()), f"--network {settings.network}")
@@ -105,6 +108,12 @@ def _manifest(settings: TrainingSettings, metadata: ModelMetadata, cropped: bool
         reverse=settings.reverse,
         state=StateDriving(noise=settings.state_noise),
     )
+
+
+def _is_dense(settings: TrainingSettings, manifest: Manifest) -> bool:
+    """Whether it can learn without PyTorch."""
+    has_learner = settings.device == "cpu" and traits_of(settings.algorithm).dense_learner
+    return bool(has_learner) and not manifest.is_custom and manifest.architecture.is_dense
 
 
 def _actor(settings: TrainingSettings, metadata: ModelMetadata, cropped: bool = True) -> tuple[Any, Manifest]:
@@ -157,8 +166,7 @@ class ModelFree(Algorithm):
         settings, earlier = job.settings, job.resumed or job.parent
         cropped = earlier.model.manifest.cropped if earlier else True
         manifest, traits = _manifest(settings, job.metadata, cropped), traits_of(settings.algorithm)
-        is_dense = settings.device == "cpu" and not manifest.is_custom and manifest.architecture.is_dense
-        if is_dense and traits.dense_learner:
+        if _is_dense(settings, manifest):
             self.learner = resolve_name(traits.dense_learner)(settings, manifest.architecture, FEATURES)
         else:
             actor, manifest = _actor(settings, job.metadata, cropped)

@@ -36,13 +36,13 @@ class Folder(Store):
     @property
     def location(self) -> str:  # type: ignore[override]
         """Its name on the page."""
-        relative = self.path.relative_to(self.root) if self.path != self.root else self.root.name
+        relative = self.path.relative_to(self.root).as_posix() if self.path != self.root else self.root.name
         return os.fsencode(relative).decode(errors="replace")
 
     @property
     def id(self) -> str:
         """Plain ASCII, whatever bytes the name has."""
-        return quote(os.fsencode(self.path.relative_to(self.root)))
+        return quote(os.fsencode(self.path.relative_to(self.root).as_posix()))
 
     def file(self, key: str) -> Path:
         path = Path(os.path.realpath(self.path / key))

@@ -8,7 +8,7 @@ from racecar_rl.console import command_line, short
 from racecar_rl.report.curves import MEASURES, Axis
 from racecar_rl.report.dashboard.folder import Folder, Kind, find_entries
 from racecar_rl.report.dashboard.races import read_results
-from racecar_rl.report.dashboard.runs import RunRecord, locked_folders, read_run
+from racecar_rl.report.dashboard.runs import RunRecord, read_run
 from racecar_rl.report.dashboard.videos import read_clips
 from racecar_rl.report.figures import CONFIG, curve_figures, line_style
 from racecar_rl.report.run_settings import differences, explanations, seed_groups
@@ -18,10 +18,10 @@ Page = dict[str, Any]
 
 
 def list_page(root: Path) -> Page:
-    runs, races, locked = [], [], locked_folders()
+    runs, races = [], []
     for folder, kind in find_entries(root):
         if kind == "run":
-            runs.append(read_run(folder).summary(locked))
+            runs.append(read_run(folder).summary())
         for newest in read_results(folder, 1):
             facts = {"title": newest.title, "time": newest.time, "verdict": newest.verdict}
             races.append({"id": folder.id, "name": folder.location, **facts})
@@ -44,20 +44,20 @@ def entry_page(folder: Folder, kind: Kind, along: Axis) -> Page:
         return page
     run, meaning = read_run(folder), explanations()
     return page | {
-        "run": run.summary(locked_folders()),
+        "run": run.summary(),
         "charts": _charts([run], along),
         "settings": [[name, meaning.get(name, ""), value] for name, value in run.settings.items() if value],
     }
 
 
 def comparison_page(folders: Sequence[Folder], along: Axis) -> Page:
-    runs, locked, meaning = list(map(read_run, folders)), locked_folders(), explanations()
+    runs, meaning = list(map(read_run, folders)), explanations()
     differing = differences([run.settings for run in runs])
     styles = {
         run.folder.location: line_style(k) for k, seeds in enumerate(_groups(runs).values()) for run in seeds
     }
     return {
-        "runs": [run.summary(locked) | styles[run.folder.location] for run in runs],
+        "runs": [run.summary() | styles[run.folder.location] for run in runs],
         "charts": _charts(runs, along),
         "settings": [[name, meaning.get(name, ""), *values] for name, values in differing.items()],
     }

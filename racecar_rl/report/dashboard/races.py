@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from racecar_rl.errors import InputError
@@ -67,7 +68,7 @@ def _result(race: RaceResult | UnreadableRace, folder: Folder) -> Result:
         (car,) = race.cars
         return Result(title, time, _outcome(car), _LAP_COLUMNS, _laps(car))
     rows = [*map(_standing, race.standings)]
-    rows += (["", model.rpartition("/")[2], reason] for model, reason in (race.failures or {}).items())
+    rows += (["", Path(model).name, reason] for model, reason in (race.failures or {}).items())
     together = [] if race.leaderboard else race.standings
     laps: list[dict[str, object]] = [
         {"name": car.name, "columns": _LAP_COLUMNS, "rows": _laps(car)} for car in together

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from racecar_rl.report.saved_model import SavedModel, read_saved_model
 from racecar_rl.settings.record import METADATA, SETTINGS
 from racecar_rl.state_dict import part
 from racecar_rl.store.inputs import stored_settings
+from racecar_rl.store.local import is_being_written
 from racecar_rl.store.progress_log import CURVE, TABLE
 from racecar_rl.store.run import BEST_MODEL_TEST, FINISHED, Run
 from racecar_rl.training.schedule import Schedule
@@ -29,7 +29,6 @@ written nothing for this long, or for this share of its time so far."""
 SPARK_POINTS = 30
 _METRICS = ("metrics", "metrics/TrainingMetrics.json", "TrainingMetrics.json")
 _WATCHED = ("", SETTINGS, TABLE, CURVE, BEST_MODEL_TEST, "model", *_METRICS)
-_LOCKS = Path("/proc/locks")
 
 
 @dataclass(frozen=True)
@@ -43,16 +42,15 @@ class RunRecord:
     ending: State | None
     """None while nothing in the folder says that training is over."""
 
-    def state(self, locked: set[int]) -> State:
+    def state(self) -> State:
         if self.problems:
             return "damaged"
-        with contextlib.suppress(OSError):
-            if self.folder.path.stat().st_ino in locked:
-                return "training"
+        if is_being_written(self.folder):
+            return "training"
         is_recent = time.time() - self.changed < max(QUIET_SECONDS, QUIET_SHARE * self.curves.seconds)
         return self.ending or ("training" if is_recent else "stopped")
 
-    def summary(self, locked: set[int]) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         settings, curves = self.settings, self.curves
         tracks = settings.get("track") or settings.get("WORLD_NAME", "")
         completion = curve.values.tolist() if (curve := curves.by_measure.get("completion")) else []
@@ -60,7 +58,7 @@ class RunRecord:
         return {
             "id": self.folder.id,
             "name": self.folder.location,
-            "state": self.state(locked),
+            "state": self.state(),
             "algorithm": settings.get("algorithm") or settings.get("training_algorithm", "").split("_")[-1],
             "track": ", ".join(Path(track).name.removesuffix(".npy") for track in tracks.split(", ")),
             "steps": curves.steps,
@@ -80,14 +78,6 @@ def read_run(folder: Folder) -> RunRecord:
     with contextlib.suppress(InputError):  # reading the run reports it
         keys += folder.list("model")
     return _read(folder, tuple(map(folder.stamp, keys)))
-
-
-def locked_folders() -> set[int]:
-    """The inodes that trainers have locked. Trying a lock instead could turn a starting trainer away."""
-    try:
-        return set(map(int, re.findall(r"FLOCK +ADVISORY +WRITE +\S+ +\w+:\w+:(\d+)", _LOCKS.read_text())))
-    except OSError:
-        return set()
 
 
 @functools.lru_cache(maxsize=2048)

@@ -37,7 +37,7 @@ def open_runs(names: Sequence[str]) -> tuple[dict[str, Store], list[str]]:
         is_packed = is_file(absolute(name))
         folder = name if is_packed else run_folder(name)
         store = open_archive(absolute(name)) if is_packed else open_store(folder)
-        path = PurePosixPath(folder if "://" in folder else absolute(folder))
+        path = PurePosixPath(folder if "://" in folder else absolute(folder).as_posix())
         keys = store.list()
         signs = [key for key in keys if _SIGN.fullmatch(key) or is_trace(key)]
         if not all(map(_OF_A_RACE.fullmatch, signs)):
