@@ -1,6 +1,6 @@
 """./run test windows: installs a wheel into Windows' Python, and tries the commands under Wine.
 
-It needs Wine and micromamba. All that it installs stays in .venv/windows.
+It needs micromamba, wine and binutils-mingw-w64-x86-64. All that it installs stays in .venv/windows.
 """
 
 import os
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from pathlib import Path
 
 from steps import ROOT, SetupError, call
 
@@ -18,6 +19,7 @@ SITE = PYTHON / "Lib/site-packages"
 VERSION = "3.12"
 PIP = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", str(SITE)]
 FOR_WINDOWS = ["--platform", "win_amd64", "--python-version", VERSION, "--only-binary", ":all:"]
+LINKER = "x86_64-w64-mingw32-ld"
 NATIVE = "ucrtbase,msvcp140,vcruntime140,vcruntime140_1,msvcp140_1,msvcp140_atomic_wait"
 
 
@@ -38,15 +40,23 @@ def install() -> None:
             'import sys\nsys.modules["_wmi"] = None  # it crashes in Wine\n'
         )
     with tempfile.TemporaryDirectory() as scratch:
+        # Modules that are written in Rust take random numbers from a library that Wine 8 lacks.
+        (exports := Path(scratch, "exports.def")).write_text(
+            "EXPORTS\nProcessPrng=advapi32.SystemFunction036\n"
+        )
+        library = str(PYTHON / "bcryptprimitives.dll")
+        call("adding to Wine", [LINKER, "--shared", "--entry", "0", "-o", library, str(exports)])
         call(
             "building a wheel", [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", scratch, str(ROOT)]
         )
-        wheel = f"{scratch}/{os.listdir(scratch)[0]}"  # noqa: PTH208
+        wheel = str(next(Path(scratch).glob("*.whl")))
         call("installing it", [*PIP, "--no-deps", "--upgrade", wheel])
 
 
 def main() -> int:
-    if missing := [program for program in ("wine", "micromamba", "unshare") if not shutil.which(program)]:
+    if missing := [
+        program for program in ("wine", "micromamba", "unshare", LINKER) if not shutil.which(program)
+    ]:
         raise SetupError(f"it needs {' and '.join(missing)}.")
     install()
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "XDG_"))}

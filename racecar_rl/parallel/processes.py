@@ -4,6 +4,7 @@ multiprocessing's spawn would run the parent's main module again in each, and le
 """
 
 import contextlib
+import functools
 import io
 import os
 import pickle
@@ -33,7 +34,7 @@ class Processes(Transport):
     def __init__(self, size: int) -> None:
         self.size = size
         self._children: list[_Child] = []
-        self._guardian = _start(["-P", guardian.__file__], stdin=subprocess.PIPE, bufsize=0)
+        self._guardian = _start(["-P", guardian.__file__])
         self._finalizer = weakref.finalize(self, _end_all, self._children, self._guardian)
         self._children.extend(_Child(worker, self._guardian) for worker in range(size))
 
@@ -66,7 +67,9 @@ class _Child:
         self.socket, theirs = socket.socketpair()
         with theirs:
             arguments = ["-c", _PROGRAM, str(worker), str(theirs.fileno()), *map(str, sys.path)]
-            self.process = _start(arguments, theirs.fileno(), stdin=subprocess.DEVNULL)
+            self.process = _start(arguments, theirs)
+        assert self.process.stdin
+        self.process.stdin.close()
         self._tell_guardian()
         self._replies = io.BufferedReader(_Incoming(self.socket))
 
@@ -125,19 +128,19 @@ class _Incoming(io.RawIOBase):
         return self._source.recv_into(buffer)
 
 
-def _start(arguments: list[str], handle: int | None = None, **streams: Any) -> subprocess.Popen:
-    """A Python that inherits a socket, and is out of reach of the terminal's Ctrl-C."""
-    handles = [] if handle is None else [handle]
-    if sys.platform == "win32":
-        for each in handles:
-            os.set_handle_inheritable(each, True)
-        startup = subprocess.STARTUPINFO(lpAttributeList={"handle_list": handles})
-        streams |= {"startupinfo": startup, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    else:
-        streams |= {"pass_fds": handles, "start_new_session": True}
-    return subprocess.Popen(
-        [sys.executable, *arguments], stdout=_STDERR, env=os.environ | WORKER_ENVIRONMENT, **streams
-    )
+def _start(arguments: list[str], given: socket.socket | None = None) -> subprocess.Popen:
+    """A Python that is out of reach of the terminal's Ctrl-C. `serve.py` takes the given socket."""
+    variables = os.environ | WORKER_ENVIRONMENT
+    start = functools.partial(subprocess.Popen, stdin=subprocess.PIPE, stdout=_STDERR, bufsize=0)
+    if sys.platform != "win32":
+        handles = [given.fileno()] if given else []
+        return start([sys.executable, *arguments], env=variables, pass_fds=handles, start_new_session=True)
+    # As in multiprocessing, since an environment's python.exe only starts the real one.
+    command, variables["__PYVENV_LAUNCHER__"] = [sys._base_executable, *arguments], sys.executable
+    process = start(command, env=variables, creationflags=subprocess.CREATE_NEW_PROCESS_GROUP)
+    if given:
+        process.stdin.write(given.share(process.pid).hex().encode() + b"\n")
+    return process
 
 
 def _end_all(children: list[_Child], guardian: subprocess.Popen) -> None:

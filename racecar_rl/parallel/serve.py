@@ -11,7 +11,11 @@ from racecar_rl.parallel.transport import Worker, answer
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    worker, parent = Worker(int(sys.argv[1])), socket.socket(fileno=int(sys.argv[2]))
+    worker = Worker(int(sys.argv[1]))
+    if sys.platform == "win32":
+        parent = socket.fromshare(bytes.fromhex(sys.stdin.readline()))
+    else:
+        parent = socket.socket(fileno=int(sys.argv[2]))
     parent.set_inheritable(False)
     del sys.argv[1:]
     jobs = parent.makefile("rb")
