@@ -63,7 +63,7 @@ def main() -> int:
     variables |= {
         "WINEPREFIX": str(FOLDER / "wine"),
         "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": f"{NATIVE}=n,b;mscoree,mshtml=",
+        "WINEDLLOVERRIDES": f"{NATIVE}=n,b;mscoree,mshtml,explorer.exe=",
         "WINEPATH": ";".join(f"Z:{path}" for path in (PYTHON, PYTHON / "Library/bin")),
     }
     test = ["-P", "-m", "pytest", "-p", "no:cacheprovider", "test/system/test_every_system.py", *sys.argv[1:]]
