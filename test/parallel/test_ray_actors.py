@@ -1,6 +1,5 @@
 import ipaddress
 import os
-import shutil
 import signal
 import socket
 import sys
@@ -13,6 +12,7 @@ from parallel import pool_jobs as jobs
 from parallel.private_network import needs_private_ray
 from parallel.watching import Family
 
+from racecar_rl.cache import scratch_folder
 from racecar_rl.errors import InputError
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.ray_actors import RayActors
@@ -108,7 +108,7 @@ def test_a_private_ray_is_quiet_stays_on_loopback_and_ends_with_its_user(tmp_pat
     family, memory = Family(), set(Path("/dev/shm").glob("plasma*"))
     with family.script(tmp_path, SCRIPT) as script:
         folder = Path(script.stdout.readline().strip())
-        assert folder.match("/tmp/ray-*")
+        assert folder.match("/tmp/racecar-*")
         assert script.stdout.readline() == "True\n"
         assert len(family.named("ray::Actor")) == 2
         assert not family.named("dashboard.py")
@@ -121,6 +121,7 @@ def test_a_private_ray_is_quiet_stays_on_loopback_and_ends_with_its_user(tmp_pat
             os.killpg(script.pid, how)
             wait_until(lambda: not family.living(), 15)
     if how == signal.SIGKILL:
-        shutil.rmtree(folder)
+        with scratch_folder(folder.parent):  # as the next job would
+            pass
     assert not folder.exists()
     assert set(Path("/dev/shm").glob("plasma*")) <= memory

@@ -119,7 +119,7 @@ def test_a_killed_run_of_two_workers_leaves_nothing_and_resumes_beside_the_dashb
         family = trainer.children(recursive=True)
         trainer.kill()
         wait_until(lambda: all(map(has_ended, family)))
-        assert len(family) >= 4 and any((home / "temp").iterdir())
+        assert len(family) >= 4
         assert "Resuming from" in run(home, "train", "--resume", "--out", "runs/b", "--steps", 1)
         assert states()["b"] == "finished"
     finally:
@@ -127,6 +127,9 @@ def test_a_killed_run_of_two_workers_leaves_nothing_and_resumes_beside_the_dashb
             if not has_ended(process):
                 process.kill()
             process.communicate()
+    script = "import os; from racecar_rl import cache\nwith cache.scratch_folder(): os._exit(0)"
+    subprocess.run([RACECAR[0], "-c", script], env=variables(home), check=True)
+    assert any((home / "temp").glob("racecar*"))
     assert "Video:" in run(home, "evaluate", model, "--trials", 1, "--resets", 0, "--video")
     assert len([*model.glob("mp4/*/0-video.mp4")]) == 3 and not any((home / "temp").glob("racecar*"))
 
@@ -142,4 +145,4 @@ def test_a_missing_extra_is_named_before_anything_is_written(home):
     script = "import sys; sys.modules['torch'] = None; from racecar_rl.cli.main import main; main()"
     command = [RACECAR[0], "-P", "-c", script, "train", "--algorithm", "sac", "--out", "runs/sac"]
     result = subprocess.run(command, cwd=home, env=variables(home), capture_output=True, text=True)
-    assert result.returncode == 2 and 'install "torch' in result.stderr and not (home / "runs/sac").exists()
+    assert result.returncode == 2 and '"torch>=' in result.stderr and not (home / "runs/sac").exists()

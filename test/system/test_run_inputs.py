@@ -5,9 +5,9 @@
 import io
 import json
 import logging
-import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -221,8 +221,7 @@ def test_a_large_reward_gets_the_cars_that_fit(caplog, monkeypatch):
     assert sizes("runs/a") == (64, 32)
     assert "So 64 cars drive, not 128" in caplog.text
     assert sizes("runs/b", "--cars", 65) == (65, 16)
-    real, small = os.sysconf, {"SC_PHYS_PAGES": 2**30 // os.sysconf("SC_PAGE_SIZE")}
-    monkeypatch.setattr(os, "sysconf", lambda name: small.get(name) or real(name))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**30))
     with pytest.raises(InputError, match=r"--cars 512 needs .* and this machine has 1,024 MB"):
         sizes("runs/c", "--cars", 512)
     assert not Path("runs/c").exists()

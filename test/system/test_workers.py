@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 from pytest import approx
 
@@ -23,12 +24,13 @@ def trace(run, worker, iteration=0):
     return pd.read_csv(run / f"{worker}/training-simtrace/{iteration}-iteration.csv")
 
 
+def children(process):
+    """Its workers, without their guardian."""
+    return sorted(each.pid for each in psutil.Process(process.pid).children() if "-c" in each.cmdline())
+
+
 def progress(run):
     return pd.read_csv(run / "metrics/progress.csv")
-
-
-def children(process):
-    return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
 
 
 def is_alive(pid):

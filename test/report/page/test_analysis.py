@@ -115,7 +115,7 @@ def test_a_line_is_found_once_and_again_if_its_file_is_damaged(tmp_path, monkeyp
     monkeypatch.setattr(
         study,
         "minimum_time_line",
-        lambda track, car: searches.append(car) or centre_line(track, car.speed[1]),
+        lambda track, car, margin: searches.append(car) or centre_line(track, car.speed[1]),
     )
     slow, fast = Car(speed=(1, 2)), Car(speed=(1, 4))
     seconds = [study.cached_line(CIRCLE, car).seconds for car in (slow, fast, slow)]

@@ -10,12 +10,11 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
-from numba.core.errors import NumbaError
 
 from racecar_rl.cache import cache_folder
 from racecar_rl.race.rewards.host.translation import Translation, Untranslatable, Variable
@@ -134,7 +133,7 @@ class CompiledReward:
                     *calls.part(0, 0), *self._lines, self._tables, self._states, np.zeros(0, int), np.zeros(0)
                 )
         except Exception as error:  # numba lets some of Python's own errors through
-            if isinstance(error, NumbaError):
+            if isinstance(error, module.numba.NumbaError):
                 refusal.write_text(str(error), "utf-8")
             lines = [int(line) for line in re.findall(rf'{module.__name__}\.py", line (\d+)', str(error))]
             place = next((places[line] for line in lines if line in places), self._first)
@@ -197,7 +196,7 @@ def _statements(node: ast.AST) -> list[ast.stmt]:
 
 def _imported(source: str) -> Any:
     """From a file in the user's cache, beside which numba keeps the machine code."""
-    name = f"reward_{hashlib.sha256((numba.__version__ + source).encode()).hexdigest()[:16]}"
+    name = f"reward_{hashlib.sha256((metadata.version('numba') + source).encode()).hexdigest()[:16]}"
     path = cache_folder() / "compiled-rewards" / f"{name}.py"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
