@@ -194,6 +194,8 @@ def test_a_script_runs_its_own_classes_and_leaves_nothing_however_it_ends(tmp_pa
     with family.script(tmp_path, SCRIPT) as script:
         assert script.stdout.readline() == "True\n"
         assert len(family.living()) == 4  # with the guardian
-        assert sum(bool(shared_batches(pid)) for pid in family.living()) == 3  # which has no name, so it goes with them
+        assert (
+            sum(bool(shared_batches(pid)) for pid in family.living()) == 3
+        )  # which has no name, so it goes with them
         script.send_signal(how)
         wait_until(lambda: not family.living(), 15)
