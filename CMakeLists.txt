@@ -29,8 +29,9 @@ endfunction()
 # rosidl has already claimed the Python package of this name, so ament_python_install_package() cannot.
 # Coming second, our __init__.py replaces its empty one.
 ament_get_python_install_dir(site_packages)
-install_mirror(racecar_rl "${site_packages}/racecar_rl" "^(msg|srv|worlds)(/|$)|^[^/]*[.]so$")
+install_mirror(racecar_rl "${site_packages}/racecar_rl" "^(msg|srv|worlds|examples)(/|$)|^[^/]*[.]so$")
 install_mirror(worlds "${site_packages}/racecar_rl/worlds")
+install_mirror(examples "${site_packages}/racecar_rl/examples")
 install_mirror(worlds share/${PROJECT_NAME}/worlds)
 install_mirror(launch share/${PROJECT_NAME}/launch)
 

@@ -21,7 +21,17 @@ PINS = ROOT / "tools/pins"
 STAND_INS = ROOT / "tools/interfaces"
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 GPU_EXTRA = "cu13"
-SOURCES = ["CMakeLists.txt", "package.xml", "launch", "msg", "racecar_rl", "srv", "tools/cmake", "worlds"]
+SOURCES = [
+    "CMakeLists.txt",
+    "package.xml",
+    "examples",
+    "launch",
+    "msg",
+    "racecar_rl",
+    "srv",
+    "tools/cmake",
+    "worlds",
+]
 
 
 class RosUnavailableError(SetupError):

@@ -71,7 +71,7 @@ def main(arguments: list[str]) -> NoReturn:
     environment.prepare(
         [*EXTRAS.get(verb or "", ()), *missing], wants_ros=wants_ros, needs_ros=verb == "launch"
     )
-    if verb in ("train", "launch", "compare", "tune") and not {"-h", "--help"} & {*arguments}:
+    if verb in ("train", "launch", "compare", "tune", "studio") and not {"-h", "--help"} & {*arguments}:
         environment.compile_kernels()
     if verb == "test":
         test(environment, arguments[1:])

@@ -14,6 +14,7 @@ COMMANDS = (
     "compare",
     "tune",
     "coach",
+    "studio",
     "dashboard",
     "report",
     "launch",

@@ -39,7 +39,7 @@ _SCORE_LINE = "{episode:7} {steps:6} {progress:8.1f}%  {status:12} {logged_rewar
     type=click.Choice(get_args(NamedCar), case_sensitive=False),
     help="The car to drive. By default, the one that made the trace.",
 )
-@with_options(TrainingSettings, only=("first_step", "waypoints"))
+@with_options(TrainingSettings, only=("first_step", "waypoints", "sandbox"))
 @json_option
 def command(
     simtrace: Path,
@@ -58,7 +58,7 @@ def command(
 
     from racecar_rl.evaluation.trace_replay import episode_starts, position_errors, rescore, retrace
     from racecar_rl.race.rewards.choose import make_reward
-    from racecar_rl.race.rewards.file import FileReward
+    from racecar_rl.race.rewards.user import UserReward
     from racecar_rl.race.rules import Rules
     from racecar_rl.track.load import load_track
 
@@ -87,7 +87,7 @@ def command(
         log.warning(f"No {_METADATA} was found or given, so the car {car} is assumed.")
     if reward:
         with closing(make_reward(settings, [track], Rules())) as scorer:
-            if isinstance(scorer, FileReward) and "objects_" in scorer.source:
+            if isinstance(scorer, UserReward) and "objects_" in scorer.source:
                 log.warning(
                     "A simtrace does not record obstacles or bots, so params['objects_...'] are empty."
                 )

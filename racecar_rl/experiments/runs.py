@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from racecar_rl.algorithms.registry import traits_of
@@ -12,7 +13,7 @@ from racecar_rl.parallel.choose import open_transport
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.store.access import flush_uploads
 from racecar_rl.training import runner
-from racecar_rl.training.job import TrainingJob
+from racecar_rl.training.job import Monitor, TrainingJob
 from racecar_rl.training.run_setup import NOTHING_TO_RESUME, open_for_training
 
 RESTARTS = 5
@@ -23,11 +24,13 @@ def open_pool(size: int, ray: str | None = None) -> Pool:
     return Pool(open_transport(size, ray), timeout=None, restarts=RESTARTS)
 
 
-def train_or_resume(flags: Mapping[str, Any]) -> tuple[TrainingJob, TrainingResult]:
+def train_or_resume(
+    flags: Mapping[str, Any], monitor: Monitor | None = None
+) -> tuple[TrainingJob, TrainingResult]:
     """Every core has a run already, so a reward gets one process."""
     alone = {"reward_processes": 1} if traits_of(flags.get("algorithm", "ppo")).model_free else {}
     with open_for_training({**alone, "final_video": False, **flags, "resume": True}) as job:
-        result = runner.train(job)
+        result = runner.train(replace(job, monitor=monitor))
     flush_uploads()
     return job, result
 

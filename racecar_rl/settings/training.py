@@ -200,6 +200,10 @@ class RewardOptions(Options):
     waypoints: Literal["file", "unique"] = option(
         "file", "Number the waypoints as the track file does, or without its repeated rows."
     )
+    sandbox: bool = option(
+        False,
+        "Run the reward file in a sandbox, with no files, network or NumPy. For someone else's reward.",
+    )
     compile_reward: bool | None = option(
         None, "Compile a reward file, if that gives the same values. By default, in all but short runs."
     )

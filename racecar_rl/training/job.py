@@ -1,10 +1,12 @@
 """A training job, as the trainer and each rollout worker see it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from racecar_rl.algorithms.registry import traits_of
 from racecar_rl.parallel.cores import usable_cores
+from racecar_rl.race.laps import Lap
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import ModelMetadata
 from racecar_rl.settings.record import WorkerPlan
@@ -29,6 +31,16 @@ UNSEEN = 1 << 48
 """Added to the seed, it gives layouts that no worker trains among."""
 
 
+class Monitor(Protocol):
+    """Someone who watches a run, and may end it early."""
+
+    def show(self, point: Mapping[str, float], laps: Sequence[Lap]) -> None:
+        """A point of the learning curve, with the laps that gave it."""
+
+    def wants_stop(self) -> bool:
+        """If so, the run ends as it does at a limit."""
+
+
 @dataclass(frozen=True)
 class TrainingJob:
     settings: TrainingSettings
@@ -41,6 +53,7 @@ class TrainingJob:
     worker: int = 0
     run_tracks: Sequence[Track] = ()
     """All the run's tracks, where `tracks` are only one worker's."""
+    monitor: Monitor | None = None
 
     @classmethod
     def stored_in(cls, run: Run) -> "TrainingJob":

@@ -11,7 +11,7 @@ import numpy as np
 from racecar_rl.race.laps import Lap
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.state_dict import StateDict, part
-from racecar_rl.training.job import TrainingJob
+from racecar_rl.training.job import Monitor, TrainingJob
 
 PATIENCE = 3
 """Windows without a better score, or a third of the steps that led to the best if that is more."""
@@ -67,10 +67,13 @@ class Schedule:
         self._worst, self._best, self._best_step = math.inf, -math.inf, 0
         self._cooling_from = 0
         self._clock_zero: float | None = None
+        self._monitor: Monitor | None = None
+        self._is_stopped = False
 
     @classmethod
     def of(cls, job: TrainingJob, window: float = math.inf) -> Self:
         schedule = cls(job.settings, window)
+        schedule._monitor = job.monitor
         if job.resumed:
             schedule.restore(part("schedule", job.resumed.state))
         return schedule
@@ -78,6 +81,8 @@ class Schedule:
     @property
     def remaining(self) -> float:
         """The share of the run that is left. It falls from 1 to 0, where training ends."""
+        if self._is_stopped:
+            return 0.0
         limits = self._settings.seconds, self._settings.steps, self._settings.max_episodes
         counts = self.seconds, self.steps, self.episodes
         used = [count / limit for count, limit in zip(counts, limits, strict=True) if limit]
@@ -103,6 +108,8 @@ class Schedule:
         self.tick()
         self.steps += tally.steps
         self.episodes += len(tally.progress)
+        if self._monitor and self._monitor.wants_stop():
+            self._is_stopped = True
         self._window_steps += tally.steps
         self._window_reward += tally.reward
         self._window_incidents += tally.incidents

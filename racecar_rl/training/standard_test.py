@@ -72,8 +72,12 @@ class LearningCurve:
             with schedule.paused():
                 laps = drive_laps(job, training_policy(checkpoint.model), standard_rules(job, trials), trials)
             self._tested = schedule.steps
-            self._table.add({"steps": schedule.steps, "seconds": schedule.seconds, **figures_of(laps)})
+            self._table.add(
+                point := {"steps": schedule.steps, "seconds": schedule.seconds, **figures_of(laps)}
+            )
             self._table.flush()
+            if job.monitor:
+                job.monitor.show(point, laps)
 
 
 def _points_passed(steps: float) -> int:

@@ -31,7 +31,7 @@ def address(runs, monkeypatch):
     """It outlasts the page, which would otherwise report a lost connection."""
     monkeypatch.setattr(driver, "NICENESS", os.nice(0))  # or other tests would leave it no time
     with contextlib.closing(driver.LapDriver()) as laps:
-        server = make_server("127.0.0.1", 0, make_app(runs, laps), threaded=True)
+        server = make_server("127.0.0.1", 0, make_app(runs.resolve, laps), threaded=True)
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield f"http://127.0.0.1:{server.port}/"
         server.shutdown()

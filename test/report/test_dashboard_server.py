@@ -31,7 +31,7 @@ def root(tmp_path, trained_run):
 @pytest.fixture
 def client(root, monkeypatch):
     monkeypatch.setattr(driver, "NICENESS", os.nice(0))  # or other tests would leave it no time
-    return make_app(root, driver.LapDriver()).test_client()
+    return make_app(root.resolve, driver.LapDriver()).test_client()
 
 
 def runs(client):
@@ -134,7 +134,7 @@ def test_laps_are_driven_at_the_lowest_priority(root, monkeypatch):
 
     before = priority()
     monkeypatch.setattr(driver, "drive_lap", priority)
-    assert lap_of(make_app(root, driver.LapDriver()).test_client(), "a")["priority"] == 19
+    assert lap_of(make_app(root.resolve, driver.LapDriver()).test_client(), "a")["priority"] == 19
     assert priority() == before
 
 

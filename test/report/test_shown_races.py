@@ -16,7 +16,7 @@ TWINS = ("pretrained", "pretrained", "--names", "Ada", "--names", "Ben")
 
 @pytest.fixture
 def entry(tmp_path):
-    client = make_app(tmp_path, LapDriver()).test_client()
+    client = make_app(tmp_path.resolve, LapDriver()).test_client()
     return lambda name: client.get("/api/entry", query_string={"id": name}).json
 
 

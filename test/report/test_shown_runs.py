@@ -41,7 +41,7 @@ def run(tmp_path, trained_run):
 
 @pytest.fixture
 def client(tmp_path):
-    return make_app(tmp_path / "runs", driver.LapDriver()).test_client()
+    return make_app((tmp_path / "runs").resolve, driver.LapDriver()).test_client()
 
 
 def listed(client):

@@ -52,7 +52,7 @@ def test_td3_learns_and_is_raced_and_shown_without_its_code(home):
     )
     refused = racecar("train", "--resume", "--out", "runs/td3", "--steps", 13_000, cwd=home)
     assert (refused.returncode, "my_td3:Td3 cannot be imported" in refused.stderr) == (2, True)
-    page = make_app(home / "runs", LapDriver()).test_client().get("/api/entry?id=td3").json
+    page = make_app((home / "runs").resolve, LapDriver()).test_client().get("/api/entry?id=td3").json
     assert (page["run"]["state"], page["run"]["algorithm"]) == ("finished", "my_td3:Td3")
     assert {"reward", "completion"} <= {chart["key"] for chart in page["charts"]}
 

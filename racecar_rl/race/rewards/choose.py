@@ -7,7 +7,7 @@ from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.race.rewards.builtin import BUILTIN_REWARDS, BuiltinReward
 from racecar_rl.race.rewards.file import FileReward
 from racecar_rl.race.rewards.interface import Reward
-from racecar_rl.race.rewards.trial import RewardTrial, run_trial
+from racecar_rl.race.rewards.trial import RewardTrial, open_reward_file, run_trial
 from racecar_rl.race.rewards.trial_drive import drive_trial
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import ModelMetadata
@@ -35,7 +35,7 @@ def builtin_name(reward: str) -> str | None:
 def make_reward(settings: TrainingSettings, tracks: Sequence[Track], rules: Rules, worker: int = 0) -> Reward:
     if name := builtin_name(settings.reward):
         return BuiltinReward(name, tracks)
-    return FileReward.for_job(settings, tracks, rules.seed, worker)
+    return open_reward_file(settings, tracks, rules.seed, worker)
 
 
 def compile_if_it_pays(

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,14 +18,12 @@ from racecar_rl.race.rewards.footprint import MEMORY_BUDGET, Footprint
 from racecar_rl.race.rewards.host import scorer
 from racecar_rl.race.rewards.host.faults import Fault
 from racecar_rl.race.rewards.host.instance import SavedInstance
-from racecar_rl.race.rewards.host.program import read_source
-from racecar_rl.race.rewards.interface import Reward, RewardError
+from racecar_rl.race.rewards.interface import RewardError
 from racecar_rl.race.rewards.params import CALL, SEEN_OBJECT, Calls
-from racecar_rl.race.rewards.survey import Survey
+from racecar_rl.race.rewards.user import Share, UserReward, import_error
 from racecar_rl.settings.params import params_yaml
 from racecar_rl.settings.text import MEGABYTE
 from racecar_rl.settings.training import RewardOptions, TrainingSettings
-from racecar_rl.sim.interface import STEP_HZ
 from racecar_rl.track.track import Track
 
 log = logging.getLogger(__name__)
@@ -38,16 +36,7 @@ _WORTH_A_PROCESS = 15e-6
 _PROBE_CALLS = 64
 
 
-class _Share(NamedTuple):
-    """One process's part of a batch."""
-
-    chosen: np.ndarray
-    """Flat indices of the rows, in the order of the calls."""
-    turns: list[scorer.Turn]
-    calls: Calls
-
-
-class FileReward(Reward):
+class FileReward(UserReward):
     """The file runs in other processes, never the caller's. Car k of every scene stays in process k mod n."""
 
     def __init__(
@@ -61,13 +50,10 @@ class FileReward(Reward):
         parameters: Mapping[str, Any] | None = None,
     ) -> None:
         """The file finds `variables` in its environment, and `parameters` through rospy.get_param."""
-        self.seconds = 0.0
-        """Processor time that the calls have taken."""
-        self._tracks = [t.without_repeats() if options.waypoints == "unique" else t for t in tracks]
-        self._survey = Survey(self._tracks, options.first_step)
+        super().__init__(path, tracks, options)
         self._setup = scorer.Setup(
-            path=path.absolute(),
-            source=read_source(path),
+            path=self.path,
+            source=self.source,
             lines=self._survey.lines,
             seed=seed,
             patience=patience,
@@ -81,8 +67,6 @@ class FileReward(Reward):
         self._first_step: Steps | None = None
         self._footprint: Footprint | None = None
         self._has_overgrown = self._is_compiled = False
-        self._output: list[str] = []
-        self._clocks: dict[tuple[str, int], tuple[float, float]] = {}  # offset and latest time
         self._pool: Pool | None = Pool(Processes(self.processes), timeout=None)
         self._is_set_up = False
         self._saved: list[dict[scorer.Key, SavedInstance]] = []
@@ -102,19 +86,14 @@ class FileReward(Reward):
             raise RewardError(f"{fault.message}\nSo this reward's variables cannot be copied.")
         return vars(self) | {"_pool": None, "_is_set_up": False, "_saved": saved}
 
-    @property
-    def source(self) -> str:
-        return self._setup.source
-
     def measure(self, steps: Steps | None) -> Footprint:
-        """Of the import, and of the first call among `steps`."""
         if steps is None:
-            share = _Share(np.zeros(0, int), [], Calls(np.zeros(0, CALL), np.zeros((0, 0), SEEN_OBJECT)))
+            share = Share(np.zeros(0, int), [], Calls(np.zeros(0, CALL), np.zeros((0, 0), SEEN_OBJECT)))
         else:
             share = self._share(steps, "measure", np.flatnonzero(steps.rows["driven"])[:1])
         (measured,) = self._run(scorer.measure, [(share.turns[0].track if share.turns else 0, share.calls)])
         if isinstance(measured, Fault):
-            raise _import_error(measured) if steps is None else self._error(steps, share, measured)
+            raise import_error(measured) if steps is None else self._error(steps, share, measured)
         return measured
 
     @property
@@ -131,7 +110,6 @@ class FileReward(Reward):
         return reason
 
     def user_files(self) -> dict[str, Path]:
-        """What the first process has imported or read so far, by its place in a copy of the file's folder."""
         return self._run(scorer.user_files, [()])[0]
 
     def __call__(self, steps: Steps, scene: str = "training") -> np.ndarray:
@@ -150,10 +128,6 @@ class FileReward(Reward):
             self.seconds += scores.seconds
         return rewards
 
-    def take_output(self) -> str:
-        output, self._output = self._output, []
-        return "".join(output)
-
     def close(self) -> None:
         if self._pool:
             self._pool.close()
@@ -163,7 +137,7 @@ class FileReward(Reward):
         if not self._is_set_up:
             self._pool.run_each(scorer.start, [(self._setup, self.processes)] * self.processes)
             for fault in filter(None, self._pool.run_map(scorer.restore, [(each,) for each in self._saved])):
-                raise _import_error(fault)
+                raise import_error(fault)
             self._is_set_up, self._saved = True, []
         return self._pool
 
@@ -187,45 +161,20 @@ class FileReward(Reward):
             self.processes = wanted
             self._pool, self._is_set_up = None, False
 
-    def _share(self, steps: Steps, scene: str, chosen: np.ndarray) -> _Share:
-        rows, tracks = steps.rows.ravel(), len(self._tracks)
-        instances = chosen % steps.rows[0].size * tracks + rows["course"][chosen] // 2
-        chosen = chosen[np.argsort(instances, kind="stable")]
-        calls, turns, start = self._survey.calls(*steps, chosen), [], 0
-        for instance, count in np.transpose(np.unique(instances, return_counts=True)).tolist():
-            car, track = divmod(instance, tracks)
-            is_heard = scene == "training" and car == 0
-            episodes = rows["episode"][chosen[start : start + count]].tolist() if is_heard else None
-            turns.append(scorer.Turn(scene, car, track, count, episodes))
-            self._keep_rising(scene, instance, calls.cars["time"][start : start + count])
-            start += count
-        return _Share(chosen, turns, calls)
-
-    def _keep_rising(self, scene: str, instance: int, times: np.ndarray) -> None:
-        """A scene that is built again starts its clock again, and an instance's must go on."""
-        offset, latest = self._clocks.get((scene, instance), (0.0, 0.0))
-        if times[0] + offset <= latest:
-            offset = latest + 1 / STEP_HZ - times[0]
-        if offset:
-            times += offset
-        self._clocks[scene, instance] = offset, times[-1]
-
-    def _score(self, steps: Steps, shares: list[_Share]) -> list[scorer.Scores]:
+    def _score(self, steps: Steps, shares: list[Share]) -> list[scorer.Scores]:
         results = self._run(scorer.score, [(share.turns, share.calls) for share in shares])
         self._output += [scores.output for scores in results if scores.output]
         for share, scores in zip(shares, results, strict=True):
             if scores.fault:
                 raise self._error(steps, share, scores.fault)
         if any(scores.has_left_compiled for scores in results):
-            log.warning(
-                "Note: the compiled %s failed or differed, so Python takes over.", self._setup.path.name
-            )
+            log.warning("Note: the compiled %s failed or differed, so Python takes over.", self.path.name)
         if not self._has_overgrown and any(scores.has_overgrown for scores in results):
             self._has_overgrown = True
             log.warning(
                 "Note: %s keeps something from every call, and now holds over %d MB. From here on each car's "
                 "copy is imported afresh from time to time, between episodes, which clears its variables.",
-                self._setup.path.name,
+                self.path.name,
                 MEMORY_BUDGET // MEGABYTE,
             )
         return results
@@ -236,22 +185,6 @@ class FileReward(Reward):
             return self._set_up().run_map(job, arguments)
         except WorkerLost as lost:
             raise RewardError(
-                f"{self._setup.path}: the process that ran it {lost.what} It crashed, was killed, "
+                f"{self.path}: the process that ran it {lost.what} It crashed, was killed, "
                 "or hung where it could not be interrupted; any traceback is above."
             ) from None
-
-    def _error(self, steps: Steps, share: _Share, fault: Fault) -> RewardError:
-        if fault.call is None:
-            return _import_error(fault)
-        row = steps.rows.flat[share.chosen[fault.call]]
-        params = next(share.calls.part(fault.call, fault.call + 1).params(self._survey.lines))
-        place = (
-            "The car was at ({x:.2f}, {y:.2f}), between waypoints {closest_waypoints[0]} and "
-            "{closest_waypoints[1]} of {track}, at step {steps:.0f} of episode {episode}, "
-            "steering {steering_angle:g} degrees at {speed:g} m/s."
-        ).format(**params, track=self._tracks[row["course"] // 2].name, episode=row["episode"])
-        return RewardError(f"{fault.message}\n{place}", params, fault.exception)
-
-
-def _import_error(fault: Fault) -> RewardError:
-    return RewardError(f"{fault.message}\nThis was while importing the file.", {}, fault.exception)

@@ -16,6 +16,7 @@ from racecar_rl.race.rewards.file import FileReward
 from racecar_rl.race.rewards.interface import RewardError
 from racecar_rl.race.rewards.params import KEYS
 from racecar_rl.race.rewards.trial_drive import drive_trial
+from racecar_rl.race.rewards.user import UserReward
 from racecar_rl.race.rewards.written_lines import share_on, written_lines
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.status import Status
@@ -105,9 +106,19 @@ def run_trial(
     )
 
 
-def _open(settings: TrainingSettings, tracks: Sequence[Track], **changes: int) -> closing[FileReward]:
+def open_reward_file(
+    settings: TrainingSettings, tracks: Sequence[Track], seed: int, worker: int = 0
+) -> UserReward:
+    if settings.sandbox:
+        from racecar_rl.race.rewards.sandbox import SandboxReward
+
+        return SandboxReward(Path(settings.reward), tracks, settings, seed)
+    return FileReward.for_job(settings, tracks, seed, worker)
+
+
+def _open(settings: TrainingSettings, tracks: Sequence[Track], **changes: int) -> closing[UserReward]:
     options = settings.model_copy(update={"reward_processes": 1, **changes})
-    return closing(FileReward.for_job(options, tracks, settings.seed))
+    return closing(open_reward_file(options, tracks, settings.seed))
 
 
 def _situations(rows: np.ndarray) -> list[tuple[str, np.ndarray]]:
@@ -168,7 +179,8 @@ def _notes(settings: TrainingSettings, source: str, overall: Spread, microsecond
     if microseconds > _SLOW_MICROSECONDS:
         notes.append(
             f"{name} takes {microseconds:,.0f} microseconds a call, which limits training to "
-            f"{1e6 / microseconds:,.0f} steps/s for each core, unless it can be compiled."
+            f"{1e6 / microseconds:,.0f} steps/s for each core"
+            + ("." if settings.sandbox else ", unless it can be compiled.")
         )
     return tuple(notes)
 

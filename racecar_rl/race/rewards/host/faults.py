@@ -64,9 +64,12 @@ def from_result(program: Program, function: Callable[[Params], Any], params: Par
             function(params)
         finally:
             sys.setprofile(None)
+    return Fault(_report(program, program.places(returns), not_a_reward(result)))
+
+
+def not_a_reward(result: Any) -> str:
     cause = f"It returned {reprlib.repr(result)}, not a number from {-MAX_REWARD:,.0f} to {MAX_REWARD:,.0f}."
-    hint = " Does every path end in a `return`?" if result is None else ""
-    return Fault(_report(program, program.places(returns), cause + hint))
+    return cause + " Does every path end in a `return`?" * (result is None)
 
 
 def _report(program: Program, places: list[traceback.FrameSummary], cause: str) -> str:

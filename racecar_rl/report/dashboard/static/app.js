@@ -5,6 +5,7 @@ import { entryPage } from "./entry.js";
 import { listPage } from "./list.js";
 import { poll } from "./poll.js";
 
+const studio = document.querySelector("nav") && (await import("../studio/studio.js"));
 let leaving = new AbortController();
 
 function open() {
@@ -12,14 +13,15 @@ function open() {
   leaving = new AbortController();
   const address = new URLSearchParams(location.hash.slice(1));
   const { signal } = leaving;
-  const page = address.has("compare")
-    ? comparePage(address.getAll("compare"), signal)
-    : address.has("run")
-      ? entryPage(address.get("run"), signal)
-      : listPage();
+  const page = studio?.pageAt(address, signal) ?? dashboardPage(address, signal);
   document.querySelector("main").replaceChildren(page.element);
   window.scrollTo(0, 0);
   poll(page, signal);
+}
+
+function dashboardPage(address, signal) {
+  if (address.has("compare")) return comparePage(address.getAll("compare"), signal);
+  return address.has("run") ? entryPage(address.get("run"), signal) : listPage();
 }
 
 window.addEventListener("hashchange", open);

@@ -10,7 +10,7 @@ const DASHES = { solid: "none", dash: "7 4", dot: "2 4" };
 export function comparePage(ids, signal) {
   const [title, notes, legend, settings] = [el("h1"), el("div"), el("div.card.runs"), el("div.card.differences")];
   const curves = charts(signal);
-  const back = el("a.back", { href: "#" }, "← All runs");
+  const back = el("a.back", { href: "#runs" }, "← All runs");
   const element = el("div", back, title, notes, legend, curves.element, el("h2", "Settings that differ"), settings);
 
   async function show({ runs, ...page }) {

@@ -1,6 +1,6 @@
 // Builds elements. Strings become text nodes, so nothing from a run is ever read as HTML.
 
-const SVG_TAGS = new Set(["svg", "polyline", "line"]);
+const SVG_TAGS = new Set(["svg", "polyline", "line", "path", "circle", "g", "text"]);
 
 // el("a.button", { href: "#", onclick }, "text", child, ...); the attributes are optional.
 export function el(selector, ...children) {

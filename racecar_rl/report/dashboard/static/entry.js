@@ -15,7 +15,7 @@ export function entryPage(id, signal) {
   const live = el("div.live", { hidden: "" }, curves.element);
   const details = el("details.card.settings", { hidden: "" }, el("summary", "Settings"), settings);
   const later = el("div.pair", player.element, races);
-  const back = id !== "." && el("a.back", { href: "#" }, "← All runs");
+  const back = id !== "." && el("a.back", { href: "#runs" }, "← All runs");
   const element = el("div", back, heading, tiles, tested, live, later, details);
   let isDriving = false;
 
@@ -31,7 +31,7 @@ export function entryPage(id, signal) {
     fill(races, page.results ?? [], results);
     player.show(page.clips ?? []);
     if (!run) return;
-    if (!isDriving && run.state !== "imported") {
+    if (!isDriving && page.has_lap && run.state !== "imported") {
       isDriving = true;
       live.prepend(driving(id, signal));
     }

@@ -21,22 +21,25 @@ export async function pause(ms, target = new EventTarget()) {
 // The answer's text, or null if there is none.
 export async function ask(address) {
   const text = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) })
-    .then((response) => (response.ok ? response.text() : null))
+    .then((response) => {
+      if (response.status === 401) window.dispatchEvent(new Event("signedout"));
+      return response.ok ? response.text() : null;
+    })
     .catch(() => null);
   document.querySelector("#connection").hidden = text !== null;
   return text;
 }
 
-// A page has an `element`, a `source()` of data, and a `show(data)` that is called when the data changes.
+// A page has an `element`. It may have a `source()` of data, and a `show(data)` that is called when the data changes.
 export async function poll(page, signal) {
   let shown = null;
-  while (!signal.aborted) {
+  while (page.source && !signal.aborted) {
     const source = page.source();
     const text = await ask(source);
     if (text !== null && text !== shown && !signal.aborted) {
       shown = text;
       await page.show(JSON.parse(text));
     }
-    if (source === page.source()) await pause(PERIOD_MS, page.element);
+    if (source === page.source()) await pause(page.period ?? PERIOD_MS, page.element);
   }
 }
