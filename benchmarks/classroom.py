@@ -44,8 +44,10 @@ class Person:
         return json.loads(self.fetch(method, f"api/{route}", body))
 
     def wait(self, job: dict[str, Any]) -> dict[str, Any]:
+        pause = 0.1
         while (job := self("GET", f"jobs/{job['id']}"))["state"] in ("waiting", "running"):
-            time.sleep(0.5)
+            time.sleep(pause)
+            pause = min(1.4 * pause, 3)
         assert job["state"] == "done", job
         return job
 
@@ -62,7 +64,7 @@ class Person:
             while (job := self("GET", "desk")["models"][0])["state"] in ("waiting", "running"):
                 if job["state"] == "running":
                     seen += len(self("GET", f"jobs/{model}/replay?after={seen}").get("generations", ()))
-                time.sleep(0.7 if (job["place"] or 0) <= 3 else 2.5)
+                time.sleep(min(0.7 + 0.2 * (job["place"] or 0), 8))
             self("GET", f"entry?id={job['label']['id']}")
             self.wait(self("POST", f"races/{race}/entries", {"model": model}))
             self.raced.append((time.monotonic() - began, self("GET", f"races/{race}")["mine"][-1]["time"]))
@@ -72,10 +74,9 @@ class Person:
 
     def watch(self, race: int, done: int) -> None:
         """The leaderboard, until this student's next result."""
-        with contextlib.suppress(urllib3.exceptions.HTTPError):
-            while len(self.raced) == done:
-                self("GET", f"races/{race}")
-                time.sleep(2)
+        while len(self.raced) == done:
+            self("GET", f"races/{race}")
+            time.sleep(2)
 
 
 def megabytes(server: psutil.Process) -> float:
@@ -140,7 +141,8 @@ def measure(server: subprocess.Popen, options: argparse.Namespace) -> None:
     ):
         memory.append((megabytes(process), len(process.children(recursive=True))))
         longest = max(longest, *(each["place"] or 0 for each in teacher("GET", "class")["students"]))
-        time.sleep(1)
+        time.sleep(2)
+    threading.excepthook = lambda _: None  # those who still wait will lose their server
     for number in range(options.rounds):
         if results := [each.raced[number] for each in students if len(each.raced) > number]:
             waits, times = [wait for wait, _ in results], [seconds for _, seconds in results if seconds]

@@ -33,7 +33,7 @@ def invitation(of: Studio) -> segno.QRCode:
 
 @routes.get("")
 def overview() -> Row:
-    database, places = studio().database, studio().queue.places()
+    database, place = studio().database, studio().queue.place
     theirs = "FROM jobs WHERE owner = people.id AND kind = 'train'"
     students = database.rows(
         f"""SELECT id, name, code, is_locked,
@@ -45,7 +45,7 @@ def overview() -> Row:
     return {
         "url": studio().class_url,
         **{name: database.setting(name) for name in ("join_code", "is_locked", "is_closed")},
-        "students": [student | {"place": places.get(student["job"])} for student in students],
+        "students": [student | {"place": place(student["job"])} for student in students],
         "failure": studio().queue.failure,
     }
 

@@ -78,11 +78,11 @@ class JobQueue:
             elif job["kind"] == "train":
                 LocalStore(self.scratch(job["id"])).put(jobs.STOP, b"")
 
-    def places(self) -> dict[int, int]:
-        """Each waiting job's place among those that wait for the same workers, from 1."""
-        statement = f"""SELECT id, row_number() OVER (PARTITION BY {_IS_SLOW} ORDER BY id) AS place
-            FROM jobs WHERE state = 'waiting'"""
-        return {row["id"]: row["place"] for row in self._database.rows(statement)}
+    def place(self, number: int | None) -> int | None:
+        """A waiting job's place among those that wait for the same workers, from 1."""
+        statement = f"""SELECT count(*) FROM jobs WHERE state = 'waiting' AND id <= ?1
+            AND ({_IS_SLOW}) = (SELECT {_IS_SLOW} FROM jobs WHERE id = ?1 AND state = 'waiting')"""
+        return self._database.value(statement, number) or None
 
     def is_busy(self) -> bool:
         """Whether a new slow job would have to wait, or would leave no worker free."""

@@ -53,12 +53,12 @@ def open_race() -> Row:
 @routes.get("/<id:number>")
 def board(number: int) -> Row:
     """Of others' entries, a student sees only the best one's times."""
-    race, places = _race(number), studio().queue.places()
+    race, place = _race(number), studio().queue.place
     mine = [
         {
             "id": job["id"],
             "state": job["state"],
-            "place": places.get(job["id"]),
+            "place": place(job["id"]),
             "model": job["label"]["name"],
         }
         | _figures(job, race)

@@ -105,9 +105,8 @@ def desk() -> Row:
     statement = (
         f"SELECT {COLUMNS} FROM jobs WHERE owner = ? AND kind = ? AND state != 'cancelled' ORDER BY id DESC"
     )
-    places = studio().queue.places()
     models, films = (
-        [_shown(job, places) for job in studio().database.rows(statement, me()["id"], kind)]
+        [_shown(job) for job in studio().database.rows(statement, me()["id"], kind)]
         for kind in ("train", "film")
     )
     return {"models": models, "films": films, "is_locked": is_locked(), "failure": studio().queue.failure}
@@ -214,7 +213,7 @@ def match() -> Row:
 
 @routes.get("/jobs/<id:number>")
 def job(number: int) -> Row:
-    return _shown(own_job(number), studio().queue.places())
+    return _shown(own_job(number))
 
 
 @routes.get("/jobs/<id:number>/replay")
@@ -249,11 +248,6 @@ def _add_in_place_of_earlier(kind: str, task: Row, seconds: float, **label: obje
         return {"id": studio().queue.add(me()["id"], kind, task, label)}
 
 
-def _shown(job: Row, places: dict[int, int]) -> Row:
-    return {
-        "id": job["id"],
-        "state": job["state"],
-        "place": places.get(job["id"]),
-        "label": job["label"],
-        "outcome": job["outcome"],
-    }
+def _shown(job: Row) -> Row:
+    place = studio().queue.place(job["id"]) if job["state"] == "waiting" else None
+    return {"place": place, **{key: job[key] for key in ("id", "state", "label", "outcome")}}

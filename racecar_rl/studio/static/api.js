@@ -4,7 +4,7 @@ import { el } from "../static/dom.js";
 import { pause } from "../static/poll.js";
 
 const KEY = "racecar-key";
-const JOB_POLL_MS = [100, 250, 500, 1000];
+const SLOWEST_POLL_MS = 3000;
 
 export const keys = {
   get: () => localStorage.getItem(KEY),
@@ -27,12 +27,11 @@ export const get = (route) => send("GET", route);
 export const post = (route, body) => send("POST", route, body);
 
 // Resolves once the job has ended, however often the server goes away meanwhile.
-export async function finished(id, signal, onwaiting = () => {}) {
+export async function finished(id, signal) {
   for (let asked = 0; !signal.aborted; asked++) {
-    await pause(JOB_POLL_MS[Math.min(asked >> 2, JOB_POLL_MS.length - 1)]);
+    await pause(Math.min(100 * 1.4 ** asked, SLOWEST_POLL_MS));
     const job = await get(`jobs/${id}`).catch((error) => (error.status ? Promise.reject(error) : null));
     if (job && !isUnfinished(job)) return job;
-    if (job) onwaiting(job);
   }
   throw signal.reason;
 }

@@ -6,7 +6,7 @@ import { animate, colourOf, poseAt, trackMap } from "./map.js";
 const LAP = 10000; // in `covered`
 const COUNTDOWN_SECONDS = 3;
 const REST_SECONDS = 6;
-const [LISTED, NAMED] = [30, 8];
+const LISTED = 30;
 
 // `onend` is called a while after the last car is home.
 export function broadcast(signal, onend = () => {}) {
@@ -23,7 +23,7 @@ export function broadcast(signal, onend = () => {}) {
     map.draw(replay.track, () => {
       map.objects(replay.objects, moment);
       for (const { car, index, isPaused } of standings.toReversed()) map.body(poseAt(car, moment), isPaused ? "#6b7280" : colourOf(index));
-      for (const { car, index } of standings.slice(0, NAMED).toReversed()) map.tag(poseAt(car, moment), car.name, colourOf(index));
+      for (const { car, index } of standings.slice(0, LISTED)) map.tag(poseAt(car, moment), car.name, colourOf(index));
     });
     banner.hidden = seconds >= 0 && moment < last;
     banner.textContent = seconds < 0 ? Math.ceil(-seconds) : standings[0].isHome ? `${standings[0].car.name} is first home` : "Nobody finished";

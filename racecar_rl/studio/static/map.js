@@ -13,7 +13,7 @@ export const colourOf = (index) => COLOURS[index % COLOURS.length];
 export function trackMap(label) {
   const canvas = el("canvas.map", { role: "img", "aria-label": label });
   const pen = canvas.getContext("2d");
-  let [track, scale, origin, paintLast] = [null, 1, [0, 0], () => {}];
+  let [track, scale, origin, paintLast, tags] = [null, 1, [0, 0], () => {}, []];
   const pixel = () => devicePixelRatio / scale;
   new ResizeObserver(() => draw(track, paintLast)).observe(canvas);
 
@@ -52,7 +52,7 @@ export function trackMap(label) {
 
   // `paint` draws on top, and again whenever the canvas changes size.
   function draw(shape, paint = () => {}) {
-    [track, paintLast] = [shape, paint];
+    [track, paintLast, tags] = [shape, paint, []];
     if (!track || !canvas.clientWidth) return;
     fit();
     pen.resetTransform();
@@ -81,14 +81,19 @@ export function trackMap(label) {
     pen.restore();
   }
 
+  // A name that would cover an earlier one is left out.
   function tag([x, y], text, colour) {
     const size = Math.max(12 * devicePixelRatio, canvas.width / 75);
     pen.save();
     pen.resetTransform();
     Object.assign(pen, { font: `600 ${size}px system-ui, sans-serif`, textAlign: "center", fillStyle: colour, strokeStyle: "#10141b", lineWidth: size / 4, lineJoin: "round" });
     const place = [origin[0] + scale * x, origin[1] - scale * (y + 0.16) - size / 2];
-    pen.strokeText(text, ...place);
-    pen.fillText(text, ...place);
+    const half = pen.measureText(text).width / 2;
+    if (!tags.some(([column, row, other]) => Math.abs(column - place[0]) < half + other && Math.abs(row - place[1]) < size)) {
+      tags.push([...place, half]);
+      pen.strokeText(text, ...place);
+      pen.fillText(text, ...place);
+    }
     pen.restore();
   }
 

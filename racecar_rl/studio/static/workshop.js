@@ -157,7 +157,8 @@ async function build(element, catalogue, address, me, signal) {
       panel = null; // it was stopped while it waited
       view(VIEWS[0]);
     }
-    await pause([...models, ...films].some(({ state, place }) => state === "running" || place <= 3) ? 700 : 2500, element);
+    const nearest = Math.min(...[...models, ...films].filter(isUnfinished).map(({ place }) => place ?? 0));
+    await pause(Math.min(700 + 200 * nearest, 8000), element); // the far end of a long queue seldom asks
     await refresh();
   }
 }
