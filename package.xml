@@ -13,15 +13,19 @@
   <depend>std_msgs</depend>
 
   <!-- rosdep cannot supply torch, onnx, numba or PyAV: the Python libraries are in pyproject.toml. -->
-  <exec_depend>gazebo_msgs</exec_depend>
+  <exec_depend>ackermann_msgs</exec_depend>
+  <!-- Later distributions lack gazebo_msgs. The simulator then offers simulation_interfaces alone. -->
+  <exec_depend condition="$ROS_DISTRO == jazzy">gazebo_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>simulation_interfaces</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
