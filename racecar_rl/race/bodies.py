@@ -29,11 +29,15 @@ class Body:
 
     def put(self, pose: Pose) -> None:
         self.pose, self.velocity = pose, Velocity()
+        self.acceleration: tuple[float, ...] = (0.0, 0.0, 0.0)
+        """The rate of change of each part of the velocity."""
 
     def move(self, pose: Pose) -> None:
         """In the course of one step."""
         change = pose.x - self.pose.x, pose.y - self.pose.y, pose.seen_from(self.pose).yaw
-        self.pose, self.velocity = pose, Velocity(*(part * STEP_HZ for part in change))
+        velocity = Velocity(*(part * STEP_HZ for part in change))
+        self.acceleration = tuple((a - b) * STEP_HZ for a, b in zip(velocity, self.velocity, strict=True))
+        self.pose, self.velocity = pose, velocity
 
     def ran_into(self, others: Iterable["Body"], start: Pose) -> bool:
         """Whether moving here from `start` took it into one of them. Getting out of one is allowed."""

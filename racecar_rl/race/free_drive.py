@@ -30,10 +30,14 @@ class Car(Body):
         """The sum of its driving, which being put somewhere does not change."""
 
     def put(self, pose: Pose) -> None:
-        super().put(pose)
-        self.speed = self.slide = self.steering = self.yaw_rate = 0.0
+        self.stand(pose)
         self.was_put = True
         """The simulator is yet to hear of it."""
+
+    def stand(self, pose: Pose) -> None:
+        """As `put`, where the simulator has the car already."""
+        super().put(pose)
+        self.speed = self.slide = self.steering = self.yaw_rate = 0.0
 
     def next_command(self) -> tuple[float, ...]:
         steering, speed = self.joints.step()
@@ -58,6 +62,7 @@ class FreeDrive:
         command_timeout: float,
     ) -> None:
         self.track, self.steps, self._simulator = track, 0, simulator
+        self._clock_started = 0
         self._rule_book, self._courses = rules.pack(tracks=1), pack([track])
         self._rule_book["episode_limit"] = 1
         self._worlds, self._objects = np.zeros(1, WORLD), rules.pack_objects()
@@ -72,17 +77,37 @@ class FreeDrive:
         simulator.load("motion", self._scene)
         self.reset()
 
+    @property
+    def clock(self) -> int:
+        """Simulated time, in steps. Unlike `steps`, it can be set back."""
+        return self.steps - self._clock_started
+
+    def reset_clock(self) -> None:
+        self._clock_started = self.steps
+
+    def restart(self) -> None:
+        """Reset the clock, the odometry and the commands too."""
+        self.reset()
+        self.reset_clock()
+        for car in self.cars:
+            car.odometry = Pose()
+            car.joints.forget()
+
     def reset(self) -> None:
         """Put everything where it started. Time goes on."""
         racers, grid = np.zeros(len(self.cars), RACER), np.zeros(len(self.cars), COMMAND)
         _line_up(self._rule_book, *self._courses, self._worlds, racers, self._objects, grid)
-        for body, pose in zip(self.bodies, _poses(grid) + _poses(self._objects), strict=True):
+        for body, pose in zip(self.bodies, poses_of(grid) + poses_of(self._objects), strict=True):
             body.put(pose)
 
+    def why_fixed(self, body: Body) -> str:
+        """Why it cannot be teleported. Empty if it can."""
+        return "a bot keeps to its lane" if body in self.bots else ""
+
     def teleport(self, body: Body, pose: Pose) -> bool:
-        """Refused for a bot, which keeps to its lane, and for a pose that is not within the walls."""
+        """Refused for a body that is fixed, and for a pose that is not within the walls."""
         x0, y0, x1, y1 = self.track.field
-        if allowed := body not in self.bots and x0 < pose.x < x1 and y0 < pose.y < y1:
+        if allowed := not self.why_fixed(body) and x0 < pose.x < x1 and y0 < pose.y < y1:
             body.put(pose)
         return allowed
 
@@ -90,19 +115,12 @@ class FreeDrive:
         if self.bots:
             self._move_bots()
         starts = {car: car.pose for car in self.cars if not car.was_put}
-        commands = np.array([[car.next_command() for car in self.cars]], COMMAND)
-        (state,) = self._simulator.step("motion", commands, self.object_poses()[None]).state
-        for car, pose, measured in zip(self.cars, _poses(state), state, strict=True):
-            car.move(pose)
-            car.speed, car.steering, car.yaw_rate = measured[["speed", "steering", "yaw_rate"]].item()
-            car.slide = float(measured["slide"])
+        self._move_cars(np.array([[car.next_command() for car in self.cars]], COMMAND))
         # Stopping one car can put it in the way of another.
         while blocked := [car for car, start in starts.items() if car.ran_into(self.bodies, start)]:
             for car in blocked:
                 car.put(starts.pop(car))
-        for car, start in starts.items():
-            car.odometry = car.odometry.then(car.pose.seen_from(start))
-        self.steps += 1
+        self._end_step(starts)
 
     def sense(self, car: Car, sensor: Sensor) -> np.ndarray:
         name = f"{car.name}/{sensor}"
@@ -118,11 +136,26 @@ class FreeDrive:
         """POSE [object]."""
         return np.array([body.pose for body in self.objects], POSE)
 
+    def _move_cars(self, commands: np.ndarray) -> np.ndarray:
+        """Takes COMMAND [1, car], and returns CAR_STATE [car]."""
+        (state,) = self._simulator.step("motion", commands, self.object_poses()[None]).state
+        for car, pose, measured in zip(self.cars, poses_of(state), state, strict=True):
+            car.move(pose)
+            car.speed, car.steering, car.yaw_rate = measured[["speed", "steering", "yaw_rate"]].item()
+            car.slide = float(measured["slide"])
+        return state
+
+    def _end_step(self, starts: Mapping[Car, Pose]) -> None:
+        """`starts` holds the cars that drove, and were not put somewhere."""
+        for car, start in starts.items():
+            car.odometry = car.odometry.then(car.pose.seen_from(start))
+        self.steps += 1
+
     def _move_bots(self) -> None:
         """As in a race, they all wait when one meets a car."""
         before, starts = snapshot(self._objects), [bot.pose for bot in self.bots]
         _drive_bots(self._rule_book, *self._courses, self._worlds, self._objects)
-        for bot, pose in zip(self.bots, _poses(self._objects[len(self.obstacles) :]), strict=True):
+        for bot, pose in zip(self.bots, poses_of(self._objects[len(self.obstacles) :]), strict=True):
             bot.move(pose)
         if any(bot.ran_into(self.cars, start) for bot, start in zip(self.bots, starts, strict=True)):
             self._objects, self._worlds["bot_wait"] = before, self._rule_book["bot_penalty_steps"]
@@ -130,7 +163,7 @@ class FreeDrive:
                 bot.put(start)
 
 
-def _poses(records: np.ndarray) -> list[Pose]:
+def poses_of(records: np.ndarray) -> list[Pose]:
     return [Pose(*values) for values in records[["x", "y", "yaw"]].tolist()]
 
 

@@ -31,6 +31,15 @@ class Joints:
         """Whether every joint that is being commanded has heard again since the last step."""
         return not any(self._ages.values())
 
+    @property
+    def commanded(self) -> bool:
+        """Whether a wheel has a command that is not stale."""
+        return any(wheel in self._ages for wheel in WHEELS)
+
+    def forget(self) -> None:
+        """Be as if no command had ever come."""
+        self._ages, self._steering = {}, 0.0
+
     def command(self, joint: str, target: float) -> None:
         """In rad/s for a wheel, and radians for a hinge."""
         if math.isfinite(target):
@@ -40,9 +49,16 @@ class Joints:
     def command_velocity(self, speed: float, yaw_rate: float) -> None:
         """Command every joint, so that the car settles at these if it can."""
         if math.isfinite(speed) and math.isfinite(yaw_rate):
-            controls = controls_for(self._model, clip(speed, -MAX_SPEED, MAX_SPEED), yaw_rate)
-            for joint, target in joint_targets(*controls).items():
-                self.command(joint, target)
+            self._command_all(*controls_for(self._model, clip(speed, -MAX_SPEED, MAX_SPEED), yaw_rate))
+
+    def command_steering(self, steering: float, speed: float) -> None:
+        """Command every joint, from the hinges' angle and the speed over the ground."""
+        if math.isfinite(steering) and math.isfinite(speed):
+            self._command_all(steering, speed / float(self._model["gain"]))
+
+    def _command_all(self, steering: float, speed: float) -> None:
+        for joint, target in joint_targets(steering, speed).items():
+            self.command(joint, target)
 
     def step(self) -> tuple[float, float]:
         """Steering and speed for one step. Without commands the wheels stop, and the hinges stay."""

@@ -16,6 +16,7 @@ from racecar_rl.settings.resolve import (
     resolve_training,
 )
 from racecar_rl.settings.simulation import ModelChoice, SimulationSettings
+from racecar_rl.settings.storage import S3Options
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import is_pair, item_type
 from racecar_rl.settings.world import WorldOptions
@@ -124,10 +125,14 @@ def _simulation(given: dict[str, str]) -> list[NodePlan]:
     from racecar_rl.evaluation.practice import plan_practice  # slow to import, and only this file needs it
 
     practice = plan_practice(resolve_simulation(given))  # or both nodes would refuse the same bad model
-    simulator = NodePlan("simulator", given | {"free_running": "true"}, leads=True)
-    model = {name: value for name, value in given.items() if name in ModelChoice.model_fields}
-    driver = NodePlan("policy_driver", model | {"car": ",".join(practice.cars)})
-    return [simulator, driver] if practice.settings.model else [simulator]
+    nodes = [NodePlan("simulator", given | {"free_running": "true"}, leads=True)]
+    if practice.model_cars:
+        model = {name: value for name, value in given.items() if name in ModelChoice.model_fields}
+        nodes.append(NodePlan("policy_driver", model | {"car": ",".join(practice.model_cars)}))
+    if practice.card and practice.card.settings.video:
+        storage = {name: value for name, value in given.items() if name in S3Options.model_fields}
+        nodes.append(NodePlan("mp4_recorder", storage | {"cars": str(len(practice.cars))}))
+    return nodes
 
 
 LAUNCH_FILES = {

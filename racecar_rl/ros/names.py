@@ -22,6 +22,16 @@ CHASE_VIEW, TOP_VIEW = "{car}/main_camera/zed/rgb/image_rect_color", "sub_camera
 SCAN, ODOMETRY = "{car}/scan", "{car}/odom"
 JOINT_COMMAND, JOINT_COMMANDS = "{car}/{joint}_controller/command", "{car}/{joint}_controller/commands"
 CMD_VEL, ONLY_CARS_CMD_VEL = "{car}/cmd_vel", "cmd_vel"
+DRIVE, ONLY_CARS_DRIVE = "{car}/drive", "drive"
+GROUND_TRUTH, CENTRE_LINE = "{car}/ground_truth", "track/centre_line"
+LAPS, INCIDENTS, STANDINGS = "race/laps", "race/incidents", "race/standings"
 TRACK_MARKERS, BODY_MARKERS = "markers/track", "markers/bodies"
 MODEL_STATES, RESET_WORLD = "gazebo/model_states", "gazebo/reset_world"
 GET_ENTITY_STATE, SET_ENTITY_STATE = "gazebo/get_entity_state", "gazebo/set_entity_state"
+
+# Its services of simulation_interfaces, each named after its type.
+GET_FEATURES = "get_simulator_features"
+GET_ENTITIES, GET_ENTITIES_STATES = "get_entities", "get_entities_states"
+GET_STANDARD_ENTITY_STATE, SET_STANDARD_ENTITY_STATE = "get_entity_state", "set_entity_state"
+GET_SIMULATION_STATE, SET_SIMULATION_STATE = "get_simulation_state", "set_simulation_state"
+RESET_SIMULATION, STEP_SIMULATION = "reset_simulation", "step_simulation"

@@ -42,10 +42,10 @@ class RacecarNode(Node):
         """Make the next spin look again at callbacks that await something."""
         self._spinner.wake()
 
-    def serve(self) -> None:
+    def serve(self, until: Callable[[], bool] = lambda: False) -> None:
         """Until Ctrl-C, which is how a node that only serves others is told that the job is over."""
         try:
-            while True:
+            while not until():
                 self.spin_once()
         except KeyboardInterrupt:
             return

@@ -1,6 +1,7 @@
 """How a rollout or evaluation worker shows itself: that it is ready, what it is doing, and its result."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from enum import StrEnum
 
@@ -21,10 +22,16 @@ class WorkerPhase(StrEnum):
     IDLE = "Idle"
 
 
+def reporter(node: RacecarNode) -> Callable[[TrainingResult | RaceResult, str], None]:
+    """A function that prints a result, or the words for it, as the node's `json` parameter says."""
+    as_json = parse_value(node.parameter("json", False, "Print the result as JSON."), bool, "json")
+    return lambda result, words: print(json.dumps(asdict(result), indent=2) if as_json else words, flush=True)
+
+
 class Presence:
     def __init__(self, node: RacecarNode) -> None:
         self._node = node
-        self._as_json = parse_value(node.parameter("json", False, "Print the result as JSON."), bool, "json")
+        self.report = reporter(node)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._phases = node.create_publisher(String, names.PHASE, latched)
 
@@ -34,6 +41,3 @@ class Presence:
 
     def announce(self, phase: WorkerPhase) -> None:
         self._phases.publish(String(data=phase.value))
-
-    def report(self, result: TrainingResult | RaceResult, words: str) -> None:
-        print(json.dumps(asdict(result), indent=2) if self._as_json else words, flush=True)

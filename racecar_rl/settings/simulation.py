@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from racecar_rl.settings.evaluation import MAX_RACERS
+from racecar_rl.settings.evaluation import MAX_RACERS, GridOptions, PenaltyOptions
 from racecar_rl.settings.goals import GoalOptions
 from racecar_rl.settings.objects import ObjectOptions
-from racecar_rl.settings.option import option
+from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import S3Options
 from racecar_rl.settings.tracks import SeededTracks
 from racecar_rl.settings.training import DEFAULT_TRACK, MAX_SEED, CheckpointChoice
@@ -44,14 +44,32 @@ class SimulationJob(SeededTracks):
         0.3, "Simulated seconds without a command, after which a car stops.", gt=0, le=3600
     )
     wait_for_commands: bool | None = option(
-        None, "Slow time down for a driver that is late with its next command. By default, with a model."
+        None,
+        "Slow time down for a driver that is late with its next command. By default, for a model's cars.",
+    )
+    model_cars: tuple[TopicName, ...] = option(
+        (), "The cars that the model drives, such as racecar_1. By default, all of them."
     )
     seed: int = option(
         0, "The seed of the objects' places, the lidar's noise and --randomise.", ge=0, le=MAX_SEED
     )
 
 
-class SimulationSettings(ObjectOptions, ModelChoice, WorldOptions, SimulationJob):
+class LiveRaceOptions(Options):
+    """A race for your own nodes."""
+
+    laps: Annotated[int, Field(ge=1, le=1000)] | None = option(
+        None, "Hold a race of this many laps, under the rules. By default, cars drive freely for ever."
+    )
+    out: str | None = option(None, "Where the race's result and videos go. By default, a new folder in runs.")
+    video: bool = option(True, "Film the race.")
+
+
+class RaceOptions(GridOptions, PenaltyOptions, LiveRaceOptions):
+    """All that needs `laps`."""
+
+
+class SimulationSettings(ObjectOptions, RaceOptions, ModelChoice, WorldOptions, SimulationJob):
     """Everything that a free-running simulator was asked for."""
 
 

@@ -33,16 +33,19 @@ def ros_node(env):
             assert time.monotonic() < deadline, "timed out"
             executor.spin_once(0.02)
 
-    def call(kind, name, request=None):
+    def send(kind, name, request=None):
         if name not in clients:
             clients[name] = node.create_client(kind, name)
             spin_until(clients[name].service_is_ready, 240)
             time.sleep(0.3)  # a server drops its reply if it has not yet discovered the client
-        future = clients[name].call_async(request or kind.Request())
+        return clients[name].call_async(request or kind.Request())
+
+    def call(kind, name, request=None):
+        future = send(kind, name, request)
         spin_until(future.done)
         return future.result()
 
-    node.spin_until, node.call = spin_until, call
+    node.spin_until, node.send, node.call = spin_until, send, call
     try:
         yield node
     finally:

@@ -18,6 +18,7 @@ import yaml
 
 pytest.importorskip("racecar_rl.srv")
 
+from ackermann_msgs.msg import AckermannDrive, AckermannDriveStamped
 from gazebo_msgs.srv import GetEntityState, SetEntityState
 from geometry_msgs.msg import Twist, Vector3
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -25,6 +26,16 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Image
+from simulation_interfaces.msg import (
+    Bounds,
+    EntityCategory,
+    EntityFilters,
+    EntityState,
+    Result,
+    SimulationState,
+    SimulatorFeatures,
+    TagsFilter,
+)
 from std_msgs.msg import Float64
 
 from racecar_rl.ros.environment import executable
@@ -85,7 +96,7 @@ class Client:
 
     @contextlib.contextmanager
     def listening(self, topic, kind=None):
-        latched = topic in ("/tf_static", "/markers/track")
+        latched = topic in ("/tf_static", "/markers/track", "/track/centre_line")
         durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
         heard, qos = [], QoSProfile(depth=100, durability=durability)
         subscription = self.node.create_subscription(kind or TOPICS[topic], topic, heard.append, qos)
@@ -99,6 +110,12 @@ class Client:
 
     def call(self, name, request=None):
         return self.node.call(SERVICES[name], name, request)
+
+    def ask(self, name, **fields):
+        return self.call(name, SERVICES[name].Request(**fields))
+
+    def set_state(self, state):
+        return self.ask("/set_simulation_state", state=SimulationState(state=state)).result.result
 
     def get(self, name="racecar", frame=""):
         return self.call("/gazebo/get_entity_state", GetEntityState.Request(name=name, reference_frame=frame))
@@ -155,6 +172,17 @@ def launched(*arguments):
 
 def velocity(speed, yaw_rate=0.0, topic="/cmd_vel"):
     return [(topic, Twist(linear=Vector3(x=speed), angular=Vector3(z=yaw_rate)))]
+
+
+def steering(speed, angle, topic="/drive"):
+    return [(topic, AckermannDriveStamped(drive=AckermannDrive(speed=speed, steering_angle=angle)))]
+
+
+def placed(x, y, frame="", speed=0.0, w=1.0):
+    state = EntityState(twist=Twist(linear=Vector3(x=speed)))
+    state.header.frame_id, state.pose.orientation.w = frame, w
+    state.pose.position.x, state.pose.position.y = float(x), float(y)
+    return state
 
 
 @pytest.fixture(scope="module")
@@ -253,6 +281,8 @@ def test_markers_and_model_states_show_what_is_where(client):
 def test_every_command_topic_moves_the_car_its_way(client, topic):
     if topic.endswith("cmd_vel"):
         commands = velocity(1.0, 1.0, topic)
+    elif topic.endswith("drive"):
+        commands = steering(1.0, 0.3, topic)
     else:
         value = 1 / 0.035 if "wheel" in topic else 0.3
         commands = [(topic, COMMANDS[topic](data=[value] if topic.endswith("s") else value))]
@@ -271,7 +301,9 @@ def test_every_command_topic_moves_the_car_its_way(client, topic):
 
 def test_the_car_reverses_and_stops_without_finite_commands(client):
     client.run_until(lambda: client.get().state.twist.linear.x < -0.9, velocity(-1.0))
-    client.run_for(2.0, velocity(math.nan) + velocity(1.0, math.inf, "/racecar/cmd_vel"))
+    client.run_for(
+        2.0, velocity(math.nan) + velocity(1.0, math.inf, "/racecar/cmd_vel") + steering(1.0, math.nan)
+    )
     assert client.get().state.twist == Twist()
     assert X0 + 0.3 < client.pose()[0] < MIDDLE[0]  # short of the wall
 
@@ -317,6 +349,121 @@ def test_what_cannot_be_done_is_answered_with_failure(client):
     assert not client.put(*MIDDLE, math.nan)
     assert not client.put(X1 + 1, Y1)
     assert client.pose(frame="world") == pytest.approx((*MIDDLE, 0))
+
+
+def test_the_ground_truth_and_the_centre_line_are_on_the_map(client):
+    truth, line = client.next("/racecar/ground_truth"), client.next("/track/centre_line")
+    assert truth.header.frame_id == line.header.frame_id == "map"
+    assert flat(truth.pose.pose) == pytest.approx((*MIDDLE, 0))
+    x, y, yaw = np.transpose([flat(point.pose) for point in line.poses])
+    assert np.allclose(np.column_stack([x, y]), TRACK.without_repeats().centre)
+    assert np.cos(np.arctan2(np.diff(y), np.diff(x)) - yaw[:-1]).min() > 0.95
+
+
+def test_the_features_say_what_is_served(client):
+    features = set(client.ask("/get_simulator_features").features.features)
+    assert features >= {SimulatorFeatures.ENTITY_STATE_SETTING, SimulatorFeatures.STEP_SIMULATION_MULTIPLE}
+    assert not features & {SimulatorFeatures.SPAWNING, SimulatorFeatures.STEP_SIMULATION_ACTION}
+
+
+def sphere(x, y, radius):
+    return Bounds(type=Bounds.TYPE_SPHERE, points=[Vector3(x=x, y=y), Vector3(x=radius)])
+
+
+@pytest.mark.parametrize(
+    ("filters", "expected"),
+    [
+        ({}, ["racecar", "obstacle_0"]),
+        ({"filter": "_[[:digit:]]$"}, ["obstacle_0"]),
+        ({"categories": [EntityCategory(category=EntityCategory.CATEGORY_ROBOT)]}, ["racecar"]),
+        ({"bounds": sphere(MIDDLE[0] + 0.5, MIDDLE[1], 0.38)}, ["racecar"]),  # it reaches the bumper
+        ({"bounds": sphere(MIDDLE[0], MIDDLE[1] + 0.5, 0.38)}, []),  # but not the side
+        ({"filter": "("}, Result.RESULT_OPERATION_FAILED),
+        ({"bounds": Bounds(type=Bounds.TYPE_SPHERE)}, Result.RESULT_OPERATION_FAILED),
+        ({"bounds": Bounds(type=Bounds.TYPE_BOX)}, Result.RESULT_FEATURE_UNSUPPORTED),
+        ({"tags": TagsFilter(tags=["red"])}, Result.RESULT_FEATURE_UNSUPPORTED),
+    ],
+)
+def test_entities_are_filtered(client, filters, expected):
+    code, entities = (Result.RESULT_OK, expected) if isinstance(expected, list) else (expected, [])
+    for service in ("/get_entities", "/get_entities_states"):
+        reply = client.ask(service, filters=EntityFilters(**filters))
+        assert (reply.result.result, reply.entities) == (code, entities)
+    assert [flat(state.pose) for state in reply.states] == [client.pose(name) for name in entities]
+
+
+def test_the_standard_service_moves_an_entity_or_says_why_not(client):
+    for entity, state, code, words in [
+        ("obstacle_0", placed(1, 0.5, "racecar"), Result.RESULT_OK, ""),
+        ("obstacle0", placed(*MIDDLE), Result.RESULT_NOT_FOUND, "obstacle_0"),
+        ("obstacle_0", placed(0, 0, "lorry"), Result.RESULT_NOT_FOUND, "lorry"),
+        ("obstacle_0", placed(*MIDDLE, speed=1.0), Result.RESULT_OPERATION_FAILED, "at rest"),
+        ("obstacle_0", placed(X1 + 1, Y1), 101, "walls"),
+        ("obstacle_0", placed(math.nan, 0), 101, "finite"),
+        ("obstacle_0", placed(*MIDDLE, w=0.0), 101, "quaternion"),
+    ]:
+        result = client.ask("/set_entity_state", entity=entity, state=state).result
+        assert result.result == code
+        assert words in result.error_message
+        state = client.ask("/get_entity_state", entity="obstacle_0").state
+        assert flat(state.pose) == pytest.approx((MIDDLE[0] + 1, MIDDLE[1] + 0.5, 0))
+    assert client.ask("/get_entity_state", entity="lorry").result.result == Result.RESULT_NOT_FOUND
+
+
+def test_a_paused_world_takes_exactly_the_steps_asked_for(client):
+    def car():
+        return client.ask("/get_entity_state", entity="racecar").state
+
+    assert client.ask("/step_simulation").result.result == Result.RESULT_OPERATION_FAILED
+    assert client.set_state(SimulationState.STATE_PAUSED) == Result.RESULT_OK
+    assert client.set_state(SimulationState.STATE_PAUSED) == 101
+    assert client.set_state(77) == Result.RESULT_FEATURE_UNSUPPORTED
+    start = after = car()
+    assert client.ask("/step_simulation", steps=30).result.result == Result.RESULT_OK
+    assert seconds(car().header.stamp) - seconds(start.header.stamp) == pytest.approx(2)
+    while after.twist.linear.x < 0.3:
+        client.publish(steering(1.0, 0.0))
+        before, _, after = car(), client.ask("/step_simulation"), car()
+        assert seconds(after.header.stamp) - seconds(before.header.stamp) == pytest.approx(1 / 15)
+        assert seconds(after.header.stamp) < seconds(start.header.stamp) + 120
+    assert after.acceleration.linear.x == pytest.approx(15 * (after.twist.linear.x - before.twist.linear.x))
+    assert client.ask("/get_simulation_state").state.state == SimulationState.STATE_PAUSED
+
+
+def test_a_change_of_state_ends_endless_steps(client):
+    client.call("/gazebo/pause_physics")
+    client.ask("/step_simulation", steps=0)
+    kind, paused_at = SERVICES["/step_simulation"], client.get().header.stamp
+    steps = client.node.send(kind, "/step_simulation", kind.Request(steps=2**63))
+    client.node.spin_until(lambda: client.get().header.stamp != paused_at)
+    assert client.ask("/step_simulation").result.result == Result.RESULT_INCORRECT_STATE
+    assert client.set_state(SimulationState.STATE_PLAYING) == Result.RESULT_OK
+    client.node.spin_until(steps.done)
+    assert steps.result().result.result == Result.RESULT_OPERATION_FAILED
+
+
+def test_each_scope_of_a_reset_leaves_the_rest_alone(client):
+    def after(scope):
+        assert client.ask("/reset_simulation", scope=scope).result.result == Result.RESULT_OK
+        return seconds(client.get().header.stamp) == 0, np.allclose(client.pose()[:2], TRACK.centre[0])
+
+    scopes = SERVICES["/reset_simulation"].Request
+    client.run_until(lambda: client.pose()[0] > MIDDLE[0] + 0.1, velocity(1.0))
+    client.set_state(SimulationState.STATE_PAUSED)
+    assert after(scopes.SCOPE_SPAWNED) == (False, False)
+    assert after(scopes.SCOPE_STATE) == (False, True)
+    client.put(*MIDDLE)
+    assert after(scopes.SCOPE_TIME) == (True, False)
+    client.ask("/step_simulation")
+    assert after(scopes.SCOPE_DEFAULT) == (True, True)
+    assert client.ask("/reset_simulation", scope=8).result.result == Result.RESULT_FEATURE_UNSUPPORTED
+
+    client.put(*MIDDLE)
+    client.ask("/step_simulation")
+    client.set_state(SimulationState.STATE_STOPPED)
+    assert after(scopes.SCOPE_SPAWNED) == (True, True)
+    client.set_state(SimulationState.STATE_PLAYING)
+    assert flat(client.next("/racecar/odom").pose.pose) == pytest.approx((0, 0, 0))
 
 
 def test_the_manuals_node_drives(client, tmp_path):

@@ -28,6 +28,8 @@ def frame_outlets(node: RacecarNode, drive: FreeDrive, eyes: tuple[Eye, ...]) ->
     yield Outlet(node, TFMessage, names.TF, lambda: TFMessage(transforms=list(_places(drive))))
     for car in drive.cars:
         yield Outlet(node, Odometry, names.ODOMETRY.format(car=car.name), partial(_odometry, drive, car))
+        truth = partial(_odometry, drive, car, on_map=True)
+        yield Outlet(node, Odometry, names.GROUND_TRUTH.format(car=car.name), truth)
 
 
 def _mounts(drive: FreeDrive, car: Car, eyes: tuple[Eye, ...]) -> Iterator[Any]:
@@ -57,10 +59,9 @@ def _link(
     )
 
 
-def _odometry(drive: FreeDrive, car: Car) -> Any:
-    message = Odometry(
-        header=header(drive, frame_of(drive, car, ODOM)), child_frame_id=frame_of(drive, car, BASE)
-    )
-    message.pose.pose = pose_message(car.odometry)
+def _odometry(drive: FreeDrive, car: Car, on_map: bool = False) -> Any:
+    frame, pose = (MAP, car.pose) if on_map else (frame_of(drive, car, ODOM), car.odometry)
+    message = Odometry(header=header(drive, frame), child_frame_id=frame_of(drive, car, BASE))
+    message.pose.pose = pose_message(pose)
     message.twist.twist = twist(car.speed, car.slide, car.yaw_rate)
     return message

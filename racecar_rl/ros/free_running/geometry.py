@@ -7,15 +7,16 @@ import geometry_msgs.msg as geometry
 from builtin_interfaces.msg import Time
 from std_msgs.msg import Header
 
+from racecar_rl.race.bodies import Body
 from racecar_rl.race.free_drive import Car, FreeDrive
 from racecar_rl.race.pose import Pose
-from racecar_rl.sim.interface import STEP_HZ
+from racecar_rl.sim.interface import STEP_HZ, Shape
 
 MAP = "map"
 
 
 def now(drive: FreeDrive) -> Any:
-    seconds, steps = divmod(drive.steps, STEP_HZ)
+    seconds, steps = divmod(drive.clock, STEP_HZ)
     return Time(sec=seconds, nanosec=steps * 10**9 // STEP_HZ)
 
 
@@ -25,6 +26,11 @@ def header(drive: FreeDrive, frame: str = MAP) -> Any:
 
 def frame_of(drive: FreeDrive, car: Car, link: str) -> str:
     return link if len(drive.cars) == 1 else f"{car.name}/{link}"
+
+
+def origins(drive: FreeDrive) -> dict[str, Body]:
+    """What an entity's pose can be relative to, by name."""
+    return dict.fromkeys(("", "world", MAP), Body(MAP, Shape.BOX)) | {b.name: b for b in drive.bodies}
 
 
 def quaternion(yaw: float, pitch: float = 0.0, roll: float = 0.0) -> Any:

@@ -1,15 +1,17 @@
-"""The track, and the bodies on it, for RViz."""
+"""The track, and the bodies on it, for RViz and for planners."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point, Vector3
+from geometry_msgs.msg import Point, PoseStamped, Vector3
+from nav_msgs.msg import Path
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from racecar_rl.race.bodies import Body
 from racecar_rl.race.free_drive import Car, FreeDrive
+from racecar_rl.race.pose import Pose
 from racecar_rl.ros import names
 from racecar_rl.ros.free_running.geometry import header, pose_message
 from racecar_rl.ros.free_running.outlet import Outlet, latch
@@ -26,6 +28,17 @@ def marker_outlet(node: RacecarNode, drive: FreeDrive) -> Outlet:
         names.BODY_MARKERS,
         lambda: MarkerArray(markers=[_body(drive, body) for body in drive.bodies]),
     )
+
+
+def latch_centre_line(node: RacecarNode, drive: FreeDrive, reverse: bool) -> None:
+    """In the direction of travel. A loop ends with its first point."""
+    track = (drive.track.reversed() if reverse else drive.track).without_repeats()
+    dx, dy = np.gradient(track.centre, axis=0).T
+    poses = [
+        PoseStamped(header=header(drive), pose=pose_message(Pose(*place)))
+        for place in np.column_stack([track.centre, np.arctan2(dy, dx)]).tolist()
+    ]
+    latch(node, names.CENTRE_LINE, Path(header=header(drive), poses=poses))
 
 
 def _track(drive: FreeDrive) -> list[Any]:

@@ -87,7 +87,7 @@ class ScanOutlet(Outlet):
         self._drive, self._car = drive, car
 
     def publish(self) -> None:
-        if self._drive.steps * lidar.SCAN_HZ % STEP_HZ < lidar.SCAN_HZ:
+        if self._drive.clock * lidar.SCAN_HZ % STEP_HZ < lidar.SCAN_HZ:
             super().publish()
 
     def _scan(self) -> Any:

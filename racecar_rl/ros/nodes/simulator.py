@@ -1,5 +1,6 @@
 """The simulator node: worlds that workers step in lock-step, or one that runs freely for any node."""
 
+from racecar_rl.console import interrupted
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.ros.simulator_server import SimulatorServer
 from racecar_rl.settings.resolve import resolve_simulation
@@ -22,12 +23,23 @@ def _work(node: RacecarNode) -> None:
             _run_freely(node, simulator)
         else:
             SimulatorServer(node, simulator)
-        node.serve()
+            node.serve()
 
 
 def _run_freely(node: RacecarNode, simulator: Simulator) -> None:
     # Imported here, so that training does not wait for the renderer and the standard messages to load.
     from racecar_rl.evaluation.practice import plan_practice
+    from racecar_rl.evaluation.summary import describe_race
+    from racecar_rl.ros.clients import RosRecorder
     from racecar_rl.ros.free_running.server import FreeRunningServer
+    from racecar_rl.ros.presence import reporter
 
-    FreeRunningServer(node, simulator, plan_practice(resolve_simulation(node.flags(SimulationSettings))))
+    practice, report = plan_practice(resolve_simulation(node.flags(SimulationSettings))), reporter(node)
+    server = FreeRunningServer(node, simulator, practice)
+    server.serve()
+    if server.race and server.race.drive.race_steps:
+        # Ctrl-C has stopped the recorder's node too.
+        recorder = RosRecorder(node, list(practice.cars))
+        result = server.race.save(simulator, recorder, filmed=not interrupted.is_set())
+        report(result, describe_race(result))
+        result.require_saved()

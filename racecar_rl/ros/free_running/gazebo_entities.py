@@ -5,21 +5,19 @@ from typing import Any
 from gazebo_msgs.msg import EntityState, ModelStates
 from gazebo_msgs.srv import GetEntityState, SetEntityState
 
-from racecar_rl.race.bodies import Body
 from racecar_rl.race.free_drive import FreeDrive
 from racecar_rl.race.pose import Pose
 from racecar_rl.ros import names
-from racecar_rl.ros.free_running.geometry import MAP, header, pose_message, pose_of, twist
+from racecar_rl.ros.free_running.geometry import header, origins, pose_message, pose_of, twist
 from racecar_rl.ros.free_running.outlet import Outlet
 from racecar_rl.ros.node import RacecarNode
-from racecar_rl.sim.interface import Shape
 
 
-class Entities(Outlet):
+class GazeboEntities(Outlet):
     def __init__(self, node: RacecarNode, drive: FreeDrive) -> None:
         super().__init__(node, ModelStates, names.MODEL_STATES, self._states)
         self._drive, self._bodies = drive, {body.name: body for body in drive.bodies}
-        self._origins = dict.fromkeys(("", "world", MAP), Body(MAP, Shape.BOX)) | self._bodies
+        self._origins = origins(drive)
         node.create_service(GetEntityState, names.GET_ENTITY_STATE, self._get)
         node.create_service(SetEntityState, names.SET_ENTITY_STATE, self._set)
 
