@@ -1,11 +1,13 @@
 """Measures the figures in docs/gcg.md.
 
     ./run shell python benchmarks/gcg.py laps [--seeds N] [--trials N] [--keep FOLDER] OPTIONS
-    ./run shell python benchmarks/gcg.py goals|prediction|decisions RUN
+    ./run shell python benchmarks/gcg.py goals [--goal GOAL]... RUN...
+    ./run shell python benchmarks/gcg.py prediction|decisions RUN
 
 OPTIONS are those of `racecar train`. Every figure is the last checkpoint's, so evaluation chooses nothing.
 """
 
+import itertools
 import os
 import tempfile
 import time
@@ -26,6 +28,7 @@ from racecar_rl.evaluation.trials import play
 from racecar_rl.policy.gcg.network import Network
 from racecar_rl.policy.gcg.policy import Gcg, scaled
 from racecar_rl.policy.graph import weights_of
+from racecar_rl.race.driving import odometry_of
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
 from racecar_rl.race.readings import readings_of
@@ -42,7 +45,7 @@ from racecar_rl.training.run_setup import open_for_training
 from racecar_rl.training.runner import train
 
 GOALS = ("speed=0.8", "speed=1.2", "speed=1.6", "lane=-0.2", "lane=0.2")
-GOALS += ("lane=-0.2,speed=1.2", "lane=0.2,speed=1.2")
+GOALS += ("lane=-0.2,speed=2", "lane=0.2,speed=2")
 
 
 def race(found: FoundModel, simulator: Simulator, trials: int, *goals: str) -> list[Lap]:
@@ -92,19 +95,19 @@ def laps(seeds: int, trials: int, keep: str | None, flags: dict[str, Any]) -> No
 
 
 @main.command()
-@click.argument("run")
+@click.argument("runs", nargs=-1, required=True)
 @click.option("--trials", default=3)
-def goals(run: str, trials: int) -> None:
+@click.option("--goal", "asked", multiple=True, default=GOALS, help="Its first cue is the one measured.")
+def goals(runs: tuple[str, ...], trials: int, asked: tuple[str, ...]) -> None:
     """Means leave out each lap's first second, in which the car starts from rest on the centre line."""
-    found = find_model(run, "last")
-    for goal in GOALS:
-        driven, cue = race(found, BuiltinSimulator(), trials, *goal.split(",")), goal.partition("=")[0]
-        values = np.concatenate(
-            [readings_of(pack(found.tracks()), lap.rows)[cue][STEP_HZ:] for lap in driven]
+    for goal, run in itertools.product(asked, runs):
+        found, (cue, (target, _)) = find_model(run, "last"), next(iter(goals_of(goal.split(",")).items()))
+        driven, courses = race(found, BuiltinSimulator(), trials, *goal.split(",")), pack(found.tracks())
+        values = np.concatenate([readings_of(courses, lap.rows)[cue][STEP_HZ:] for lap in driven])
+        figures = (
+            f"mean {values.mean():.3f}, mean distance from the goal {np.abs(values - target).mean():.3f}"
         )
-        print(
-            f"{goal}: mean {values.mean():.3f}, deviation {values.std():.3f}; {in_words(driven)}", flush=True
-        )
+        print(f"{goal}, {run}: {figures}; {in_words(driven)}", flush=True)
 
 
 @main.command()
@@ -126,6 +129,7 @@ def prediction(run: str) -> None:
     starts = pool.draw(4000, design.horizon, "uniform", random)[0]
     windows, network = pool.windows(starts, design.horizon), Network(design, weights_of(model.graph))
     frames, past = pool.history(starts, design.frames, design.past_actions)
+    others = scaled(actions, past), pool.odometry_history(starts, design.frames)
     driven = with_random_ends(scaled(actions, windows.controls), windows.real, random)
     known = windows.real[:, -1] | windows.crashed[:, -1]
     crashed = windows.crashed[known, -1]
@@ -135,7 +139,7 @@ def prediction(run: str) -> None:
         ("shuffled actions", frames, random.permutation(driven)),
         ("blank image", np.full_like(frames, frames.mean()), driven),
     ):
-        chance = network.predict(network.encode(seen, scaled(actions, past)), done)["collision"][known, -1]
+        chance = network.predict(network.encode(seen, *others), done)["collision"][known, -1]
         area = mannwhitneyu(chance[crashed], chance[~crashed]).statistic / crashed.sum() / (~crashed).sum()
         tenths = (chance * 10).astype(int).clip(0, 9)
         error = np.abs(np.bincount(tenths, chance - crashed)).sum() / len(chance)
@@ -153,6 +157,7 @@ def decisions(run: str) -> None:
         env.reset()
         for _ in range(2000):
             wall, cpu = time.perf_counter(), time.thread_time()
+            policy.read_odometry(odometry_of(env.racers[:, 0]))
             controls = policy.act(env.observations[0]).controls
             times.append((time.perf_counter() - wall, time.thread_time() - cpu))
             env.step(controls[:, None])

@@ -74,9 +74,15 @@ class LoadedPolicy:
         """Before each episode, for a model that remembers its past."""
         self._policy.reset(np.ones(1, bool))
 
-    def act(self, frame: np.ndarray, lidar: np.ndarray | None = None) -> Action:
+    def act(
+        self, frame: np.ndarray, lidar: np.ndarray | None = None, odometry: tuple[float, float] | None = None
+    ) -> Action:
         """From a frame of bytes, grey or RGB, or a stereo pair of grey ones as two channels."""
         frame, observation = np.atleast_3d(frame), {}
+        if odometry is not None:
+            if np.shape(odometry) != (2,) or not np.isfinite(odometry).all():
+                raise InputError("The odometry should be two finite numbers: the speed and the yaw rate.")
+            self._policy.read_odometry(np.array([odometry], np.float32))
         if frame.shape[2] == 3 and frame.dtype == np.uint8:
             frame = grey_frames([frame])
         for sensor in self._policy.sensors:

@@ -29,16 +29,25 @@ def side_by_side(decisions: Sequence[Decision]) -> tuple[np.ndarray, np.ndarray]
     return controls, numbers
 
 
+def odometry_of(racers: np.ndarray) -> np.ndarray:
+    """[..., 2]: the speed in m/s and the yaw rate in rad/s, which a real car's wheels and gyroscope give."""
+    return np.stack([racers["measured_speed"], racers["yaw_rate"]], axis=-1).astype(np.float32)
+
+
 class Policy(ABC):
     """Drives one car in each of a batch of worlds, from the sensors that it declares and nothing else."""
 
     sensors: tuple[Sensor, ...]
+    uses_odometry = False
 
     def attach(self, courses: Courses, racers: np.ndarray) -> None:  # noqa: B027
         """Before it drives: a view of its car's RACER [world]. Only a StatePolicy keeps it."""
 
     def reset(self, mask: np.ndarray) -> None:  # noqa: B027 - a reactive policy remembers nothing
         """Forget the past in the worlds of a boolean mask, whose episodes start now."""
+
+    def read_odometry(self, odometry: np.ndarray) -> None:  # noqa: B027
+        """Before each action, if it `uses_odometry`: that of `odometry_of`, for each world."""
 
     @abstractmethod
     def act(self, observation: Observation) -> Decision: ...
@@ -76,9 +85,11 @@ def run_policies(env: RaceEnv, *policies: Policy) -> Iterator[tuple[list[Observa
         policy.attach(env.courses, env.racers[:, car])
     starting = np.ones(env.racers.shape, bool)
     while env.playing:
-        for policy, mask in zip(policies, starting.T, strict=True):
+        for car, (policy, mask) in enumerate(zip(policies, starting.T, strict=True)):
             if mask.any():
                 policy.reset(mask)
+            if policy.uses_odometry:
+                policy.read_odometry(odometry_of(env.racers[:, car]))
         seen = env.observations
         steps = env.step(*side_by_side([policy.act(x) for policy, x in zip(policies, seen, strict=True)]))
         starting = steps.rows["last"] | ~steps.rows["driven"]

@@ -16,6 +16,8 @@ from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.state_dict import StateDict
 
 FORMAT_VERSION = 2
+VECTOR_INPUTS_VERSION = 3
+"""Of a GCG model that takes readings or goals, which a release that reads only version 2 cannot drive."""
 MAX_BYTES = 2_000_000_000
 
 
@@ -26,13 +28,14 @@ class Checkpoint(NamedTuple):
 
 
 def manifest_json(manifest: Manifest) -> str:
-    return json.dumps({"format_version": FORMAT_VERSION} | manifest.model_dump(mode="json"), indent=2)
+    version = VECTOR_INPUTS_VERSION if manifest.gcg and manifest.gcg.has_vector_inputs else FORMAT_VERSION
+    return json.dumps({"format_version": version} | manifest.model_dump(mode="json"), indent=2)
 
 
 def parse_manifest(text: str | bytes) -> Manifest:
     """For use while `reading`."""
     manifest = json.loads(text)
-    if manifest["format_version"] not in (1, FORMAT_VERSION):
+    if manifest["format_version"] not in (1, FORMAT_VERSION, VECTOR_INPUTS_VERSION):
         raise InputError(f"its format version is {manifest['format_version']}. Upgrade racecar_rl.")
     return Manifest.model_validate({"cropped": manifest["format_version"] > 1} | manifest)
 

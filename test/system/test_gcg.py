@@ -63,7 +63,7 @@ def test_it_follows_goals_with_frozen_weights(run, tmp_path):
     assert [driven(f"speed={goal}", 50) for goal in (0.8, 1.2, 1.6)] == pytest.approx(
         [0.8, 1.2, 1.6], rel=0.15
     )
-    assert driven("lane=-0.15", 60) < -0.07 < 0.07 < driven("lane=0.15", 60)
+    assert [driven(f"lane={goal}", 60) for goal in (-0.15, 0.15)] == pytest.approx([-0.15, 0.15], abs=0.05)
 
 
 def test_racing_takes_a_goal_and_never_imports_torch(run, tmp_path):
@@ -89,10 +89,34 @@ def test_its_folder_is_an_ordinary_run(run):
         "eval_mean_progress",
         "eval_lane_loss",
         "collision_chance",
+        "collision_accuracy",
+        "decision_p99_seconds",
+        "eval_pool_steps",
+        "step_reward",
+        "final_reward",
         "batching_share",
     ):
-        assert np.nanmax([float(row[column]) for row in rows]) > 0
+        assert np.nanmax([abs(float(row[column])) for row in rows]) > 0
     assert (run / "model/.finished").exists() and episodes_in(run, "evaluation")
+    last, inference = find_model(str(run), "last"), find_model(str(run / "model/inference.ckpt"), "last")
+    assert (inference.checkpoint.model, inference.checkpoint.state) == (last.checkpoint.model, {})
+    assert any(name.startswith("learner/optimiser") for name in last.checkpoint.state)
+    assert json.loads((run / "settings.json").read_text())["written_by"]
+
+
+def test_it_can_learn_from_recordings_before_it_drives(run, tmp_path):
+    train(tmp_path, *BRIEF, "--rollouts", run, "--drive-after", 80, "--steps", 90, "--log-every", 80)
+    assert (table_of(tmp_path)[0]["updates"], table_of(tmp_path)[0]["episodes"]) == ("3", "0")
+    assert sum(episode.steps for episode in episodes_in(tmp_path)) == 10
+
+
+def test_recording_goes_on_with_a_folders_numbering(run, tmp_path):
+    for _ in range(2):
+        in_process("rollouts", "record", run, "--steps", 5, "--out", tmp_path)
+    assert sorted(file.name[:9] for file in tmp_path.glob("rollouts/training/*")) == [
+        "0_Steps-5",
+        "1_Steps-5",
+    ]
 
 
 def test_a_resumed_run_learns_from_its_rollouts_and_never_from_evaluations(run, tmp_path, monkeypatch):
@@ -109,7 +133,8 @@ def test_a_resumed_run_learns_from_its_rollouts_and_never_from_evaluations(run, 
 @pytest.mark.parametrize(
     "options",
     [
-        "--preset double-q-5 --target-every 20 --sampling prioritised --planner shooting",
+        "--preset double-q-5 --target-every 20 --sampling prioritised --planner shooting"
+        " --goal-inputs lane,speed --readings speed,yaw_rate --batch-producers 2 --background-saves",
         "--preset collision --cell multiplicative-lstm --network convolutional --frames 2",
     ],
 )
@@ -117,6 +142,8 @@ def test_a_seed_decides_the_weights(options, tmp_path):
     for name in "ab":
         train(tmp_path / name, *BRIEF, "--steps", 100, *options.split())
     assert len({find_model(str(tmp_path / name), "last").checkpoint.model.graph for name in "ab"}) == 1
+    assert sum(episode.steps for episode in episodes_in(tmp_path / "a")) == 100
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("gcg-")]
 
 
 @pytest.mark.parametrize(("collect", "steps"), [("here", None), ("apart", None), ("never", 9000)])
@@ -145,10 +172,21 @@ def test_any_models_driving_teaches_a_new_cue_offline(run, tmp_path):
     options = (*GCG, "--collect", "never", "--cues", cues, "--steps", 40, "--log-every", 20, "--from", run)
     with pytest.raises(InputError, match="declares bright, and an episode has no labels"):
         train(tmp_path / "new", *options, "--rollouts", tmp_path / "laps")
-    train(tmp_path / "new", *options, "--rollouts", tmp_path / "labelled", "--candidates", 4)
+    train(
+        tmp_path / "new",
+        *options,
+        "--rollouts",
+        tmp_path / "labelled",
+        "--candidates",
+        4,
+        "--batch-producers",
+        1,
+    )
     first, last = table_of(tmp_path / "new")
     assert float(last["bright_loss"]) < float(first["bright_loss"]) / 2
     assert not episodes_in(tmp_path / "new")
+    train(tmp_path / "new", "--resume", "--steps", 50)
+    assert [row["updates"] for row in table_of(tmp_path / "new")] == ["20", "40", "50"]
 
 
 @pytest.mark.parametrize("copier", ["folder", "rsync"])
@@ -172,7 +210,7 @@ def test_trainer_and_driver_share_only_files_and_either_can_start_again(copier, 
         assert sum(episode.steps for episode in episodes_in(run)) == steps
         assert int(table_of(run)[-1]["updates"]) == (steps - 50) // 10
 
-    both(150, *BRIEF, "--collect", "apart", "--save-every", 40, "--reset-every", 7)
+    both(150, *BRIEF, "--collect", "apart", "--save-every", 40, "--reset-every", 7, "--background-saves")
     both(200, "--resume")
 
 
@@ -236,6 +274,11 @@ def test_the_encoder_can_be_taken_alone(run, tmp_path):
         (("train", *GCG, "--cues", "nowhere.py"), "not a file"),
         (("train", *GCG, "--label-steps", 3), "less than --horizon"),
         (("train", *GCG, "--action-noise", "5,0.1;2,0.1"), "rising steps"),
+        (("train", *GCG, "--goal-inputs", "lane"), "only a return depends on goals"),
+        (("train", *GCG, "--readings", "lane"), "yaw_rate"),
+        (("train", *GCG, "--readings", "speed", "--no-save-infos"), "they hold the --readings"),
+        (("train", *GCG, "--readings", "speed", "--from", "RUN"), "Keep its --readings"),
+        (("train", *GCG, "--out", "RUN"), "--resume"),
         (("rollouts", "drive", "RUN"), "not started with"),
         (("rollouts", "record", "RUN"), "Give out"),
     ],

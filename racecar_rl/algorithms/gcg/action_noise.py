@@ -5,6 +5,7 @@ from collections import deque
 
 import numpy as np
 
+from racecar_rl.policy.gcg.policy import Gcg
 from racecar_rl.race.driving import Decision, Policy
 from racecar_rl.settings.actions import ActionSpace, DiscreteActions
 from racecar_rl.settings.sensors import Observation, Sensor
@@ -19,6 +20,7 @@ TIMED_DECISIONS = 10_000
 
 class NoisyPolicy(Policy):
     sensors = (Sensor.POOLED_CAMERA,)
+    uses_odometry = True
 
     def __init__(self, policy: Policy | None, actions: ActionSpace, random: np.random.Generator) -> None:
         self.policy, self._random = policy, random
@@ -28,7 +30,7 @@ class NoisyPolicy(Policy):
         """A share of each action's range, and the share of actions that are random."""
         self.decision_seconds = deque[float](maxlen=TIMED_DECISIONS)
         self._drift = self._held = np.zeros((0, 2))
-        self._is_blind = False
+        self._is_blind = self._draws_goals = False
 
     def follow(self, settings: TrainingSettings, step: int) -> None:
         """Explore as a run does at this step."""
@@ -37,6 +39,7 @@ class NoisyPolicy(Policy):
             for points in (settings.action_noise, settings.random_actions)
         )
         self._is_blind = step < max(settings.warm_up_steps, settings.learn_after)
+        self._draws_goals = bool(settings.goal_inputs)
 
     def attach(self, courses: Courses, racers: np.ndarray) -> None:
         if self.policy:
@@ -45,6 +48,12 @@ class NoisyPolicy(Policy):
     def reset(self, mask: np.ndarray) -> None:
         if self.policy:
             self.policy.reset(mask)
+        if self._draws_goals and isinstance(self.policy, Gcg):
+            self.policy.draw_goals(mask, self._random)
+
+    def read_odometry(self, odometry: np.ndarray) -> None:
+        if self.policy:
+            self.policy.read_odometry(odometry)
 
     def act(self, observation: Observation) -> Decision:
         random, shape = self._random, (len(next(iter(observation.values()))), 2)

@@ -87,6 +87,7 @@ class OfflineCollector(Collector):
 
     def stop(self) -> None:
         self._traces.flush()
+        self.unsaved.close()
 
 
 class OnlineCollector(OfflineCollector):

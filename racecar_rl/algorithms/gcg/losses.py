@@ -1,5 +1,6 @@
 """What the network should have predicted, and how far it is from that. NaN stands for no label."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +13,30 @@ from racecar_rl.errors import RacecarError
 from racecar_rl.policy.gcg.design import CUES, REWARD, Cue, Design
 from racecar_rl.policy.gcg.network import Network
 from racecar_rl.policy.gcg.objective import Objective
+from racecar_rl.settings.goals import Goal
 
 TARGET_SEQUENCES = 100
 WANDER = 0.25
 """The deviation of each step of the random walk that stands for the actions after an episode's end."""
+ALIVE = 2.0
+"""A step's reward in place of progress. Missed goals only cost, so without it a crash would be a relief."""
 
 Labels = dict[str, np.ndarray]
 
 
-def labels_of(design: Design, windows: Windows, beyond: Labels) -> Labels:
-    """Each cue's [batch, N]. `beyond` has the target network's word on the state after each action."""
+def labels_of(
+    design: Design, windows: Windows, beyond: Labels, goals: Mapping[str, Goal] | None = None
+) -> Labels:
+    """Each cue's [batch, N]. `beyond` has the target network's word on the state after each action.
+
+    The reward is that of the `goals`, whose targets may be [batch, 1].
+    """
     real, crashed, labels = windows.real, windows.crashed, {}
     for name, cue in design.cues.items():
-        readings = Objective(CUES).of_steps(windows.cues) if name == REWARD else windows.cues[name]
+        if name == REWARD:
+            readings = Objective(CUES, goals).of_steps(windows.cues) + ALIVE * ("speed" in (goals or ()))
+        else:
+            readings = windows.cues[name]
         label = readings[:, 1:] - (readings[:, :1] if cue.transform == "offset" else 0)
         if cue.transform == "value":
             discounts = design.discount ** np.arange(real.shape[1], dtype=np.float32)
@@ -44,23 +56,29 @@ def with_random_ends(actions: np.ndarray, real: np.ndarray, random: np.random.Ge
     return np.where(real[..., None], actions, np.clip(last + walk, -1, 1))
 
 
-def target_values(
-    online: Network, target: Network, frames: np.ndarray, past: np.ndarray, sequences: np.ndarray
-) -> Labels:
+class Inputs(NamedTuple):
+    """The arguments of `Network.encode`."""
+
+    frames: np.ndarray
+    past: np.ndarray
+    odometry: np.ndarray | None = None
+    goals: np.ndarray | None = None
+
+
+def target_values(online: Network, target: Network, inputs: Inputs, sequences: np.ndarray) -> Labels:
     """Double Q-learning: the target network's predictions for the sequence that the online one likes best."""
-    design, states = online.design, online.encode(frames, past)
-    tried = np.tile(sequences, (len(frames), 1, 1))
+    design, states = online.design, online.encode(*inputs)
+    tried = np.tile(sequences, (len(states), 1, 1))
     cues = online.predict(states.repeat(len(sequences), axis=0), tried)
-    best = Objective(design.cues).of_sequences(design, cues, tried).reshape(len(frames), -1).argmax(axis=1)
-    return target.predict(target.encode(frames, past), sequences[best])
+    best = Objective(design.cues).of_sequences(design, cues, tried).reshape(len(states), -1).argmax(axis=1)
+    return target.predict(target.encode(*inputs), sequences[best])
 
 
 class LabelledBatch(NamedTuple):
     starts: np.ndarray
     """Each window's place in its pool."""
     weights: np.ndarray
-    frames: np.ndarray
-    past: np.ndarray
+    inputs: Inputs
     actions: np.ndarray
     labels: Labels
 
@@ -74,7 +92,7 @@ class Fit(NamedTuple):
 
 def fit_of(network: Network, batch: LabelledBatch, step_weights: np.ndarray) -> Fit:
     design, steps = network.design, len(step_weights)
-    outputs = network.outputs(network.encode(batch.frames, batch.past), batch.actions)
+    outputs = network.outputs(network.encode(*batch.inputs), batch.actions)
     total, figures, predicted, labelled = torch.zeros(()), {}, {}, {}
     for name, cue in design.cues.items():
         output, label = outputs[name], batch.labels[name]

@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 
 from racecar_rl.algorithms.declaration import Declaration
 from racecar_rl.algorithms.model_based.options import PlanningOptions
-from racecar_rl.policy.gcg.design import Cell, Weighting
+from racecar_rl.policy.gcg.design import Cell, GoalInput, ReadingName, Weighting
 from racecar_rl.settings.actions import ContinuousActions
 from racecar_rl.settings.document import Citations
 from racecar_rl.settings.learning import MAX_CARS
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 Sampling = Literal["uniform", "crashes", "prioritised"]
 Points = tuple[tuple[float, float], ...]
 """A step and a value, with straight lines between one and the next."""
+BATCHES_AHEAD = 4
+"""How many batches the producers may have ready or under way."""
 
 
 def _rising_shares(points: Points) -> Points:
@@ -71,6 +73,11 @@ class GcgOptions(Options):
     )
     horizon_weights: Weighting = option("mean", "How the steps of a sequence count, in losses and scores.")
     frames: int = option(1, "How many of the newest frames it sees.", ge=1, le=8)
+    readings: tuple[ReadingName, ...] = option((), "What it reads from the car's odometry with each frame.")
+    whiten_every: int = option(1000, "Steps between fits of the readings' whitening; 0 for none.", ge=0)
+    goal_inputs: tuple[GoalInput, ...] = option(
+        (), "For a preset that predicts returns: the goals that it is told, so that --goal can set them."
+    )
     cell: Cell = option("gru", "The recurrent cell.")
     mirror: bool = option(True, "Learn from mirror images of the driving too.")
     sgd: bool = option(False, "Learn by plain gradient descent, instead of Adam.")
@@ -83,6 +90,9 @@ class GcgOptions(Options):
     rollout_steps: int | None = option(None, "The most steps to take from those.", ge=1)
     sampling: Sampling = option(
         "uniform", "Which steps it learns from: any, half of them just before a crash, or by their errors."
+    )
+    batch_producers: int = option(
+        0, "Threads that prepare batches in the background; 0 for none.", ge=0, le=BATCHES_AHEAD
     )
     action_noise: _Shares = option(
         ((0, 0.2),), "The deviation of exploring, as a share of each action's range, as 'step,share;...'."
@@ -103,6 +113,9 @@ class GcgOptions(Options):
     save_rollouts: bool = option(True, "Store the driving, which --resume learns from again.")
     save_frames: bool = option(True, "Store its frames, without which nothing can learn from it.")
     save_infos: bool = option(True, "Store its poses and statuses, for relabelling and traces.")
+    background_saves: bool = option(
+        False, "Compress and write rollouts on a thread, while the car drives on."
+    )
 
 
 def _uses(settings: "TrainingSettings") -> set[str]:
@@ -114,7 +127,7 @@ def _uses(settings: "TrainingSettings") -> set[str]:
         "train_every",
         "max_episodes",
     }
-    driving |= {"evaluation_episodes", "save_rollouts", "save_frames", "save_infos"}
+    driving |= {"evaluation_episodes", "save_rollouts", "save_frames", "save_infos", "background_saves"}
     idle_if = (
         (settings.collect == "never", driving),
         (settings.collect != "here", {"cars", "drive_after"}),
@@ -122,6 +135,7 @@ def _uses(settings: "TrainingSettings") -> set[str]:
         (not settings.parent, {"parent_part"}),
         (not settings.rollouts, {"rollout_steps"}),
         (not settings.target_every, {"target_after"}),
+        (not settings.readings, {"whiten_every"}),
     )
     shared = {"network", "lr", "batch_size", "discount_factor", "cars", "buffer_size", *driving}
     idle = (names for applies, names in idle_if if applies)
@@ -150,6 +164,12 @@ def _check(settings: "TrainingSettings", metadata: ModelMetadata, cite: Citation
         ("label_steps", labels < settings.horizon, f"it is less than {cite['horizon']}"),
         ("label_steps", labels > settings.horizon and not has_value, "only a return looks past the horizon"),
         ("target_every", has_value and not settings.target_every, "a return needs a target network"),
+        (
+            "goal_inputs",
+            bool(settings.goal_inputs) and not has_value,
+            "only a return depends on goals. Give --preset value, or leave this out: cues follow any --goal",
+        ),
+        ("save_infos", bool(settings.readings) and not settings.save_infos, "they hold the --readings"),
         (
             "collect",
             settings.collect == "never" and not settings.rollouts,
@@ -180,7 +200,8 @@ GCG = Declaration(
     _defaults,
     _uses,
     _check,
-    per_job={"parent_part", "save_rollouts", "save_frames", "save_infos"}
-    | {"collect", "rollouts", "rollout_steps", "drive_after", "max_updates"},
-    changeable={"rollouts", "max_updates", "evaluate_every", "save_every", "log_every"},
+    per_job={"parent_part", "save_rollouts", "save_frames", "save_infos", "background_saves"}
+    | {"batch_producers", "collect", "rollouts", "rollout_steps", "drive_after", "max_updates"},
+    changeable={"rollouts", "max_updates", "evaluate_every", "save_every", "log_every"}
+    | {"batch_producers", "background_saves"},
 )

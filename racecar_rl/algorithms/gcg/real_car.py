@@ -45,6 +45,7 @@ class RealCar(Cars):
             self._make_ready()
             policy.reset(np.ones(1, bool))
         sensed = self._link.sense()
+        policy.read_odometry(np.array([[sensed.speed, sensed.yaw_rate]], np.float32))
         controls = policy.act({Sensor.POOLED_CAMERA: sensed.frame[None, ..., None]}).controls[0]
         if episodes := self._labeller.add(sensed, controls):
             self._crashed = episodes[0].ending == "crash"

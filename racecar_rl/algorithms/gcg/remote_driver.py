@@ -81,6 +81,7 @@ class RemoteDriver:
                 self._deliver()
         finally:
             car.stop()
+            self._unsaved.close()
             self._deliver()
 
     def drive_in_simulator(self) -> None:
@@ -103,6 +104,8 @@ class RemoteDriver:
         timeout, run = self._job.settings.worker_timeout, self._job.run
         if self._is_enough(self.delivered):
             return False
+        if not self._explorer.policy:
+            self._unsaved.wait()  # the first checkpoint needs those steps
         what = f"the trainer's next checkpoint in {run.store.location}"
         wait_for(
             what, lambda: self.refresh() or not self._expects_checkpoints() or run.has(FINISHED), timeout, 1.0

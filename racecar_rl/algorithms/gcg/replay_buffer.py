@@ -1,6 +1,7 @@
 """The driving that GCG learns from and is judged on: in memory, and on its way to the run's files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from racecar_rl.console import log
 from racecar_rl.errors import InputError
 from racecar_rl.policy.gcg.design import CUES, Design
 from racecar_rl.policy.gcg.network import FRAME
+from racecar_rl.race.driving import odometry_of
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.store.access import open_store
 from racecar_rl.store.interface import Store
@@ -43,11 +45,14 @@ class EpisodeReplay:
         self._capacity, self.end = capacity, 0
         self._frames = np.zeros((capacity, *FRAME), np.uint8)  # memory is taken only as it is written
         self._controls = np.zeros((capacity, 2), np.float32)
+        self._odometry = np.zeros((capacity, 2), np.float32)
         self._cues = {name: np.zeros(capacity, np.float32) for name in cues}
         self._before, self._after = np.zeros((2, capacity), np.int32)
         """How many steps of its episode lie on each side of a step."""
         self._crashes = np.zeros(capacity, bool)
         self._odds, self._top = np.zeros(capacity), 1.0
+        self.before_change: Callable[[], object] = lambda: None
+        """Waits for any threads that are reading the pool."""
 
     def __len__(self) -> int:
         return min(self.end, self._capacity)
@@ -56,12 +61,19 @@ class EpisodeReplay:
     def can_sample(self) -> bool:
         return bool(self._after[: len(self)].any())
 
+    @property
+    def odometry(self) -> np.ndarray:
+        """[step, 2], in no order."""
+        return self._odometry[: len(self)]
+
     def add(self, episode: Episode) -> None:
         """A cue that the episode lacks is unknown throughout."""
         assert episode.frames is not None and episode.ending != "unfinished"
+        self.before_change()
         steps = np.arange(episode.steps)[-self._capacity :]
         slots = (self.end + steps) % self._capacity
         self._frames[slots], self._controls[slots] = episode.frames[steps], episode.controls[steps]
+        self._odometry[slots] = np.nan if episode.rows is None else odometry_of(episode.rows)[steps]
         for name, values in self._cues.items():
             values[slots] = episode.cues[name][steps] if name in episode.cues else np.nan
         self._before[slots], self._after[slots] = steps, episode.steps - 1 - steps
@@ -84,6 +96,7 @@ class EpisodeReplay:
         return self.end - 1 - (self.end - 1 - slots) % self._capacity, weights
 
     def prioritise(self, places: np.ndarray, priorities: np.ndarray) -> None:
+        self.before_change()
         odds = np.maximum(priorities, _LEAST_PRIORITY) ** ALPHA
         self._odds[places % self._capacity], self._top = odds, max(self._top, float(odds.max()))
 
@@ -101,15 +114,18 @@ class EpisodeReplay:
 
     def history(self, places: np.ndarray, frames: int, actions: int) -> tuple[np.ndarray, np.ndarray]:
         """The newest frames at each place and the controls before it. What is not its episode's is zero."""
+        seen = self._recent(self._frames, places, np.arange(frames)[::-1])
+        return seen, self._recent(self._controls, places, np.arange(actions, 0, -1))
+
+    def odometry_history(self, places: np.ndarray, frames: int) -> np.ndarray:
+        """What was read with each frame of `history`."""
+        return self._recent(self._odometry, places, np.arange(frames)[::-1])
+
+    def _recent(self, values: np.ndarray, places: np.ndarray, ago: np.ndarray) -> np.ndarray:
         reach = np.minimum(self._before[places % self._capacity], places - (self.end - len(self)))[:, None]
-
-        def recent(values: np.ndarray, ago: np.ndarray) -> np.ndarray:
-            taken = values[(places[:, None] - ago) % self._capacity]
-            taken[ago > reach] = 0
-            return taken
-
-        seen = recent(self._frames, np.arange(frames)[::-1])
-        return seen, recent(self._controls, np.arange(actions, 0, -1))
+        taken = values[(places[:, None] - ago) % self._capacity]
+        taken[ago > reach] = 0
+        return taken
 
 
 def _choose(odds: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -120,6 +136,7 @@ def _choose(odds: np.ndarray, count: int, random: np.random.Generator) -> np.nda
 class Replays:
     def __init__(self, settings: TrainingSettings, store: Store, labeller: Labeller, design: Design) -> None:
         self._labeller, self._settings = labeller, settings
+        self._needs_infos = bool(design.readings)
         self.training = EpisodeReplay(settings.buffer_size, list(CUES | design.cues))
         self.evaluation = EpisodeReplay(settings.buffer_size, list(CUES | design.cues))
         self._own = {purpose: Rollouts(store, purpose) for purpose in PURPOSES}
@@ -128,13 +145,19 @@ class Replays:
         """Returns those that could be taken, with their new labels."""
         pool, taken = self.training if purpose == "training" else self.evaluation, []
         for episode in episodes:
-            if episode.frames is None or episode.ending == "unfinished":
-                flaw = "has no frames" if episode.frames is None else "is unfinished"
+            if flaw := self._flaw(episode):
                 log.warning("Note: an episode of %d steps %s, and is left out.", episode.steps, flaw)
                 continue
             taken.append(self._labeller.complete(episode))
             pool.add(taken[-1])
         return taken
+
+    def _flaw(self, episode: Episode) -> str:
+        if episode.frames is None:
+            return "has no frames"
+        if self._needs_infos and episode.rows is None:
+            return "has no infos to take readings from"
+        return "is unfinished" if episode.ending == "unfinished" else ""
 
     def preload(self) -> None:
         """The folders of `--rollouts`."""
@@ -164,12 +187,37 @@ class UnsavedEpisodes:
     def __init__(self, store: Store, options: GcgOptions) -> None:
         self._store, self._options = store, options
         self.episodes: dict[Purpose, list[Episode]] = {purpose: [] for purpose in PURPOSES}
+        self._writer = ThreadPoolExecutor(1, "gcg-saves") if options.background_saves else None
+        self._writing: Future[None] | None = None
 
     def steps(self, purpose: Purpose = "training") -> int:
         return sum(episode.steps for episode in self.episodes[purpose])
 
     def save(self) -> None:
-        for purpose, episodes in self.episodes.items():
+        """In the background, it first waits for the last save. So no more than one is ever under way."""
+        if self._writer and any(self.episodes.values()):
+            self.wait()
+            handed_over = {purpose: episodes.copy() for purpose, episodes in self.episodes.items()}
+            self._writing = self._writer.submit(self._write, handed_over)
+            self.discard()
+        else:
+            self._write(self.episodes)
+
+    def wait(self) -> None:
+        """Until the last save is stored. Raises the error of one that failed in the background."""
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def close(self) -> None:
+        """End the background thread. Later saves are stored before they return."""
+        if self._writer:
+            self._writer.shutdown()
+            self._writer = None
+        self.wait()
+
+    def _write(self, unsaved: dict[Purpose, list[Episode]]) -> None:
+        for purpose, episodes in unsaved.items():
             if self._options.save_rollouts:
                 Rollouts(self._store, purpose).write(list(map(self._stripped, episodes)))
             episodes.clear()

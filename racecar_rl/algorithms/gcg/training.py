@@ -1,5 +1,6 @@
 """A GCG run from start to end."""
 
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -50,7 +51,8 @@ def check_parent(settings: TrainingSettings, metadata: ModelMetadata, parent: Fo
         record = command_line("rollouts", "record", short(parent.source), "--out", "FOLDER")
         raise InputError(f"{parent.source} is not a GCG model. Give --rollouts FOLDER after: {record}")
     checked_policy(parent.checkpoint.model, parent.source)
-    inherited(settings, design_of(settings, Labeller(settings.cues)), parent.checkpoint.model, parent.source)
+    design = design_of(settings, metadata.actions, Labeller(settings.cues))
+    inherited(settings, design, parent.checkpoint.model, parent.source)
 
 
 def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> TrainingResult | None:
@@ -60,15 +62,15 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
         log.info("Drive for it: %s", command_line("rollouts", "drive", where))
     schedule = GcgSchedule.of(job)
     logger = Logger(job.run.store, schedule, lambda: schedule.crossed(settings.log_every))
-    algorithm = GcgAlgorithm(job, schedule, logger)
-    evaluator = GcgEvaluator(job, simulator, recorder, algorithm, logger)
-    collector = COLLECTORS[settings.collect](job, schedule, algorithm.replays, logger, evaluator.traces)
-    evaluator.collector = collector
-    collector.start(simulator)
-    checkpointer = GcgCheckpointer(job, schedule, algorithm, logger, evaluator)
-    schedule.tick()
-    curve = LearningCurve(job, schedule)
-    return Runner(schedule, algorithm, collector, checkpointer, evaluator, logger, curve).run()
+    with closing(GcgAlgorithm(job, schedule, logger)) as algorithm:
+        evaluator = GcgEvaluator(job, simulator, recorder, algorithm, logger)
+        collector = COLLECTORS[settings.collect](job, schedule, algorithm.replays, logger, evaluator.traces)
+        evaluator.collector = collector
+        collector.start(simulator)
+        checkpointer = GcgCheckpointer(job, schedule, algorithm, logger, evaluator)
+        schedule.tick()
+        curve = LearningCurve(job, schedule)
+        return Runner(schedule, algorithm, collector, checkpointer, evaluator, logger, curve).run()
 
 
 class GcgEvaluator(FinalEvaluator):
@@ -143,7 +145,7 @@ class GcgCheckpointer(Checkpointer):
         return self._evaluator.due(schedule) or schedule.crossed(self._job.settings.save_every) or is_awaited
 
     def save(self) -> Update:
-        """Rollouts first, so that a checkpoint's driving is always there to resume with."""
+        """Rollouts first, so that a checkpoint's driving is there to resume with, or is on its way."""
         self._evaluator.collector.unsaved.save()
         if (now := (self._schedule.steps, self._schedule.updates)) not in self._stored:
             self._stored = {now: super().save()}

@@ -1,14 +1,23 @@
 """What a GCG model sees and predicts. Its manifest holds this."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from racecar_rl.settings.goals import CUE_NAME
 
 Cell = Literal["gru", "lstm", "multiplicative-lstm", "rnn"]
 Weighting = Literal["mean", "final", "exponential"]
+ReadingName = Literal["speed", "yaw_rate"]
+GoalInput = Literal["lane", "speed"]
 DECAY = 0.9
 """Of the exponential weights, from one step to the next."""
 
@@ -52,6 +61,19 @@ PRESET_CUES = {"cues": CUES, "collision": {"collision": CUES["collision"]}}
 PRESET_CUES |= dict.fromkeys(("value", "double-q", "double-q-5"), _VALUE)
 
 
+class Reading(NamedTuple):
+    """A number that a real car's odometry gives."""
+
+    column: int
+    """In `race.driving.odometry_of`."""
+    largest: float
+    """Its range is this far to each side of 0."""
+
+
+READINGS: dict[ReadingName, Reading] = {"speed": Reading(0, 4.0), "yaw_rate": Reading(1, 6.0)}
+MIRRORED_ODOMETRY = np.array([1, -1], np.float32)
+
+
 class Design(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
@@ -66,6 +88,40 @@ class Design(BaseModel):
     discount: float = Field(default=0.95, ge=0, le=1)
     speed_weight: float = Field(default=0.0, ge=0)
     """The cost of driving below top speed, for a model that would otherwise prefer to crawl."""
+    readings: tuple[ReadingName, ...] = Field(default=(), max_length=len(READINGS))
+    """Those that it sees with each of its frames."""
+    goal_inputs: dict[GoalInput, tuple[float, float]] = {}
+    """The goals that it is told, each with the range that it learned."""
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> Self:
+        if any(low >= high for low, high in self.goal_inputs.values()):
+            raise ValueError("each goal needs a low below its high")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_inputs(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that a model without them keeps the format that earlier releases read."""
+        return {key: x for key, x in serialise(self).items() if x or key not in ("readings", "goal_inputs")}
+
+    @property
+    def has_vector_inputs(self) -> bool:
+        return bool(self.readings or self.goal_inputs)
+
+    def scaled_readings(self, odometry: np.ndarray) -> np.ndarray:
+        """[..., reading], from -1 to 1."""
+        columns, largest = zip(*(READINGS[name] for name in self.readings), strict=True)
+        return (odometry[..., list(columns)] / largest).astype(np.float32)
+
+    def scaled_goals(self, goals: np.ndarray) -> np.ndarray:
+        """[..., goal], from -1 to 1."""
+        low, high = np.transpose(list(self.goal_inputs.values()))
+        return (2 * (goals - low) / (high - low) - 1).astype(np.float32)
+
+    def random_goals(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """[count, goal]."""
+        low, high = np.reshape(list(self.goal_inputs.values()), (-1, 2)).T
+        return random.uniform(low, high, (count, len(low)))
 
     @property
     def stride(self) -> int:

@@ -19,6 +19,8 @@ _CONVOLUTIONS = ((16, 4, 2), (16, 3, 2))
 """Filters, size and stride."""
 _IMAGE, _JOINED, _SMALL = 64, 128, 16
 _GATES = {"rnn": 1, "gru": 3, "lstm": 4, "multiplicative-lstm": 4}
+WHITENING = "encoder.whitening"
+"""The layer that is fitted to the readings' statistics, and not by gradients."""
 
 
 class Maths(NamedTuple):
@@ -49,8 +51,17 @@ class Network(NamedTuple):
     weights: Mapping[str, Array]
     maths: Maths = NUMPY
 
-    def encode(self, frames: np.ndarray, past: np.ndarray) -> Array:
-        """The cell's first state, from bytes [batch, frame, row, column] and actions [batch, step, 2]."""
+    def encode(
+        self,
+        frames: np.ndarray,
+        past: np.ndarray,
+        odometry: np.ndarray | None = None,
+        goals: np.ndarray | None = None,
+    ) -> Array:
+        """The cell's first state, from bytes [batch, frame, row, column] and actions [batch, step, 2].
+
+        If its design has them, it also takes odometry [batch, frame, 2] and goals [batch, goal], unscaled.
+        """
         maths, batch = self.maths, len(frames)
         x = maths.array(
             frames.transpose(0, 2, 3, 1).reshape(batch, -1, frames.shape[1]).astype("f4") / 64 - 2
@@ -58,7 +69,15 @@ class Network(NamedTuple):
         for number, patches in enumerate(_patches() if self.design.convolutional else ()):
             x = maths.relu(self._layer(f"encoder.{number}", x[:, patches].reshape(batch, len(patches), -1)))
         x = maths.relu(self._layer("encoder.image", x.reshape(batch, -1)))
-        x = maths.join([x, maths.array(past.reshape(batch, -1).astype(np.float32))], 1)
+        parts = [x, maths.array(past.reshape(batch, -1).astype(np.float32))]
+        if self.design.goal_inputs:
+            assert goals is not None
+            parts.append(maths.array(self.design.scaled_goals(goals)))
+        if self.design.readings:  # last, where `whiten` looks for them
+            assert odometry is not None
+            readings = maths.array(self.design.scaled_readings(odometry))
+            parts.append(self._layer(WHITENING, readings).reshape(batch, -1))
+        x = maths.join(parts, 1)
         return maths.tanh(self._layer("encoder.state", maths.relu(self._layer("encoder.joined", x))))
 
     def outputs(self, state: Array, actions: np.ndarray) -> dict[str, Array]:
@@ -115,9 +134,12 @@ def weight_shapes(design: Design) -> dict[str, tuple[int, ...]]:
         layers[f"encoder.{number}"] = (patches.shape[1] * channels, _CONVOLUTIONS[number][0])
         places, channels = len(patches), _CONVOLUTIONS[number][0]
     gates = _GATES[design.cell] * design.width
+    vectors = 2 * design.past_actions + len(design.goal_inputs) + design.frames * len(design.readings)
+    if design.readings:
+        layers[WHITENING] = (len(design.readings), len(design.readings))
     layers |= {
         "encoder.image": (places * channels, _IMAGE),
-        "encoder.joined": (_IMAGE + 2 * design.past_actions, _JOINED),
+        "encoder.joined": (_IMAGE + vectors, _JOINED),
         "encoder.state": (_JOINED, design.width * (2 if "lstm" in design.cell else 1)),
         "action": (2 * design.stride, _SMALL),
         "cell.input": (_SMALL, gates),

@@ -7,7 +7,22 @@ import numpy as np
 
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.policy.gcg.design import Cue, Design, step_weights
+from racecar_rl.settings.actions import ActionSpace, ContinuousActions
 from racecar_rl.settings.goals import Goal
+
+CRUISING_WEIGHT = 0.5
+"""A quarter of a speed goal's own, so that the speed gives way to the lane."""
+
+
+def with_cruising_speed(goals: Mapping[str, Goal], actions: ActionSpace) -> dict[str, Goal]:
+    """A lane goal that comes with no pace is given the middle of the speed range, in place of progress.
+
+    Progress pays for cutting corners, and holds the car at top speed, where it steers least exactly.
+    """
+    assert isinstance(actions, ContinuousActions)
+    if "lane" not in goals or goals["lane"].weight == 0 or goals.keys() & {"speed", "progress"}:
+        return dict(goals)
+    return {**goals, "speed": Goal((actions.low[1] + actions.high[1]) / 2, CRUISING_WEIGHT)}
 
 
 class Objective:
@@ -29,7 +44,8 @@ class Objective:
     def of_steps(self, cues: Mapping[str, np.ndarray]) -> np.ndarray:
         score = np.zeros_like(next(iter(cues.values())))
         for name, target, weight in self._terms:
-            score += weight * (cues[name] if target == math.inf else -np.abs(cues[name] - target))
+            is_most = isinstance(target, float) and target == math.inf  # in labels, each window has its own
+            score += weight * (cues[name] if is_most else -np.abs(cues[name] - target))
         return score
 
     def of_sequences(self, design: Design, cues: Mapping[str, np.ndarray], actions: np.ndarray) -> np.ndarray:

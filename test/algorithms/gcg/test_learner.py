@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from racecar_rl.algorithms.gcg.learner import DECAY, MAX_NORM, TORCH, GcgLearner, Optimiser
-from racecar_rl.algorithms.gcg.losses import labels_of, target_values
+from racecar_rl.algorithms.gcg.losses import Inputs, labels_of, target_values
 from racecar_rl.errors import RacecarError
 from racecar_rl.policy.gcg.design import CUES, Cue, Design, step_weights
 from racecar_rl.policy.gcg.network import FRAME, Network
@@ -60,11 +60,44 @@ def test_one_step_labels_are_the_textbook_double_q_target():
     )
     assert (q_online.argmax(1) != q_target.argmax(1)).any()
     driven = episode(1, 5)._replace(cues={"gain": np.arange(5.0)})
-    beyond = target_values(online, target, frames, past, actions)
+    beyond = target_values(online, target, Inputs(frames, past), actions)
     labels = labels_of(design, pool_of(driven).windows(np.arange(4), 1), beyond)["gain"][:, 0]
     np.testing.assert_allclose(
         labels, np.arange(1, 5) + 0.9 * q_target[range(4), q_online.argmax(1)], rtol=1e-4
     )
+
+
+def test_labels_bootstrap_only_after_the_first_copy_and_from_that_copy():
+    learner = learner_of(Design(cues=VALUE, horizon=1), batch_size=2, mirror=False)
+    pool, labels = pool_of(episode(1, 2)._replace(cues={"gain": np.full(2, 3.0)})), []
+    learner.weights["head.gain.1.weight"][:] = 0
+    for value, copies in ((10, False), (20, True), (40, False)):
+        learner.weights["head.gain.1.bias"][:] = value
+        if copies:
+            learner.copy_target()
+        labels.append(learner.batch(pool).labels["gain"][0, 0])
+    assert labels == pytest.approx([3, 3 + 0.95 * 20, 3 + 0.95 * 20])
+
+
+@pytest.mark.parametrize(("loss", "expected"), [("squared", (9 + 0.25) / 2), ("huber", (2.5 + 0.125) / 2)])
+def test_the_loss_sums_each_cues_weighted_mean_over_its_labels(loss, expected):
+    cues = {"a": Cue(loss=loss, scale=2, loss_weight=3), "b": Cue(transform="tanh", loss="squared")}
+    learner = learner_of(Design(cues=cues, horizon=3), batch_size=2, mirror=False)
+    for x in learner.weights.values():
+        x[...] = 0
+    learner.weights["head.b.1.bias"][:] = np.arctanh(0.5)
+    driven = episode(1, 4)._replace(cues={"a": np.zeros(4), "b": np.zeros(4)})
+    labels = {"a": np.float32([[6, np.nan, 1]] * 2), "b": np.zeros((2, 3), np.float32)}
+    figures = learner.judge(learner.batch(pool_of(driven))._replace(labels=labels))
+    assert figures == pytest.approx({"loss": 3 * expected + 0.25, "a_loss": expected, "b_loss": 0.25})
+
+
+def test_the_learning_rate_holds_for_half_of_training_and_then_falls_in_a_line(monkeypatch):
+    rates, learner = [], learner_of(Design(cues=CUES, horizon=1), lr=1.0)
+    monkeypatch.setattr(Optimiser, "step", lambda self, loss, rate: rates.append(rate))
+    for remaining in (1.0, 0.5, 0.25, 0.0):
+        learner.update(learner.batch(pool_of(episode(0, 9))), remaining)
+    assert rates == pytest.approx([1, 1, 0.525, 0.05])
 
 
 def test_one_step_q_learning_finds_the_values_of_a_chain():
@@ -91,7 +124,7 @@ def test_a_mirror_image_turns_the_other_way_and_hides_a_cue_that_may_not_be_symm
     driven.frames[:, :, 0] = 99
     learner = learner_of(Design(cues=CUES | {"heading": Cue()}, horizon=1), batch_size=2)
     batch = learner.batch(pool_of(driven))
-    assert batch.frames[:, 0, 0, [0, -1]].tolist() == [[1, 99], [99, 1]]
+    assert batch.inputs.frames[:, 0, 0, [0, -1]].tolist() == [[1, 99], [99, 1]]
     assert batch.actions[:, 0].tolist() == [[-1, 1], [1, 1]]
     labels = [batch.labels[name][:, 0] for name in ("lane", "speed", "heading")]
     np.testing.assert_array_equal(labels, [[-2, 2], [2, 2], [np.nan, 2]])
@@ -119,7 +152,7 @@ def test_a_saved_learner_goes_on_exactly_and_a_loss_that_is_not_finite_is_an_err
     for learner in (first, second):
         learner.update(batch, 1.0)
     np.testing.assert_equal(first.weights, second.weights)
-    batch.past[:] = np.nan
+    batch.inputs.past[:] = np.nan
     with pytest.raises(RacecarError, match="no longer finite"):
         first.update(batch, 1.0)
 

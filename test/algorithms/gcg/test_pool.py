@@ -2,9 +2,14 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
+from racecar_rl.algorithms.gcg.labeller import Labeller
 from racecar_rl.algorithms.gcg.losses import labels_of, with_random_ends
-from racecar_rl.algorithms.gcg.replay_buffer import ALPHA, EpisodeReplay
+from racecar_rl.algorithms.gcg.replay_buffer import ALPHA, EpisodeReplay, Replays, UnsavedEpisodes
 from racecar_rl.policy.gcg.design import CUES, Cue, Design
+from racecar_rl.race.state import RACER
+from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.store.local import LocalStore
+from racecar_rl.store.rollouts import Rollouts
 from support.episodes import episode, pool_of
 
 NAN = np.nan
@@ -88,3 +93,27 @@ def test_a_target_raises_a_live_steps_crash_label():
     windows = pool_of(episode(1, 4, "crash")).windows(np.array([0]), 4)
     found = labels_of(DESIGN, windows, {"collision": np.full((1, 4), 0.25)})["collision"]
     assert found.tolist() == [[0.25, 0.25, 1, 1]]
+
+
+@pytest.mark.parametrize(("readings", "steps", "notes"), [((), 3 + 6, 2), (("speed",), 3 + 7, 3)])
+def test_loading_leaves_out_what_cannot_be_learned_from_and_stops_at_the_cap(
+    readings, steps, notes, tmp_path, caplog
+):
+    whole = [episode(0, count)._replace(rows=np.zeros(count, RACER)) for count in (3, 4, 5, 7)]
+    flawed = [whole[1]._replace(ending="unfinished"), whole[2]._replace(frames=None), episode(0, 6)]
+    Rollouts(store := LocalStore(tmp_path)).write([whole[0], *flawed, whole[3]])
+    settings = TrainingSettings(rollouts=(str(tmp_path),), rollout_steps=12, buffer_size=1000)
+    (replays := Replays(settings, store, Labeller(None), Design(cues=CUES, readings=readings))).preload()
+    assert (len(replays.training), caplog.text.count("is left out")) == (steps, notes)
+
+
+@pytest.mark.parametrize(
+    ("off", "kept"),
+    [("save_rollouts", []), ("save_frames", [(False, True)]), ("save_infos", [(True, False)])],
+)
+def test_rollouts_their_frames_and_their_infos_can_each_go_unsaved(off, kept, tmp_path):
+    unsaved = UnsavedEpisodes(store := LocalStore(tmp_path), TrainingSettings(**{off: False}))
+    unsaved.episodes["training"].append(episode(0, 3)._replace(rows=np.zeros(3, RACER)))
+    for _ in range(2):
+        unsaved.save()
+    assert [(each.frames is not None, each.rows is not None) for (each,) in Rollouts(store).news()] == kept

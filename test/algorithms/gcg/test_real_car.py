@@ -14,7 +14,7 @@ from racecar_rl.algorithms.gcg.real_car import RealCar
 from racecar_rl.algorithms.gcg.recording import watched
 from racecar_rl.algorithms.gcg.remote_driver import RemoteDriver
 from racecar_rl.errors import RacecarError
-from racecar_rl.race.driving import Decision, Policy
+from racecar_rl.race.driving import Decision, Policy, odometry_of
 from racecar_rl.race.free_drive import FreeDrive
 from racecar_rl.race.joints import joint_targets
 from racecar_rl.race.pose import Pose
@@ -82,6 +82,14 @@ def test_it_backs_on_to_the_road_after_each_crash_and_labels_left_as_positive(re
         if abs(steering) == 30:
             assert driven.cues["lane"][-1] * steering > 0 < driven.cues["heading"][-1] * steering
     assert min(link.speeds.values()) < 0
+
+
+def test_a_policy_reads_the_odometry_that_its_episode_stores():
+    policy, read = Steady(30, 1), []
+    policy.read_odometry = read.extend
+    driven = next_episode(RealCar(Link(), TRACK, False, timeout=1), policy)
+    np.testing.assert_array_equal(read, odometry_of(driven.rows))
+    assert np.max(read) > 0.5
 
 
 def test_a_dead_stop_at_a_box_is_a_crash():

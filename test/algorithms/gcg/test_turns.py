@@ -22,6 +22,7 @@ def test_no_stride_skips_an_event(cars, every, updates, tmp_path, monkeypatch):
     monkeypatch.setattr(GcgLearner, "batch", lambda *_: SimpleNamespace(starts=np.zeros(1, int)))
     monkeypatch.setattr(GcgLearner, "update", counting("train", ({}, np.ones(1))))
     monkeypatch.setattr(GcgLearner, "copy_target", counting("copy_target"))
+    monkeypatch.setattr(GcgLearner, "whiten", counting("whiten"))
     monkeypatch.setattr(GcgLearner, "reset", counting("reset"))
     monkeypatch.setattr(GcgAlgorithm, "held_out_losses", counting("evaluate", {}))
     monkeypatch.setattr(Logger, "flush", counting("log"))
@@ -29,13 +30,16 @@ def test_no_stride_skips_an_event(cars, every, updates, tmp_path, monkeypatch):
         **{"algorithm": "gcg", "track": "oval", "steps": 1200, "cars": cars, "warm_up_steps": 1200},
         **{"learn_after": 900, "train_every": every, "target_every": 70, "target_after": 300},
         **{"evaluate_every": 500, "evaluation_episodes": 0, "log_every": 11, "reset_every": 400},
+        **{"readings": "speed", "whiten_every": 130},
         **{"candidates": 2, "min_eval_trials": 1, "final_video": False, "out": tmp_path},
     )
-    # The first reset makes the weights, and the last row is written when the run ends.
+    # The first reset makes the weights, the first update brings a whitening, and
+    # the last row is written when the run ends.
     assert events == {
         "train": updates,
         "evaluate": 2,
         "copy_target": 17 - 4,
         "log": 109 + (cars == 1),
         "reset": 3,
+        "whiten": 1 + 3,
     }
