@@ -9,13 +9,17 @@ import os
 import pickle
 import secrets
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from racecar_rl.cache import scratch_folder
 from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.parallel.hosted import Hosted
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.processes import Processes
 from racecar_rl.parallel.transport import Job, Reply, Transport, Worker, WorkerError, WorkerLost, encode
@@ -56,6 +60,11 @@ class RayActors(Transport):
     def replace(self, worker: int) -> None:
         self._ask("replace", worker)
 
+    def host(self, name: str, kind: Callable[[], object], beside: int | None = None) -> Hosted:
+        """Put `kind()` on a further actor, on that worker's node or the caller's. It is never replaced."""
+        self._ask("host", name, cloudpickle.dumps(kind), beside)
+        return Hosted(name, partial(self._ask, "call"))
+
     def close(self) -> None:
         """A cluster ends the actors of a driver that has gone."""
         self._opened.close()
@@ -81,7 +90,7 @@ class RayActors(Transport):
             (result,) = self._driver.run_each(_call, [(verb, *arguments)])
         except WorkerError as error:
             raise RacecarError(f"Ray at {self._address} is lost: its driver {error.what}") from None
-        if isinstance(result, WorkerLost):
+        if isinstance(result, RacecarError):
             raise result
         return result
 
@@ -100,5 +109,5 @@ def _load(host: Worker, folder: str | None) -> None:
 def _call(host: Worker, verb: str, *arguments: Any) -> Any:
     try:
         return getattr(host.state["driver"], verb)(*arguments)
-    except WorkerLost as lost:
-        return lost
+    except RacecarError as error:
+        return error

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import pickle
 import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 from unittest import mock
 
@@ -15,9 +17,12 @@ from ray._private.node import Node as RayNode
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from racecar_rl.errors import RacecarError
 from racecar_rl.parallel.transport import WORKER_ENVIRONMENT, Worker, WorkerLost, answer
 
 _CHECK_SECONDS, _KNOCK_SECONDS = 1.0, 4.0
+_CALL_SECONDS = 90.0
+"""For a hosted object's answer. Its actor may still be starting."""
 Node = dict[str, Any]
 _STORE_BYTES = 2**29
 """Holds only the messages under way. By default Ray claims 30 % of the memory."""
@@ -34,11 +39,29 @@ class Actor:
         pass
 
 
+class Host(Actor):
+    def __init__(self, kind: bytes) -> None:
+        self._worker = Worker(0, {"object": pickle.loads(kind)()})
+
+
+def call_from_worker(name: str, job: bytes) -> bytes:
+    try:
+        return ray.get(_host_called(name).run.remote(job), timeout=_CALL_SECONDS)
+    except (RayError, ValueError) as error:  # the second, if no living actor has that name
+        raise RacecarError(f"The {name} was lost ({type(error).__name__}).") from None
+
+
+@cache
+def _host_called(name: str) -> Any:
+    return ray.get_actor(name)
+
+
 @dataclass
 class _Seat:
-    """Where a worker is, and what it has been asked."""
+    """Where a worker or a hosted object is, and what it has been asked."""
 
-    worker: int
+    occupant: int | str
+    """A worker's number, or a hosted object's name."""
     node: Node
     actor: Any
     job: Any = None
@@ -50,7 +73,7 @@ class _Seat:
         if time.monotonic() < self.checked + _CHECK_SECONDS:
             return
         if not _answers(self.node):
-            raise self._lost("the node does not answer")
+            raise self.lost("the node does not answer")
         if self.ping and ray.wait([self.ping], timeout=0)[0]:
             self.ping = self.collect(self.ping)
         if not self.ping and not self.job:
@@ -63,17 +86,18 @@ class _Seat:
         except RayError as error:
             # An actor that could not start has a traceback, whose last line says why.
             text = str(error).strip()
-            raise self._lost(text.splitlines()[-1] if "Traceback" in text else type(error).__name__) from None
+            raise self.lost(text.splitlines()[-1] if "Traceback" in text else type(error).__name__) from None
 
-    def _lost(self, cause: str) -> WorkerLost:
-        return WorkerLost(
-            self.worker, f"was lost on the Ray node {self.node['NodeManagerAddress']} ({cause})."
-        )
+    def lost(self, cause: str) -> RacecarError:
+        what = f"was lost on the Ray node {self.node['NodeManagerAddress']} ({cause})."
+        if isinstance(self.occupant, int):
+            return WorkerLost(self.occupant, what)
+        return RacecarError(f"The {self.occupant} {what}")
 
 
 class RayCaller:
     def __init__(self) -> None:
-        self._seats: dict[int, _Seat] = {}
+        self._seats: dict[int | str, _Seat] = {}
 
     def connect(self, size: int, address: str, folder: str | None) -> None:
         """With a folder, start a private Ray that keeps its files there."""
@@ -112,16 +136,36 @@ class RayCaller:
         ray.kill(self._seats.pop(worker).actor)
         self._start(worker, _live_nodes())
 
+    def host(self, name: str, kind: bytes, beside: int | None) -> None:
+        if beside is None:
+            here = ray.get_runtime_context().get_node_id()
+            node = next(node for node in ray.nodes() if node["NodeID"] == here)
+        else:
+            node = self._seats[beside].node
+        self._seats[name] = _Seat(name, node, _on(node, Host, name=name).remote(kind))
+
+    def call(self, name: str, job: bytes) -> bytes:
+        seat, deadline = self._seats[name], time.monotonic() + _CALL_SECONDS
+        call = seat.actor.run.remote(job)
+        while not ray.wait([call], timeout=_CHECK_SECONDS)[0]:
+            seat.check()
+            if time.monotonic() > deadline:
+                raise seat.lost(f"no answer within {_CALL_SECONDS:g} s")
+        return seat.collect(call)
+
     def _start(self, worker: int, nodes: list[Node]) -> None:
         """An actor reserves no CPU, so a full cluster still takes it. It goes where its share is largest."""
-        taken = [seat.node["NodeID"] for seat in self._seats.values()]
+        taken = [seat.node["NodeID"] for key, seat in self._seats.items() if isinstance(key, int)]
         node = max(
             nodes, key=lambda node: node["Resources"].get("CPU", 0) / (taken.count(node["NodeID"]) + 1)
         )
-        # Not soft: Ray would ignore that for an actor without CPUs, and choose a node at random.
-        placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-        actor = ray.remote(Actor).options(num_cpus=0, scheduling_strategy=placement).remote(worker)
-        self._seats[worker] = _Seat(worker, node, actor)
+        self._seats[worker] = _Seat(worker, node, _on(node, Actor).remote(worker))
+
+
+def _on(node: Node, kind: type, **options: Any) -> Any:
+    # Not soft: Ray would ignore that for an actor without CPUs, and choose a node at random.
+    placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+    return ray.remote(kind).options(num_cpus=0, scheduling_strategy=placement, **options)
 
 
 @contextmanager

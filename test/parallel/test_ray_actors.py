@@ -13,7 +13,7 @@ from parallel.private_network import needs_private_ray
 from parallel.watching import Family
 
 from racecar_rl.cache import scratch_folder
-from racecar_rl.errors import InputError
+from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.parallel.pool import Pool
 from racecar_rl.parallel.ray_actors import RayActors
 from racecar_rl.parallel.transport import JobFailed, WorkerLost
@@ -49,9 +49,18 @@ def test_an_address_that_does_not_answer_is_one_message(listens, capfd, monkeypa
     assert capfd.readouterr() == ("", "")
 
 
+def check_hosting(actors, pool):
+    shared = actors.host("shared list", list, beside=1)
+    pool.run_each(lambda worker, hosted: hosted.call("append", worker.id), [(shared,)] * 2)
+    assert sorted(shared.call("copy")) == [0, 1]
+    with pytest.raises(RacecarError, match=r"(?s)The shared list failed.*IndexError"):
+        shared.call("pop", 5)
+
+
 @needs_private_ray
 def test_actors_are_set_up_like_processes_and_are_named_and_replaced_when_lost():
-    with Pool(RayActors(2, "local")) as pool:
+    with Pool(actors := RayActors(2, "local")) as pool:
+        check_hosting(actors, pool)
         ((threads, gpus, heavy),) = pool.run_map(jobs.surroundings, [()])
         assert (threads <= {1}, gpus, heavy) == (True, "", set())
         with pytest.raises(JobFailed, match="ZeroDivisionError"):
