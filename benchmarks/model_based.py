@@ -124,14 +124,17 @@ def races_of(job: TrainingJob) -> Iterator[tuple[int, LapSummary]]:
 
 
 def pacing(flags: Flags) -> None:
-    """Wall time against driving time, from the end of the warm-up to the end of learning."""
+    """Wall time against driving time: of the whole run, and from when each worker has taken a step."""
     with opened({"pace": 1} | flags) as job:
         result, data = trained(job), table(job, "data_0")
-        last = "model_0" if job.settings.algorithm == "mpc" else "policy_0"
-        wall = result.seconds - table(job, last)[0]["seconds"]
-        driving = sum(row["driving_seconds"] for row in data[1:])
+        started = table(job, "model_0" if job.settings.algorithm == "mpc" else "policy_0")[0]["seconds"]
+    driving = sum(row["driving_seconds"] for row in data)
     race = f"{result.evaluation.completed} of {result.evaluation.trials} laps"
-    print(f"{wall:.1f} s for {driving:.1f} s of driving: {wall / driving:.3f} times; {race}")
+    later = (result.seconds - started) / (driving - data[0]["driving_seconds"])
+    print(
+        f"{result.seconds:.1f} s for {driving:.1f} s of driving: {result.seconds / driving:.2f} times, and "
+        f"{later:.2f} after each worker's first step; {race}"
+    )
 
 
 def decisions(flags: Flags) -> None:

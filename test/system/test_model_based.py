@@ -7,13 +7,16 @@ import subprocess
 import sys
 import threading
 import time
+from itertools import chain, combinations
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from parallel.private_network import needs_private_ray
 
 from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.parallel.ray_actors import RayActors
 from racecar_rl.store.local import LocalStore
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.onnx_file import encode_onnx
@@ -56,6 +59,28 @@ def test_me_trpo_laps_after_200_steps_and_leaves_an_ordinary_run(learned):
         == result["checkpoint"]
         == f"{kept(run)[-1]}_Step-200.ckpt"
     )
+
+
+def test_taking_turns_fits_until_every_member_stops_and_then_makes_fewer_and_fewer_updates(learned):
+    data, model, policy = (log_of(learned[0], f"{role}_0") for role in ("data", "model", "policy"))
+    assert model.groupby("version").members_training.last().tolist() == [0] * len(data)
+    assert policy.groupby("version").size().tolist() == [round(20 - x / 20) for x in data.real_steps.cumsum()]
+
+
+def test_each_worker_has_a_text_log_and_a_table_of_its_own_figures(learned):
+    times = "seconds step_seconds sleep_seconds pull_seconds push_seconds sync_seconds blocked_seconds"
+    own = {
+        "data_0": "episodes real_steps return_mean return_deviation return_min return_max discounted_return "
+        "policy_seconds environment_seconds imagined_minus_real_return",
+        "model_0": "training_loss validation_loss averaged_loss members_training reuse",
+        "policy_0": "imagined_return objective_before objective_after kl_before kl_after",
+    }
+    for worker, names in own.items():
+        table = log_of(learned[0], worker)
+        assert table[f"{times} pulls pushes version staleness {names}".split()].notna().any().all()
+        assert table.steps.tolist() == list(range(1, len(table) + 1))
+        assert table.steps_per_pull.iloc[-1] == pytest.approx(len(table) / table.pulls.iloc[-1])
+        assert " s: " in (learned[0] / "metrics" / worker / "log.txt").read_text()
 
 
 def test_its_policy_and_mpc_in_its_ensemble_race_on_another_track_without_torch(learned, tmp_path):
@@ -147,13 +172,17 @@ def test_a_store_that_tidies_late_keeps_every_snapshot_too(tmp_path, monkeypatch
     assert kept(tmp_path) == [1, 2, 3, 4, 5, 6]
 
 
-def check_transport(run, model_workers):
+def check_transport(run, model_workers, data_workers=1):
     """Each model worker has all that was sent before its last pull, and no version goes back."""
     sent = [len(find_model(str(run), str(k)).checkpoint.state["data/inputs"]) for k in kept(run)]
+    sizes = np.diff([0, *sent])
     for number in range(model_workers):
         steps = log_of(run, f"model_{number}")
         assert steps.version.max() > 1
-        assert steps.received.tolist() == [sent[version - 1] for version in steps.version]
+        for version, received in set(zip(steps.version, steps.received, strict=True)):
+            # The batches of several data workers may reach a buffer and the checkpoints in different orders.
+            first = sizes[:version] if data_workers == 1 else sizes
+            assert received in map(sum, combinations(first, version))
     for table in Path(run).glob("metrics/*/progress.csv"):
         assert pd.read_csv(table).version.is_monotonic_increasing
 
@@ -182,12 +211,16 @@ def test_driving_goes_on_past_a_stalled_learner_whose_death_ends_the_run_and_it_
 
     threading.Thread(target=stall_then_kill_the_policy_worker, daemon=True).start()
     flags = "--sync", "async", "--pace", 0.2, "--push", "on-request", "--snapshots", "all", "--steps", 5000
+    tiny = dict(zip(TINY[::2], TINY[1::2], strict=True)) | {"--warm-up-steps": 60}
     with pytest.raises(RacecarError, match="Worker policy_0 ended with signal 9"):
-        train(tmp_path, *TINY, "--algorithm", "me-trpo", "--updates", 1, *flags)
+        train(tmp_path, *chain(*tiny.items()), "--algorithm", "me-trpo", "--updates", 1, *flags)
     assert time.monotonic() - killed[0] < 5 and children() <= others
     data = log_of(tmp_path, "data_0")
     assert (data.step_seconds + data.sleep_seconds >= 0.199 * data.driving_seconds).all()
     check_transport(tmp_path, 1)
+    model, policy = log_of(tmp_path, "model_0"), log_of(tmp_path, "policy_0")
+    assert data.seconds[0] < model.seconds[0] < policy.seconds[0] < data.seconds[1]  # the first steps
+    assert data.real_steps[0] < 40 and 60 in set(data.real_steps.cumsum())  # the warm-up came in parts
 
     before = find_model(str(tmp_path), "last").checkpoint
     steps, old = before.model.manifest.steps + 20, before.state["data/inputs"]
@@ -210,12 +243,23 @@ def test_a_few_checkpoints_are_filmed_evenly_spaced(tmp_path, monkeypatch):
 
 
 @needs_private_ray
-def test_on_ray_every_model_worker_gets_every_data_workers_steps(tmp_path):
+def test_on_ray_every_model_worker_gets_every_batch_and_weights_bypass_the_coordinator(tmp_path, monkeypatch):
+    ask, with_weights = RayActors._ask, set()
+
+    def watching(actors, verb, *arguments):
+        answer = ask(actors, verb, *arguments)
+        if any(isinstance(x, bytes) and b"0.weight" in x for x in (*arguments, answer)):
+            with_weights.add(verb)
+        return answer
+
+    monkeypatch.setattr(RayActors, "_ask", watching)
     flags = "--ray", "local", "--workers", 2, "--model-workers", 2, "--snapshots", "all", "--steps", 100
     assert train(tmp_path, *TINY, "--algorithm", "mpc", *flags)["steps"] == 100
     assert sum(log_of(tmp_path, f"data_{k}").real_steps.sum() for k in (0, 1)) == 100
-    check_transport(tmp_path, 2)
+    check_transport(tmp_path, 2, data_workers=2)
     assert log_of(tmp_path, "model_1").blocked_seconds.sum() > 0  # as it was when the run ended
+    assert log_of(tmp_path, "data_1").pulls.iloc[-1] > 0
+    assert with_weights == {"call"}  # its own pulls from the server, and no worker's job or reply
 
 
 def test_the_launch_file_learns_what_one_process_would(tmp_path):

@@ -3,8 +3,10 @@
 import csv
 import json
 import os
+import re
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from parallel.private_network import needs_private_ray
 from parallel.watching import Family
@@ -57,6 +60,9 @@ class Machine(Family):
         self._opened.callback(self.kill)
         return process
 
+    def hide(self, folder):
+        self.run("mount", "-t", "tmpfs", "none", folder)
+
     def wire_to(self, other):
         self.run("ip", "link", "add", "wire", "type", "veth", "peer", "wire", "netns", other._holder.pid)
 
@@ -68,9 +74,9 @@ class Machine(Family):
         assert any("Ray runtime started" in line for line in node.stdout)
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    """Two nodes of one CPU each. The far one sees neither `tmp_path` nor the head's files."""
+@pytest.fixture(scope="module")
+def cluster():
+    """Two nodes of one CPU each. The far one does not see the head's files. The last test here kills it."""
     pytest.importorskip("ray")
     probe = "unshare --net --mount sh -c 'ip link add type veth && mount -t tmpfs none /tmp && nsenter -V'"
     if subprocess.run(probe, shell=True, capture_output=True).returncode:
@@ -85,8 +91,7 @@ def cluster(tmp_path):
         )  # compiled kernels
         for machine in (head, far):
             machine.environment |= {"HOME": str(home), "TMPDIR": str(home), "PYTHONUNBUFFERED": "1", **ray}
-        for folder in (tmp_path, home):
-            far.run("mount", "-t", "tmpfs", "none", folder)
+        far.hide(home)
         head.wire_to(far)
         quiet = "--include-dashboard=false", "--disable-usage-stats"
         head.start_ray(HEAD, "--head", f"--port={PORT}", f"--temp-dir={home}", *quiet)
@@ -108,8 +113,37 @@ def test_a_private_ray_trains_with_a_reward_that_imports_a_sibling(inputs):
     wait_until(lambda: not family.living(), 5)
 
 
+def test_model_based_workers_on_two_nodes_meet_at_servers_whose_loss_ends_the_run(cluster, tmp_path):
+    (head, far), run = cluster, tmp_path / "run"
+    far.hide(tmp_path)
+    small = "--imagined-rollouts", 8, "--imagined-steps", 5, "--model-epochs", 4, "--episode-steps", 20
+    options = "--algorithm", "me-trpo", "--warm-up-steps", 20, "--pace", 0.2, "--steps", 50_000, *small
+    command = *RACECAR, "train", "--ray", f"{HEAD}:{PORT}", "--out", run, *options
+    with (tmp_path / "log").open("w") as log:
+        trainer = head.start(*command, stderr=log)
+
+    def pulls(worker):
+        table = run / "metrics" / worker / "progress.csv"
+        return pd.read_csv(table).pulls.max() if table.exists() else 0
+
+    wait_until(lambda: min(map(pulls, ("data_0", "model_0", "policy_0"))) > 3 or trainer.poll() is not None)
+    assert trainer.poll() is None, (tmp_path / "log").read_text()
+    assert len(head.named("ray::Actor")) == len(far.named("ray::Actor")) == 1  # so weights crossed the wire
+    hosts = head.named("ray::Host")
+    assert len(hosts) >= 2 and len(hosts + far.named("ray::Host")) == 3  # two servers and a buffer
+
+    for pid in hosts:
+        os.kill(pid, signal.SIGKILL)
+    assert trainer.wait(120) == 1
+    messages = (tmp_path / "log").read_text()
+    assert re.search(r"The (\w+ server|data buffer of model_0) was lost", messages), messages
+    assert "Traceback" not in messages and "is kept" in messages, messages
+    wait_until(lambda: not any(node.named(x) for node in cluster for x in ("ray::Actor", "ray::Host")), 15)
+
+
 def test_two_nodes_train_one_model_and_go_on_when_one_dies(cluster, inputs, tmp_path):
     (head, far), run, steps = cluster, tmp_path / "run", 60_000
+    far.hide(tmp_path)
     far.run("test", "!", "-e", tmp_path / "reward.py")
     command = *RACECAR, "train", "--ray", f"{HEAD}:{PORT}", "--steps", steps, *inputs
     with (tmp_path / "log").open("w") as log:

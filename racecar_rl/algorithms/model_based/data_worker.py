@@ -8,7 +8,6 @@ from collections.abc import Callable
 import numpy as np
 
 from racecar_rl.algorithms.model_based.messages import (
-    Collection,
     Fitted,
     Improved,
     Origin,
@@ -48,36 +47,41 @@ class DataWorker:
         self._pace = float(settings.sync == "async") if settings.pace is None else settings.pace
         self._stopwatch, self._decisions = Stopwatch(), list[float]()
         self._weights: Fitted | Improved | None = None
+        self._sinusoid_steps = itertools.count()
         self.cancelled = threading.Event()
         """Set it to end a step early, from another thread."""
 
-    def step(self, weights: Fitted | Improved | None, steps: int, warming_up: bool = False) -> StepResult:
-        """One collection of at most `steps`, with new weights if any came. A warm-up takes all the steps."""
+    def step(self, weights: Fitted | Improved | None, steps: int, warm_up: int = 0) -> StepResult:
+        """One collection of at most `steps`, with new weights if any came.
+
+        With `warm_up`, it is part of the warm-up, and starts episodes until it has that many steps.
+        """
         settings, laps, parts = self._job.settings, list[Lap](), list[Transitions]()
         with self._stopwatch("pull"):
             self._weights, self._decisions = weights or self._weights, []
-            drivers = self._drivers(warming_up and settings.warm_up != "policy")
+            drivers = self._drivers(warm_up > 0 and settings.warm_up != "policy")
         with self._stopwatch("step"), self._env.simulator.running():
-            for choose in itertools.cycle(drivers) if warming_up else drivers:
-                lap, transitions = self._episode(choose, min(steps, settings.episode_steps))
-                laps, parts, steps = [*laps, lap], [*parts, transitions], steps - lap.steps
-                if not steps or self.cancelled.is_set():
+            driven = 0
+            for choose in itertools.cycle(drivers) if warm_up else drivers:
+                lap, transitions = self._episode(choose, min(steps - driven, settings.episode_steps))
+                laps, parts, driven = [*laps, lap], [*parts, transitions], driven + lap.steps
+                if driven >= min(warm_up or steps, steps) or self.cancelled.is_set():
                     break
         figures = self._figures(laps)
         with self._stopwatch("sleep"):
             ahead = self._pace * figures["driving_seconds"] - self._stopwatch.seconds["step"]
             self.cancelled.wait(max(ahead, 0))
         with self._stopwatch("push"):
-            collection = Collection(Transitions(*map(np.concatenate, zip(*parts, strict=True))), laps)
+            batch = Transitions(*map(np.concatenate, zip(*parts, strict=True)))
         ends = ", ".join(f"{_ending(lap)} at {lap.progress:.0f} %" for lap in laps)
         note = f"drove {figures['real_steps']} steps: {ends}."
-        return StepResult(collection, figures, self._stopwatch.take(), note)
+        return StepResult(batch, figures, self._stopwatch.take(), note, laps=laps)
 
     def _drivers(self, blind: bool) -> list[Choose]:
         """One for each episode."""
         weights, random, count = self._weights, self._random, self._job.quota or 1
         if blind and self._job.settings.warm_up == "sinusoid":
-            clock = itertools.count()
+            clock = self._sinusoid_steps
             return [lambda _: np.sin(2 * np.pi * SINUSOID_HZ * next(clock) / STEP_HZ)[None]]
         if blind:
             return [lambda _: random.uniform(-1, 1, (1, 2))]

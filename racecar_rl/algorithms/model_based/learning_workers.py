@@ -30,7 +30,7 @@ class ModelWorker:
         if origin.ensemble:
             self._ensemble.restore(origin.ensemble)
 
-    def step(self, batches: Sequence[Transitions], push: bool) -> StepResult:
+    def step(self, batches: Sequence[Transitions] | None, push: bool) -> StepResult:
         """One epoch. The last before it blocks is always pushed."""
         ensemble = self._ensemble
         with self._stopwatch("pull"):

@@ -1,11 +1,10 @@
-"""What the workers are built from, what they send each other, and the links that carry it."""
+"""What the workers are built from, and what they send each other."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from racecar_rl.algorithms.model_based.replay_buffer import Transitions
 from racecar_rl.policy.architecture import NetworkKind
 from racecar_rl.policy.model import Manifest, StateDriving
 from racecar_rl.policy.planner import Search
@@ -13,11 +12,6 @@ from racecar_rl.race.laps import Lap
 from racecar_rl.race.rewards.choose import builtin_name
 from racecar_rl.state_dict import StateDict
 from racecar_rl.training.job import TrainingJob
-
-
-class Collection(NamedTuple):
-    transitions: Transitions
-    laps: list[Lap]
 
 
 def whole_episodes(laps: Sequence[Lap]) -> list[Lap]:
@@ -53,6 +47,8 @@ class StepResult(NamedTuple):
     """A sentence for its text log."""
     blocked: bool = False
     """Whether it has nothing to do until a message comes."""
+    laps: Sequence[Lap] = ()
+    """The episodes that a data worker drove."""
 
 
 class Origin(NamedTuple):
@@ -100,47 +96,3 @@ def manifest_of(job: TrainingJob) -> Manifest:
         search=search if plans else None,
         state=StateDriving.model_validate(state),
     )
-
-
-Message = TypeVar("Message")
-
-
-class ParameterServer(Generic[Message]):
-    """A parameter server. The last writer wins, so a stalled reader costs no memory."""
-
-    def __init__(self) -> None:
-        self.newest: Message | None = None
-        self.version, self.asked = 0, True
-        """`asked` says whether any reader has pulled since the last push."""
-        self._held: dict[Hashable, int] = {}
-
-    def push(self, message: Message) -> None:
-        self.newest, self.version, self.asked = message, self.version + 1, False
-
-    def pull(self, reader: Hashable) -> Message | None:
-        """None if the reader has the newest already."""
-        is_new, self._held[reader], self.asked = self.held_by(reader) < self.version, self.version, True
-        return self.newest if is_new else None
-
-    def held_by(self, reader: Hashable) -> int:
-        return self._held.get(reader, 0)
-
-
-class Buffers(Generic[Message]):
-    """A queue for each reader. Every message goes to all of them, and none is dropped."""
-
-    def __init__(self, readers: Iterable[Hashable]) -> None:
-        self.waiting: dict[Hashable, list[Message]] = {reader: [] for reader in readers}
-        self.version = 0
-
-    def push(self, message: Message) -> None:
-        self.version += 1
-        for queue in self.waiting.values():
-            queue.append(message)
-
-    def pull(self, reader: Hashable) -> list[Message]:
-        messages, self.waiting[reader] = self.waiting[reader], []
-        return messages
-
-    def held_by(self, reader: Hashable) -> int:
-        return self.version - len(self.waiting[reader])

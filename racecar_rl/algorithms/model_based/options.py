@@ -41,7 +41,8 @@ class ModelBasedOptions(Options):
     )
     pace: float | None = option(
         None,
-        "Wall seconds for each second of driving, at least. By default 1 with --sync async, else 0.",
+        "Wall seconds for each second of driving, at least. By default 1 with --sync async, else 0. "
+        "1 or more makes async the default.",
         ge=0,
         le=10,
     )
@@ -114,8 +115,10 @@ class PlanningOptions(Options):
 
 def _defaults(given: Mapping[str, Any]) -> Mapping[str, Any]:
     several = any(given.get(name, 1) > 1 for name in _WORKERS)
+    is_real_time = (given.get("pace") or 0) >= 1  # taking turns would only add the learning to the wait
+    at_once = several or is_real_time or given.get("ray")
     return (
-        {"lr": 1e-2, "batch_size": 32, "sync": "async" if several or given.get("ray") else "sync"}
+        {"lr": 1e-2, "batch_size": 32, "sync": "async" if at_once else "sync"}
         | ({"discount_factor": 1.0} if given["algorithm"] == "mpc" else {})
         | ({"updates": (20, 5)} if given["algorithm"] == "mb-mpo" else {})
         | ({"candidates": 256} if given.get("planner") == "shooting" else {})

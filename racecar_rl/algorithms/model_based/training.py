@@ -75,6 +75,10 @@ def train(job: TrainingJob, simulator: Simulator, recorder: Recording) -> Traini
 class TakingTurns(Coordinator):
     """In one process: collect, fit until every member stops, then improve the policy."""
 
+    @property
+    def _warm_up_batch(self) -> int:
+        return self._job.settings.warm_up_steps
+
     @cached_property
     def _team(self) -> dict[WorkerId, Any]:
         job, origin = self._job, self._origin
@@ -104,7 +108,8 @@ class TakingTurns(Coordinator):
         return self._figures
 
     def _step(self, worker: WorkerId, push: bool = False) -> Tally:
-        return self.end(worker, self._team[worker].step(*self.begin(worker, push)))
+        team = self._team  # built before the turn's clock starts
+        return self.end(worker, self.begin(worker, push).take(team[worker]))
 
 
 class SnapshotCheckpointer(Checkpointer):

@@ -40,6 +40,7 @@ def test_each_way_to_predict_takes_the_members_that_it_names():
     dynamics, inputs = Dynamics(fresh().graph()), linear(200, 1).inputs
     every = dynamics.all(inputs)
     assert np.allclose(dynamics.blockwise(inputs, 4), every[np.arange(200) // 50, np.arange(200)], atol=1e-4)
+    assert np.allclose(dynamics.mean(inputs), sum(every) / 4, atol=1e-4)
     drawn = (dynamics.sampled(inputs, np.random.default_rng(0)) == every).all(axis=2)
     assert (drawn.sum(axis=0) == 1).all() and drawn.sum(axis=1).min() > 30
     assert np.abs(dynamics.all(1e6 * inputs)).max() == 100
@@ -68,6 +69,14 @@ def test_a_stopped_members_weights_stay_until_new_data_revives_it():
     assert moves() == [True, False, True, True]
     ensemble.add([linear(50, 2)])
     assert ensemble.stop.epochs == 0 and all(moves())
+
+
+def test_each_epoch_deals_the_steps_into_new_batches(monkeypatch):
+    ensemble, batches = fresh(), []
+    losses = ensemble._losses
+    monkeypatch.setattr(ensemble, "_losses", lambda x, y: batches.append(x[0, :, 0]) or losses(x, y))
+    ensemble.epoch(), ensemble.epoch()
+    assert len({frozenset(batch.tolist()) for batch in batches if len(batch) == 64}) == 2 * 320 // 64
 
 
 def test_the_buffer_keeps_the_newest_steps_and_none_changes_sides():
