@@ -15,6 +15,7 @@ from racecar_rl.policy.model import Model
 from racecar_rl.sim.interface import Simulator
 from racecar_rl.state_dict import StateDict, nest, part
 from racecar_rl.store.checkpoint import manifest_json, parse_manifest, reading
+from racecar_rl.training.evaluator import others_wait
 from racecar_rl.training.interface import Collector, Update
 from racecar_rl.training.job import TrainingJob
 from racecar_rl.training.rollout import Rollout, merged
@@ -98,9 +99,13 @@ class WorkerCollector(Collector):
         return unranked
 
     def _task_for(self, worker: int) -> Task:
-        task = Task(self._update_for(worker), None if worker else self._to_rank)
-        if worker == 0:
-            self._to_rank = task.update if task.update.stored_as else None
+        update = self._update_for(worker)
+        if worker:
+            return Task(update)
+        if others_wait(self._job):  # they drive while it does, and then leave their cores to its evaluation
+            return Task(update, then_rank=bool(update.stored_as) and not update.finished)
+        task = Task(update, self._to_rank)
+        self._to_rank = update if update.stored_as else None
         return task
 
     def _accept(self, delivery: Delivery) -> None:

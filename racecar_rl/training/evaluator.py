@@ -14,12 +14,15 @@ import numpy as np
 from racecar_rl.evaluation.result_files import BestModelTest, store_test
 from racecar_rl.evaluation.results import LapSummary, TrainingResult
 from racecar_rl.evaluation.trials import TITLES, Trial, frames_of, play
+from racecar_rl.parallel.cores import usable_cores
 from racecar_rl.policy.kinds import policy_of, training_policy
 from racecar_rl.policy.model import Model
 from racecar_rl.race.driving import Policy
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
 from racecar_rl.race.rewards.builtin import BuiltinReward
+from racecar_rl.race.rewards.choose import make_reward
+from racecar_rl.race.rewards.file import FileReward
 from racecar_rl.race.rewards.interface import Reward
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import PenaltyOptions
@@ -40,6 +43,26 @@ FILMS = 4
 
 Trials = Callable[[Model], list[Lap]]
 """Drives any model from the same starts, among the same objects."""
+
+
+def others_wait(job: TrainingJob) -> bool:
+    """Whether the run has further workers, which stand idle while worker 0 evaluates."""
+    return job.settings.workers > 1 and job.settings.sync == "sync"
+
+
+def evaluation_reward(job: TrainingJob, training: Reward) -> Reward:
+    """Worker 0's own reward, or a new one that knows every worker's tracks and has the idle workers' cores.
+
+    Each car has its own copy of a reward file, so the number of processes changes no score.
+    """
+    settings, own = job.settings, job.settings.reward_processes
+    is_slow = isinstance(training, FileReward) and not training.is_worth_overlapping  # it is not compiled
+    if own and is_slow and others_wait(job):
+        processes = max(min(own * settings.workers, usable_cores()), own)
+        settings = settings.model_copy(update={"reward_processes": processes})
+    if settings.reward_processes == own and len(job.run_tracks) <= len(job.tracks):
+        return training
+    return make_reward(settings, job.run_tracks, job.rules)
 
 
 @dataclass(eq=False)

@@ -22,7 +22,7 @@ from racecar_rl.settings.sensors import Observation
 from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
 from racecar_rl.state_dict import StateDict, nest, part
 from racecar_rl.store.training_log import TrainingLog
-from racecar_rl.training.evaluator import Evaluator
+from racecar_rl.training.evaluator import Evaluator, evaluation_reward
 from racecar_rl.training.interface import Update
 from racecar_rl.training.job import TrainingJob
 from racecar_rl.training.logger import Stopwatch
@@ -51,6 +51,8 @@ class Task(NamedTuple):
     update: Update
     to_rank: Update | None = None
     """The stored checkpoint that the worker drove last."""
+    then_rank: bool = False
+    """Whether to rank `update` itself, once it is driven."""
 
 
 class RolloutWorker:
@@ -75,8 +77,7 @@ class RolloutWorker:
         metric, thin = settings.best_model_metric, settings.trace != "all"
         self._log = TrainingLog(job.run.store, job.files, job.tracks, job.episodes_per_trace, metric, thin)
         if job.worker == 0:
-            if len(job.run_tracks) > len(job.tracks):  # it evaluates on the other workers' tracks too
-                self._evaluation_reward = make_reward(settings, job.run_tracks, job.rules)
+            self._evaluation_reward = evaluation_reward(job, self._reward)
             self._evaluator = Evaluator(job, simulator, self._evaluation_reward, self._log, recorder)
         self._is_cold = settings.device == "cuda"  # whose driving compiles none of the CPU's kernels
         self._printed = ""
@@ -87,7 +88,10 @@ class RolloutWorker:
     def perform(self, task: Task) -> Delivery | TrainingResult | None:
         if task.to_rank:
             self.rank(task.to_rank)
-        return self.conclude(task.update) if task.update.finished else self.drive(task.update.model)
+        result = self.conclude(task.update) if task.update.finished else self.drive(task.update.model)
+        if task.then_rank:
+            self.rank(task.update)
+        return result
 
     def drive(self, model: Model) -> Delivery:
         if self._is_cold:  # before the first delivery, so that the time counts as start-up

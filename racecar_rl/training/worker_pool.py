@@ -64,7 +64,8 @@ class PoolCollector(WorkerCollector):
         allowed = max(settings.worker_timeout, SLOWDOWN * self._slowest)
         if settings.simulator == "gazebo":  # its tasks take minutes, and each of its steps has a time-out
             allowed = max(allowed, PEER_TIMEOUT)
-        self._pool.timeout = allowed + START_SECONDS * bool(shipment or task.to_rank or task.update.finished)
+        may_test = task.to_rank or task.then_rank or task.update.finished
+        self._pool.timeout = allowed + START_SECONDS * bool(shipment or may_test)
         self._tasks[worker] = task, time.monotonic()
         try:
             self._pool.submit(worker, _perform, task, shipment)

@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,8 +14,13 @@ import pytest
 from pytest import approx
 
 from racecar_rl.errors import InputError
+from racecar_rl.race.env import Steps
+from racecar_rl.race.rewards.choose import make_reward
+from racecar_rl.race.rewards.trial_drive import drive_trial
 from racecar_rl.store.lookup import find_model
 from racecar_rl.track.load import load_track
+from racecar_rl.training.evaluator import evaluation_reward
+from racecar_rl.training.run_setup import open_for_training
 from support.commands import RACECAR, in_process, started, train, wait_until
 from support.videos import frame_count
 
@@ -59,6 +66,8 @@ def test_a_quota_is_split_and_analysis_tools_read_each_workers_part(tmp_path, mo
         {"training"},
         {"training"},
     ]
+    # Each checkpoint is evaluated once worker 0 has driven its three episodes with it.
+    assert {item["episode"] for item in metrics[0]["metrics"] if item["phase"] == "evaluation"} == {3, 6}
     assert not trace(tmp_path, 0)["steer"].equals(trace(tmp_path, 1)["steer"])
     assert len(list(tmp_path.glob("profile/*.prof"))) == 4
 
@@ -87,6 +96,24 @@ def test_deepracer_for_clouds_worker_files_give_each_worker_its_own_race(tmp_pat
         assert (first["X"], first["Y"]) == approx(
             track.points_at([start * track.length + 0.14])[0, :2], abs=0.03
         )
+
+
+def test_evaluation_takes_the_waiting_workers_cores_and_scores_as_one_process_would(tmp_path, monkeypatch):
+    monkeypatch.setattr("racecar_rl.training.evaluator.usable_cores", lambda: 2)
+    (tmp_path / "r.py").write_text(
+        "import random\ncalls = []\n"
+        "def reward_function(p): return calls.append(0) or len(calls) + random.random()\n"
+    )
+    flags = {"out": str(tmp_path / "run"), "reward": str(tmp_path / "r.py"), "reward_processes": 1}
+    with open_for_training(flags | {"workers": 2}) as opened:
+        job = opened.for_worker(0)
+        steps = Steps(*(x.repeat(3, axis=1) for x in drive_trial(job.metadata, job.tracks, job.rules)))
+        with closing(make_reward(job.settings, job.tracks, job.rules)) as own:
+            with closing(evaluation_reward(job, own)) as spread:
+                assert (own.processes, spread.processes) == (1, 2)
+                assert (spread(steps, "evaluation") == own(steps, "evaluation")).all()
+            never_waiting = replace(job, settings=job.settings.model_copy(update={"sync": "async"}))
+            assert evaluation_reward(never_waiting, own) is own
 
 
 def test_a_reward_that_fails_in_a_worker_is_reported_as_it_would_be_alone(tmp_path):
