@@ -1,6 +1,7 @@
 """A user's own node in a race of simulator.launch.py, seen by a plain rclpy client."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -109,3 +110,14 @@ def test_without_a_package_a_race_runs_and_is_stored_when_it_is_cut_short(missin
     (lap,) = race.cars[0].laps
     assert not lap.complete
     assert lap.off_track >= 1
+
+
+@pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
+def test_a_race_ends_ros2_launch(tmp_path):
+    env = ros_environment()
+    launch = ["ros2", "launch", "racecar_rl", "simulator.launch.py", "laps:=1", "video:=false", "out:=race"]
+    launch += ["real_time_factor:=10", "wait_for_commands:=true"]
+    with started(launch, env, tmp_path) as job, started([sys.executable, EXAMPLE], env):
+        assert job.wait(240) == 0
+    (race,) = read_races(open_store(str(tmp_path / "race")))
+    assert race.cars[0].summary.completed == 1

@@ -7,7 +7,7 @@ from typing import Any
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Empty
 
-from racecar_rl.console import log
+from racecar_rl.console import interrupted, log
 from racecar_rl.evaluation.live_race import LiveRace
 from racecar_rl.evaluation.practice import Practice
 from racecar_rl.race.refereed_drive import RefereedDrive
@@ -66,7 +66,8 @@ class FreeRunningServer:
         """Until Ctrl-C, the end of the race, or a request to quit."""
         self._node.serve(until=lambda: self._playback.state is State.QUITTING)
         self._playback.change(State.QUITTING)
-        self._node.spin_once(0)  # answers a call whose steps that has ended
+        if not interrupted.is_set():
+            self._node.spin_once(0)  # answers a call for steps that were cut short
         for topics in self._race_topics:
             topics.flush()
 
