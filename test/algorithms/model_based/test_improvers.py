@@ -76,6 +76,17 @@ def test_the_old_weights_return_when_no_step_is_acceptable(measure):
     assert trpo_step(torch.zeros(3), measure, 0.01)[0].tolist() == [0, 0, 0]
 
 
+@pytest.mark.parametrize("advantage", [1.0, -1.0])
+def test_me_ppo_gains_nothing_from_a_ratio_beyond_its_clip(advantage):
+    learner = improver(optimiser="ppo")
+    before, batch = learner.weights, learner.imagine(Line(), learner.weights[None])
+    vague = batch.drawn_from._replace(deviation=1e6 * batch.drawn_from.deviation)  # every ratio is huge
+    learner._improve(
+        batch._replace(drawn_from=vague, advantages=torch.full_like(batch.advantages, advantage))
+    )
+    assert torch.equal(learner.weights, before) == (advantage > 0)
+
+
 def test_advantages_are_gae_against_the_mean_return_where_the_view_says_nothing():
     rewards, discount = np.array([[1.0, 4.0], [3.0, 0.0], [2.0, 2.0], [6.0, 0.0]]), 0.5
     valid = np.array([[True, True]] * 3 + [[True, False]])

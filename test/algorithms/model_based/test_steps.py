@@ -7,11 +7,13 @@ import pytest
 
 from racecar_rl.algorithms.model_based.data_worker import DataWorker
 from racecar_rl.algorithms.model_based.learning_workers import ImaginedWorld, ModelWorker, PolicyWorker
-from racecar_rl.algorithms.model_based.messages import Fitted, Improved, Origin
+from racecar_rl.algorithms.model_based.messages import Fitted, Improved, Origin, manifest_of
 from racecar_rl.algorithms.model_based.replay_buffer import joined
-from racecar_rl.policy.state.imagination import INPUTS
+from racecar_rl.policy.model import Model
+from racecar_rl.policy.state.imagination import INPUTS, Imagination
 from racecar_rl.policy.state.perception import CHANGES, MOTION, VIEW
 from racecar_rl.policy.state.perceptron import Dynamics, perceptron_graph
+from racecar_rl.policy.state.policies import Mpc
 from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.training.run_setup import open_for_training
@@ -139,3 +141,20 @@ def test_imagined_cars_change_members_at_each_step_except_in_mb_mpo(job_with, al
         moves.append(np.rint(100 * np.hypot(cars["x"] - x, cars["y"] - y)))
     assert set(np.ravel(moves)) == {1, 2, 3, 4}
     assert (np.array(moves) == [1, 1, 2, 2, 3, 3, 4, 4]).all() == (algorithm == "mb-mpo")
+
+
+def test_mpc_discounts_a_plans_rewards_and_averages_them_over_its_particles(job_with):
+    world = ImaginedWorld(job_with(imagined_starts="episodes"), np.random.default_rng(0))
+    world.adopt(fitted := constant_members([0.01, 0.02, 0.03, 0.04]))
+    world.reset(1)
+    car = world._imagination.cars
+
+    def scores(steps=2, **options):
+        """Of 200 equal plans."""
+        policy = Mpc(Model(manifest_of(job_with(algorithm="mpc", **options)), fitted.graph))
+        return policy._score(Imagination(world._courses, "progress"), car, np.zeros((1, 200, steps, 2)))[0]
+
+    first, both = scores(1)[0], scores(discount_factor=1)[0]
+    assert both > first > 0 and scores(discount_factor=0.5) == pytest.approx(first + (both - first) / 2)
+    few, many = (scores(discount_factor=1, particles=count) for count in (2, 32))
+    assert many.mean() == pytest.approx(both, rel=0.02) and few.std() > 2 * many.std() > 0
