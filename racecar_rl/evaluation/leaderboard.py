@@ -24,6 +24,7 @@ from racecar_rl.sim.choose import check_downloads, open_simulator
 from racecar_rl.sim.interface import Simulator
 from racecar_rl.store.access import flush_uploads, open_store, use_storage
 from racecar_rl.store.evaluation_log import LEADERBOARD, free_stamp
+from racecar_rl.store.interface import Store
 from racecar_rl.store.lookup import new_run_folder
 from racecar_rl.video.recorder import Recording
 
@@ -104,21 +105,21 @@ class Leaderboard:
             reasons = dict.fromkeys(self._failures.values())
             raise RacecarError(" ".join(["No model could finish its trials.", *reasons]))
         result = heat.result(cars)
-        return self._store(
-            replace(result, cars=result.standings, leaderboard="", failures=self._failures), errors
-        )
+        result = replace(result, cars=result.standings, leaderboard="", failures=self._failures)
+        return store_standings(self._out, result, Path(LEADERBOARD).stem, leaderboard_csv(result), errors)
 
-    def _store(self, result: RaceResult, errors: list[str]) -> RaceResult:
-        """A table takes the first name that is free, so earlier standings stay."""
-        names = itertools.chain([LEADERBOARD], (f"leaderboard-{k}.csv" for k in itertools.count(2)))
-        with noting_errors(errors):
-            table = next(name for name in names if self._out.get(name) is None)
-            self._out.put(table, leaderboard_csv(result))
-            result = replace(result, leaderboard=self._out.where(table))
-        with noting_errors(errors):
-            write_race(self._out, result)
-            flush_uploads()
-        return replace(result, not_saved=next(iter(errors), None))
+
+def store_standings(out: Store, result: RaceResult, name: str, table: bytes, errors: list[str]) -> RaceResult:
+    """A table takes the first name that is free, so earlier standings stay."""
+    keys = itertools.chain([f"{name}.csv"], (f"{name}-{k}.csv" for k in itertools.count(2)))
+    with noting_errors(errors):
+        key = next(key for key in keys if out.get(key) is None)
+        out.put(key, table)
+        result = replace(result, leaderboard=out.where(key))
+    with noting_errors(errors):
+        write_race(out, result)
+        flush_uploads()
+    return replace(result, not_saved=next(iter(errors), None))
 
 
 def _race_alone(

@@ -12,6 +12,7 @@ from racecar_rl.evaluation.heat import Heat, noting_errors
 from racecar_rl.evaluation.leaderboard import Leaderboard
 from racecar_rl.evaluation.result_files import write_race
 from racecar_rl.evaluation.results import RaceResult
+from racecar_rl.evaluation.tournament import Tournament
 from racecar_rl.settings.document import DEFAULT
 from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
 from racecar_rl.settings.resolve import resolve_evaluation
@@ -25,7 +26,9 @@ from racecar_rl.store.lookup import new_run_folder
 from racecar_rl.video.recorder import Recording
 
 
-def plan_event(flags: Mapping[str, object], given: Policies | None = None) -> "SingleRace | Leaderboard":
+def plan_event(
+    flags: Mapping[str, object], given: Policies | None = None
+) -> "SingleRace | Leaderboard | Tournament":
     resolved = resolve_evaluation(flags)
     settings, cars = resolved.settings, len(resolved.settings.models)
     check_simulator(settings.simulator)
@@ -34,6 +37,8 @@ def plan_event(flags: Mapping[str, object], given: Policies | None = None) -> "S
         log.warning("Note: %s", note)
     if settings.leaderboard:
         return Leaderboard(settings, given or {})
+    if settings.tournament:
+        return Tournament(settings, given or {})
     if cars > 1 and resolved.origins["race_type"] == DEFAULT:
         settings = settings.model_copy(update={"race_type": "HEAD_TO_MODEL" if cars == 2 else "F1"})
     return SingleRace(settings, given or {})

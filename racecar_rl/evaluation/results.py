@@ -80,6 +80,30 @@ class TrainingResult:
 
 
 @dataclass(frozen=True)
+class Rating:
+    """In a tournament."""
+
+    elo: float
+    low: float
+    high: float
+    """The ends of the 95 % interval."""
+    wins: int
+    draws: int
+    losses: int
+    crashes: int
+    """Those in which it was at fault."""
+
+    @property
+    def cells(self) -> list[str]:
+        """Under RATING_COLUMNS."""
+        counts = self.wins, self.draws, self.losses, self.crashes
+        return [f"{self.elo:+.0f}", f"{self.low:+.0f} to {self.high:+.0f}", *map(str, counts)]
+
+
+RATING_COLUMNS = ("Rating", "95 % interval", "Won", "Drawn", "Lost", "Crashes")
+
+
+@dataclass(frozen=True)
 class CarResult:
     name: str
     model: str
@@ -91,6 +115,7 @@ class CarResult:
     videos: list[str]
     """This driver's, in the order of video.frame.VIEWS."""
     position: int = 1
+    rating: Rating | None = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +125,7 @@ class RaceResult:
     cars: list[CarResult]
     """In the order of the grid; on a leaderboard, by position."""
     leaderboard: str | None = None
-    """Where a leaderboard's table is. Like a car's files, it is empty if it could not be written."""
+    """Where the table of a leaderboard or tournament is. It is empty if it could not be written."""
     failures: dict[str, str] | None = None
     """Why each of a leaderboard's other entries could not race."""
     reverse: bool = False

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from racecar_rl.console import command_line, short
-from racecar_rl.evaluation.results import CarResult, LapSummary, RaceResult, TrainingResult
+from racecar_rl.evaluation.results import RATING_COLUMNS, CarResult, LapSummary, RaceResult, TrainingResult
 
 LAPS_LISTED = 20
 
@@ -32,7 +32,9 @@ def describe_race(result: RaceResult) -> str:
     parts = [f"{result.race_type} on {result.conditions}"]
     if result.leaderboard is None:
         parts += map(_car, result.cars)
-    if result.leaderboard is not None or len(result.cars) > 1:
+    if rated := [(car.position, car.name, *car.rating.cells) for car in result.cars if car.rating]:
+        parts.append(table(("Position", "Car", *RATING_COLUMNS), rated))
+    elif result.leaderboard is not None or len(result.cars) > 1:
         rows = [
             (car.position, car.name, f"{s.completed}/{s.trials}", *map(_time, times))
             for car in result.standings

@@ -10,6 +10,7 @@ from racecar_rl.race.driving import Policy, run_policies
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.laps import split_laps
 from racecar_rl.race.rewards.interface import Reward
+from racecar_rl.race.rivals import seen_by
 from racecar_rl.race.state import Phase, join
 from racecar_rl.race.status import Status
 from racecar_rl.settings.sensors import Observation, Sensor
@@ -50,7 +51,9 @@ def play(
                     if first + world < FILMED_TRIALS:
                         views[world].append(tuple(_png(observation, world) for observation in seen))
             steps = Steps.stack(taken)
-            steps.rows["reward"] = reward(steps, "evaluation")
+            cars = 1 if env.rules.has_learner else None  # the others' rewards would mean nothing
+            scored = seen_by(env.courses, steps) if cars else steps
+            steps.rows["reward"][..., :cars] = reward(scored, "evaluation")
             played = steps.rows["status"][..., 0] != Status.IDLE
             for world in np.flatnonzero(played.any(axis=0)).tolist():
                 parts[world].append(Steps(*(array[played[:, world], world] for array in steps)))

@@ -12,21 +12,24 @@ from pydantic import Field
 from racecar_rl.console import log
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.gym.spaces import Observer, action_space, decide
-from racecar_rl.race.driving import side_by_side
+from racecar_rl.race.driving import Decision, side_by_side
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.rewards.choose import make_reward, try_reward
 from racecar_rl.race.rewards.footprint import Footprint
 from racecar_rl.race.rewards.interface import Reward
 from racecar_rl.race.rewards.survey import Survey
+from racecar_rl.race.rivals import seen_by
 from racecar_rl.race.state import snapshot
 from racecar_rl.race.status import INCIDENTS, Status
+from racecar_rl.settings.evaluation import MAX_RACERS
 from racecar_rl.settings.keywords import flags_of
-from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.objects import RACERS, ObjectOptions
 from racecar_rl.settings.resolve import Resolved, resolve_training
 from racecar_rl.settings.sensors import Observation
 from racecar_rl.settings.text import MEGABYTE
 from racecar_rl.settings.training import MAX_SEED, RewardOptions, StartOptions, TrainingSettings
 from racecar_rl.settings.values import parse_value
+from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.choose import check_downloads, check_simulator, open_simulator
 from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
@@ -44,6 +47,7 @@ _FIRST_EPISODES = 10**6
 """A seed draws the first episode's number from below this."""
 _Episode = Annotated[int, Field(ge=0, le=MAX_SEED)]
 _Worlds = Annotated[int, Field(ge=1, le=BuiltinSimulator.max_worlds)]
+_Cars = Annotated[int, Field(ge=2, le=MAX_RACERS)]
 _STATUS_NAMES = np.array([status.trace_name for status in Status], object)
 _IS_INCIDENT = np.isin(list(Status), INCIDENTS)
 
@@ -114,13 +118,13 @@ class Worlds:
         if self._reward is None:
             raise ResetNeeded("Call reset() before step().")
         decision = decide(self._metadata.actions, actions, self.worlds)
-        judged = Moment(self._race.step(*side_by_side([decision])), self.now.readings)
+        judged = Moment(self._drive(decision), self.now.readings)
         self._settle()
         rows, objects = judged.steps
         rewards = self._reward(Steps(rows[None], objects[None]))[0, :, 0]
         if output := self._reward.take_output():
             print(output, end="")
-        ended, incident = rows["last"][:, 0], _IS_INCIDENT[rows["status"][:, 0]]
+        ended, incident = rows["done"][:, 0] & rows["driven"][:, 0], _IS_INCIDENT[rows["status"][:, 0]]
         return Transition(judged, rewards, ended & incident, ended & ~incident)
 
     def observe(self, moment: Moment) -> Any:
@@ -153,18 +157,51 @@ class Worlds:
         simulator: Simulator = BuiltinSimulator()  # which has nothing to close, and so can be copied
         if self._settings.simulator != "builtin":
             simulator = self._opened.enter_context(open_simulator(self._settings.simulator))
-        if self.worlds > simulator.max_worlds:
-            raise InputError(f"num_envs cannot be {self.worlds}: this simulator has {simulator.max_worlds}.")
+        worlds, cars = self._layout()
+        if worlds > simulator.max_worlds:
+            raise InputError(f"num_envs cannot be {worlds}: this simulator has {simulator.max_worlds}.")
         simulator.unpause()
-        car = CarSpec(self._metadata.car, self._observer.sensors)
-        self._race = RaceEnv(simulator, "gymnasium", self.tracks, rules, self.worlds, (car,))
+        grid = [CarSpec(self._metadata.car, self._observer.sensors, colour) for colour in CAR_RGB][:cars]
+        self._race = RaceEnv(simulator, "gymnasium", self.tracks, rules, worlds, grid)
         self._reward = make_reward(self._settings, self.tracks, rules)
 
     def _settle(self) -> None:
         """An agent's every action should act."""
         race = self._race
         race.skip_preparation()
-        self.now = Moment(Steps(snapshot(race.racers), snapshot(race.objects)), race.observations[0])
+        self.now = self._moment(Steps(snapshot(race.racers), snapshot(race.objects)))
+
+    def _layout(self) -> tuple[int, int]:
+        """The worlds that are simulated, and the cars in each."""
+        return self.worlds, 1
+
+    def _drive(self, decision: Decision) -> Steps:
+        return self._race.step(*side_by_side([decision]))
+
+    def _moment(self, steps: Steps) -> Moment:
+        return Moment(steps, self._race.observations[0])
+
+
+class Grid(Worlds):
+    """Several cars in one world. Each is shown as a world of its own, in which the others are bots."""
+
+    def __init__(self, cars: int, observation: str | Sequence[str], keywords: Mapping[str, object]) -> None:
+        super().__init__(parse_value(cars, _Cars, "cars"), observation, keywords)
+
+    def _layout(self) -> tuple[int, int]:
+        return 1, self.worlds
+
+    def _drive(self, decision: Decision) -> Steps:
+        controls, numbers = side_by_side([decision])
+        return self._by_car(self._race.step(controls.swapaxes(0, 1), numbers.T))
+
+    def _moment(self, steps: Steps) -> Moment:
+        seen = self._race.observations
+        return Moment(self._by_car(steps), {key: np.concatenate([x[key] for x in seen]) for key in seen[0]})
+
+    def _by_car(self, steps: Steps) -> Steps:
+        views = (seen_by(self._race.courses, steps, car) for car in range(self.worlds))
+        return Steps(*map(np.concatenate, zip(*views, strict=True)))
 
 
 def _chosen_episode(options: Mapping[str, Any]) -> int | None:
@@ -180,7 +217,12 @@ def _resolve(keywords: Mapping[str, object]) -> Resolved[TrainingSettings]:
         if name not in _OPTIONS:
             raise InputError(f"An environment has no option called {name}.{_hint(name)}")
     # Steps are scored one at a time, which seldom pays for a second process.
-    return resolve_training({"reward_processes": 1, "transfer": False, **flags_of(keywords)})
+    resolved = resolve_training({"reward_processes": 1, "transfer": False, **flags_of(keywords)})
+    if (race_type := resolved.settings.race_type) in RACERS:
+        raise InputError(
+            f"For several agents, use racecar_rl.gym.parallel.parallel_env(cars=N), not {race_type}."
+        )
+    return resolved
 
 
 def _hint(name: str) -> str:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from racecar_rl.kernels import Record, clip, device, seed_stream
+from racecar_rl.kernels import Record, clip, device, scramble, seed_stream
 from racecar_rl.race.jitter import jitter_start
 from racecar_rl.race.objects import free_lane, lay_out, nearby_object
 from racecar_rl.race.state import Phase
@@ -51,7 +51,7 @@ def begin_episode(
         racer.steps = racer.lap = racer.resets = racer.pause_steps = racer.mercy_count = 0
         racer.lap_done = racer.done = False
         racer.lap_length = course.length if course.is_loop else max(course.length - line, SHORTEST_SPRINT)
-        racer.travelled = -_grid_gap(rules, course, len(racers)) * k
+        racer.travelled = -_grid_gap(rules, course, len(racers)) * _grid_place(rules, racers, k)
         put_on_grid(rules, course, waypoints, line, racers, k, objects, commands[k])
         racer.arc = racer.search_arc
 
@@ -68,14 +68,22 @@ def put_on_grid(
     command: Record,
 ) -> None:
     """Car k's place behind the start line, which is at the arc `line`."""
-    arc = line - _grid_gap(rules, course, len(racers)) * k
-    lane = CENTRE if len(racers) == 1 else INNER if k % 2 else OUTER
+    place = _grid_place(rules, racers, k)
+    arc = line - _grid_gap(rules, course, len(racers)) * place
+    lane = CENTRE if len(racers) == 1 else INNER if place % 2 else OUTER
     blocker = nearby_object(course, objects, arc)
     if blocker >= 0:
         lane = free_lane(rules, objects[blocker])
     _place(course, waypoints, racers[k], arc, lane, command)
     if rules.jitter:
         jitter_start(rules, racers[k], k, command)
+
+
+@device
+def _grid_place(rules: Record, racers: np.ndarray, k: int) -> int:
+    """Scrambled, since an episode's number also decides its track and direction."""
+    turn = int(scramble(np.uint64(racers[k].episode)) >> np.uint64(40)) if rules.has_learner else 0
+    return (k + turn) % len(racers)
 
 
 @device

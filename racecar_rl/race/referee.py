@@ -82,7 +82,7 @@ def _judge(
         racer, command = racers[k], commands[k]
         if racer.driven:
             steering, speed = command.steering, command.speed
-            _run(rules, course, waypoints, racer, objects, command)
+            _run(rules, course, waypoints, racer, k, objects, command)
             if rules.jitter and command.mode == Mode.DRIVE.value and racer.moved > 0:
                 jitter_timing(rules, racer, k, steering, speed, command)
         else:
@@ -98,6 +98,7 @@ def _judge(
         finished += racer.done
 
     over = finished == len(racers) if rules.wait_for_all else finished > 0
+    over = over or (rules.has_learner and racers[0].done)
     if over:
         for k in range(len(racers)):
             racers[k].done = racers[k].last = True
@@ -106,16 +107,21 @@ def _judge(
 
 @device
 def _run(
-    rules: Record, course: Record, waypoints: np.ndarray, racer: Record, objects: np.ndarray, command: Record
+    rules: Record,
+    course: Record,
+    waypoints: np.ndarray,
+    racer: Record,
+    k: int,
+    objects: np.ndarray,
+    command: Record,
 ) -> None:
     status = racer.status
+    is_out = racer.resets >= rules.resets and not (rules.has_learner and k > 0)
     if status == Status.IN_PROGRESS.value:
         command.mode = Mode.DRIVE.value
         command.steering = math.radians(racer.steering_deg)
         command.speed = clip(racer.speed, MIN_SPEED, MAX_SPEED)
-    elif (
-        status == Status.LAP_COMPLETE.value or racer.resets >= rules.resets or racer.steps >= rules.max_steps
-    ):
+    elif status == Status.LAP_COMPLETE.value or is_out or racer.steps >= rules.max_steps:
         racer.done = True  # the steps, not TIME_UP: a car that does nothing but crash runs out of time too
     else:
         racer.resets, racer.phase = racer.resets + 1, Phase.PAUSE.value

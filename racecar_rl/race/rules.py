@@ -39,6 +39,8 @@ class Rules:
     transfer: bool = False
     jitter: bool = False
     """Whether episodes from one start differ a little, as the seed and their numbers decide."""
+    has_learner: bool = False
+    """The episode is car 0's, which starts from any place on the grid. The others are always put back."""
 
     @property
     def shapes(self) -> tuple[Shape, ...]:

@@ -95,6 +95,7 @@ RULES = record(
     alternate="?",
     jitter="?",
     grid_gap="f8",
+    has_learner="?",
     laps="i8",
     max_steps="i8",
     wait_for_all="?",

@@ -33,7 +33,7 @@ def read_storage(file: ParamsFile, flags: Layer, notes: list[str]) -> Layer:
     layer = _server(file, flags, notes)
     if not _is_on(flags):
         layer.pop("s3_bucket", None)
-    if _is_on(flags) and not ("leaderboard" in flags and flags["leaderboard"].value):
+    if _is_on(flags) and not any(flags[x].value for x in ("leaderboard", "tournament") if x in flags):
         for field, (bucket, key) in keys.COPIES.items():
             if (buckets := file.first([bucket], _NAMES)) and (names := file.first([key], _NAMES)):
                 pairs = zip(_for_each(buckets, names.value), names.value, strict=True)

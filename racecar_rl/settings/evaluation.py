@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from racecar_rl.settings.goals import GoalOptions
-from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.objects import RACERS, ObjectOptions
 from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.tracks import SeededTracks
@@ -80,6 +80,7 @@ class EvaluationJob(SeededTracks):
     )
     video: bool = option(False, "Film the race.", env="DR_EVAL_SAVE_MP4")
     leaderboard: bool = option(False, "Give each model the same trials, alone, and rank them.")
+    tournament: bool = option(False, "Race every pair of models from both grid places, and rate them.")
     workers: int = option(1, "How many processes share a leaderboard's models.", ge=1, le=1024)
 
 
@@ -173,6 +174,8 @@ def grid_size(settings: EvaluationSettings) -> int:
     """How many cars race together. A lone model in a race for several meets copies of itself."""
     if settings.leaderboard:
         return 1
+    if settings.tournament:
+        return 2
     if len(settings.models) > 1:
         return len(settings.models)
-    return {"HEAD_TO_MODEL": 2, "F1": 4}.get(settings.race_type, 1)
+    return RACERS.get(settings.race_type, 1)

@@ -12,6 +12,11 @@ DEFAULT_OBJECTS = 3
 COUNT_OF = {"OBJECT_AVOIDANCE": "obstacles", "HEAD_TO_BOT": "bots"}
 """The option that counts what a race type brings."""
 
+RACERS = {"HEAD_TO_MODEL": 2, "F1": 4}
+"""How many cars a race type has, where it has several."""
+SELF, POOL = "self", "pool"
+"""The opponents in training that are not models."""
+
 LapFraction = Annotated[float, Field(ge=0, le=1)]
 RaceType = Literal["TIME_TRIAL", "OBJECT_AVOIDANCE", "HEAD_TO_BOT", "HEAD_TO_MODEL", "F1"]
 ObstacleType = Annotated[

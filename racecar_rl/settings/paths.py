@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from racecar_rl.settings.document import Given, Layer
+from racecar_rl.settings.objects import POOL, SELF
 from racecar_rl.settings.text import is_file
 from racecar_rl.settings.world import read_car
 
@@ -101,6 +102,7 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "reward": _reward,
     "parent": _model,
     "models": _model,
+    "opponent": lambda text: text if text in (SELF, POOL) else _model(text),
     "car": lambda text: read_car(absolute(text)) if text.lower().endswith((".yaml", ".yml")) else text,
     "out": _out,
     "cues": absolute,

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel
 
 from racecar_rl.errors import InputError
 from racecar_rl.settings.document import PARENT, Given, Layer
+from racecar_rl.settings.objects import POOL, SELF
 from racecar_rl.settings.paths import absolute, lies_in, relative
 from racecar_rl.settings.storage import S3, StorageOptions
 from racecar_rl.settings.text import is_file, read_bytes
@@ -104,6 +105,11 @@ class Record(BaseModel):
     def track_keys(self) -> list[str]:
         return [track_key(number, name) for number, name in enumerate(self.tracks)]
 
+    def opponent_keys(self) -> dict[int, str]:
+        """The run's copy of each given model, by its place among the opponents."""
+        names = enumerate(self.settings.get("opponent", ()))
+        return {k: f"opponents/{k}/{Path(name).name}.ckpt" for k, name in names if name not in (SELF, POOL)}
+
     def in_force(self, location: str) -> TrainingSettings:
         """The settings of the run at `location`. Its reward and cues are still keys in the run."""
         rollouts = [_from_run(name, location) for name in self.settings.get("rollouts", ())]
@@ -113,6 +119,8 @@ class Record(BaseModel):
         """The options of the run whose files are in `folder`, with its own tracks, reward and cues."""
         values = dict(self.in_force(str(folder)))
         values["track"] = tuple(str(folder / key) for key in self.track_keys())
+        copies = {number: str(folder / key) for number, key in self.opponent_keys().items()}
+        values["opponent"] = tuple(copies.get(k, name) for k, name in enumerate(values["opponent"]))
         for field, code in self.code.items():
             if code.versions:
                 values[field] = str(code.newest(folder))
@@ -133,6 +141,7 @@ def portable(values: dict[str, Any], location: str) -> dict[str, Any]:
     """Options as JSON, without the absolute paths of this machine. A file that was copied keeps its name."""
     conversions = {
         "track": lambda names: [Path(name).stem if os.path.isabs(name) else name for name in names],
+        "opponent": lambda names: [name if name in (SELF, POOL) else _model_name(name) for name in names],
         "rollouts": lambda names: [_to_run(name, location) for name in names],
         "from": lambda name: beside_run(name, location) or (Path(name).name if os.path.isabs(name) else name),
         **dict.fromkeys(
@@ -142,6 +151,11 @@ def portable(values: dict[str, Any], location: str) -> dict[str, Any]:
         "out": lambda _: None,
     }
     return {name: conversions[name](x) if x and name in conversions else x for name, x in values.items()}
+
+
+def _model_name(model: str) -> str:
+    name = Path(model).name.removesuffix(".ckpt")
+    return f"{name}-model" if name in (SELF, POOL) else name
 
 
 def beside_run(path: str, location: str) -> str | None:

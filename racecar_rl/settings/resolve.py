@@ -35,7 +35,7 @@ from racecar_rl.settings.metadata import (
     read_metadata,
     require_distinct_actions,
 )
-from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, ObjectOptions
+from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, RACERS, ObjectOptions
 from racecar_rl.settings.option import Options, describe
 from racecar_rl.settings.params import Job, check_named_files, read_params
 from racecar_rl.settings.parent import Parent, repeated_run
@@ -95,7 +95,13 @@ def resolve_training(flags: Mapping[str, object], parent: Parent | None = None) 
 
     # DeepRacer's defaults for the keys that a file lacks are defaults too, so the parent lies above them.
     chosen = {field: given for field, given in named.items() if given.origin != FALLBACK}
+    if "opponent" in flagged and _value(theirs, "race_type") not in RACERS:
+        chosen.setdefault("race_type", Given("HEAD_TO_MODEL", FLAG))
     given = _with_objects(named | (parent.beneath(chosen) if parent else {}) | chosen)
+    if _value(given, "race_type") not in RACERS:
+        if "opponent" in flagged:
+            raise InputError("--opponent needs --race-type HEAD_TO_MODEL or F1.")
+        given.pop("opponent", None)
     if not _value(given, "car"):
         if parent and parent.metadata.version == metadata.version:
             given["car"] = Given(parent.metadata.car, parent.origin)
@@ -198,10 +204,12 @@ def _value(layer: Layer, field: str) -> Any:
 def _check_training(settings: TrainingSettings, cite: Citations) -> None:
     """Whatever the algorithm."""
     _check_objects(settings, cite)
-    if settings.race_type in ("HEAD_TO_MODEL", "F1"):
-        raise InputError(
-            f"{cite['race_type']} races trained models against each other, so it cannot be trained. "
-            "Train with --race-type HEAD_TO_BOT, then evaluate."
+    if settings.race_type in RACERS:
+        cite.refuse(
+            cite["race_type"],
+            ("algorithm", not traits_of(settings.algorithm).model_free, "it drives alone"),
+            ("device", settings.device == "cuda", "a GPU drives one car in each world"),
+            ("observation", settings.observation == "state", "the state shows an empty road"),
         )
     if settings.resume and settings.overwrite:
         raise InputError("Give --resume or --overwrite, not both.")
@@ -212,7 +220,10 @@ def _check_training(settings: TrainingSettings, cite: Citations) -> None:
 def _check_evaluation(settings: EvaluationSettings, origins: Mapping[str, str]) -> None:
     cite, cars = Citations(settings, origins), len(settings.models)
     _check_objects(settings, cite)
-    if cars > MAX_RACERS and not settings.leaderboard:
+    if settings.leaderboard and settings.tournament:
+        raise InputError("Give --leaderboard or --tournament, not both.")
+    ranking = "--leaderboard" if settings.leaderboard else "--tournament" if settings.tournament else ""
+    if cars > MAX_RACERS and not ranking:
         raise InputError(
             f"At most {MAX_RACERS} models can race at once, not {cars}. --leaderboard ranks any number."
         )
@@ -220,8 +231,8 @@ def _check_evaluation(settings: EvaluationSettings, origins: Mapping[str, str]) 
         if 0 < cars < (count := len(getattr(settings, field))) and origins[field] == FLAG:
             raise InputError(f"--{field} has {count} items, which is more than there are models ({cars}).")
     for field in CopyOptions.model_fields:
-        if settings.leaderboard and getattr(settings, field):
-            raise InputError(f"{cite[field]} is for the cars of one race, not for --leaderboard.")
+        if ranking and getattr(settings, field):
+            raise InputError(f"{cite[field]} is for the cars of one race, not for {ranking}.")
     if settings.continuous and settings.spread_starts:
         raise InputError(
             f"{cite['continuous']} has only one start. Give --no-continuous with --spread-starts."

@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 
 from racecar_rl.algorithms.registry import AlgorithmOptions
 from racecar_rl.settings.learning import MAX_CARS
-from racecar_rl.settings.objects import ObjectOptions
+from racecar_rl.settings.objects import POOL, SELF, ObjectOptions
 from racecar_rl.settings.option import Options, option
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.tracks import MAX_TRACKS, SeededTracks
@@ -157,6 +157,22 @@ class StartOptions(Options):
     )
 
 
+class OpponentOptions(Options):
+    """Other racers."""
+
+    opponent: tuple[str, ...] = option(
+        (SELF, POOL),
+        "Who drives the other cars in HEAD_TO_MODEL and F1: a model, self for the learner as it is, or pool "
+        "for its earlier checkpoints. Repeat it to meet several.",
+        min_length=1,
+        max_length=32,
+    )
+
+    @property
+    def opponent_models(self) -> list[str]:
+        return [name for name in self.opponent if name not in (SELF, POOL)]
+
+
 class TeamOptions(Options):
     """Rollout workers."""
 
@@ -213,6 +229,7 @@ class RewardOptions(Options):
 
 
 class TrainingSettings(
+    OpponentOptions,
     ObjectOptions,
     StorageOptions,
     RewardOptions,

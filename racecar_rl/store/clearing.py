@@ -40,7 +40,7 @@ def clear_run(run: Run) -> None:
         raise InputError(f"{run.store.location} is not empty, and is not a run. Choose another --out.")
     record, copies = readable_record(run), set[str]()
     if record:
-        copies.update(record.track_keys())
+        copies.update(record.track_keys(), record.opponent_keys().values())
         copies.update(key for code in record.code.values() for each in code.versions for key in each.files())
     if is_own_reward_copy(run, record):
         copies.add(REWARD)

@@ -14,6 +14,7 @@ import yaml
 
 from racecar_rl.cache import cache_folder
 from racecar_rl.errors import InputError
+from racecar_rl.policy.model import Model
 from racecar_rl.settings.hyperparameters import hyperparameters_json
 from racecar_rl.settings.metadata import ModelMetadata, parse_metadata
 from racecar_rl.settings.params import run_params
@@ -35,6 +36,7 @@ from racecar_rl.settings.record import (
 from racecar_rl.settings.storage import S3
 from racecar_rl.settings.text import is_file, read_bytes
 from racecar_rl.settings.training import TrainingSettings
+from racecar_rl.store.checkpoint import Checkpoint, decode, encode
 from racecar_rl.store.code import CodeFiles, add_version, source_of
 from racecar_rl.store.interface import Store
 from racecar_rl.store.local import LocalStore
@@ -45,7 +47,7 @@ from racecar_rl.track.track import Track
 _INPUTS = re.compile(
     r"settings\.json|training_params[^/]*\.yaml|reward_function\.py"
     r"|((custom_files|model|ip)/)?(model_metadata|hyperparameters)\.json"
-    r"|(tracks|rewards|cues)(/[^./][^/]*)+"
+    r"|(tracks|rewards|cues|opponents)(/[^./][^/]*)+"
 )
 
 
@@ -56,6 +58,7 @@ def store_inputs(
     tracks: Sequence[Track],
     plans: Sequence[WorkerPlan],
     code: Mapping[CodeOption, CodeFiles],
+    opponents: Sequence[Model] = (),
 ) -> None:
     """The settings come first, since they mark the folder as a run, and the metadata last."""
     values = settings.model_dump(mode="json", by_alias=True) | {"cues": None}  # or a copy's key, below
@@ -70,6 +73,8 @@ def store_inputs(
         buffer = io.BytesIO()
         np.save(buffer, track.rows)
         run.store.put(key, buffer.getvalue())
+    for key, model in zip(record.opponent_keys().values(), opponents, strict=True):
+        run.store.put(key, encode(Checkpoint(model, {})))
     for option, files in code.items():
         add_version(run, record, option, files, 0)
         record.code[option].source = source_of(Path(getattr(settings, option)), run)
@@ -117,6 +122,11 @@ def stored_tracks(run: Run) -> list[Track]:
     # A run that names no car is of format version 1, in which every track had the same colours.
     has_looks = isinstance(settings := record.get("settings"), dict) and settings.get("car")
     return tracks if has_looks else [replace(track, look="") for track in tracks]
+
+
+def stored_opponents(run: Run) -> list[Model]:
+    keys = load_record(run).opponent_keys().values()
+    return [decode(run.store.get(key) or b"", run.store.where(key)).model for key in keys]
 
 
 def open_track(name: str) -> Track:

@@ -57,7 +57,7 @@ def _differences(resolved: Resolved[TrainingSettings], parent: FoundModel) -> It
 
 
 def _text(field: str, value: Any) -> str:
-    if field == "track":
+    if field in ("track", "opponent"):
         more = f" and {len(value) - _LISTED} more" if len(value) > _LISTED else ""
         return ", ".join(Path(name).stem for name in value[:_LISTED]) + more
     return short(spell(value)) or "unset"

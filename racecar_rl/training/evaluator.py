@@ -24,14 +24,17 @@ from racecar_rl.race.rewards.builtin import BuiltinReward
 from racecar_rl.race.rewards.choose import make_reward
 from racecar_rl.race.rewards.file import FileReward
 from racecar_rl.race.rewards.interface import Reward
+from racecar_rl.race.rivals import grid_of
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.evaluation import PenaltyOptions
-from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
+from racecar_rl.sim.appearance import CAR_RGB
+from racecar_rl.sim.interface import STEP_HZ, Simulator
 from racecar_rl.store.ranking import Entry, Score, store_ranking
 from racecar_rl.store.training_log import TrainingLog, WorkerFiles
 from racecar_rl.training.cadence import SHARE, Cadence
 from racecar_rl.training.interface import Update
 from racecar_rl.training.job import UNSEEN, TrainingJob
+from racecar_rl.training.opponents import yardsticks
 from racecar_rl.video.frame import VIEWS, Film
 from racecar_rl.video.recorder import Clip, Recording
 
@@ -148,7 +151,9 @@ class Evaluator:
         trials = self._play(policy_of(model), rules, self._cheap_reward, 1, filmed=True)
         track = job.tracks[0].reversed() if rules.reverse else job.tracks[0]
         name = (job.settings.name or "racecar").rpartition("/")[2]
-        film = Film(track, title or TITLES[job.settings.race_type], 1, (name,), ("Red",), rules.shapes)
+        names = (name, *(f"opponent {k}" for k in range(1, trials[0].rows.shape[1])))
+        colours = tuple(CAR_RGB)[: len(names)]
+        film = Film(track, title or TITLES[job.settings.race_type], 1, names, colours, rules.shapes)
         clip = Clip(film, (store.location,), max(model.manifest.checkpoint, 1))  # 0 is an evaluation's number
         self._recorder.record(clip, frames_of(trials))
         return store.where(clip.key(VIEWS[0])), len(trials[0].rows)
@@ -188,11 +193,12 @@ class Evaluator:
     def _play(
         self, policy: Policy, rules: Rules, reward: Reward, count: int, filmed: bool = False
     ) -> list[Trial]:
-        car = CarSpec(self._job.metadata.car, policy.sensors)
+        policies = [policy, *yardsticks(self._job)]
+        cars = grid_of(self._job.metadata.car, policies)
         worlds = min(count, self._simulator.max_worlds, reward.max_cars or count)
-        env = RaceEnv(self._simulator, "evaluation", self._tracks, rules, worlds, [car])
+        env = RaceEnv(self._simulator, "evaluation", self._tracks, rules, worlds, cars)
         with self._simulator.running():
-            return list(play(env, [policy], reward, count, filmed))
+            return list(play(env, policies, reward, count, filmed))
 
     def _trials_of(self, count: int) -> Trials:
         """One object for each count, so that a candidate need not drive the same trials twice."""

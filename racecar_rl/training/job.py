@@ -6,9 +6,11 @@ from typing import Protocol
 
 from racecar_rl.algorithms.registry import traits_of
 from racecar_rl.parallel.cores import usable_cores
+from racecar_rl.policy.model import Model
 from racecar_rl.race.laps import Lap
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.objects import RACERS
 from racecar_rl.settings.record import WorkerPlan
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.world import TODAYS_CAR
@@ -19,6 +21,7 @@ from racecar_rl.store.inputs import (
     inputs_folder,
     load_record,
     stored_metadata,
+    stored_opponents,
     stored_plans,
     stored_settings,
     stored_tracks,
@@ -53,12 +56,15 @@ class TrainingJob:
     worker: int = 0
     run_tracks: Sequence[Track] = ()
     """All the run's tracks, where `tracks` are only one worker's."""
+    opponents: Sequence[Model] = ()
+    """Those that were given as models."""
     monitor: Monitor | None = None
 
     @classmethod
     def stored_in(cls, run: Run) -> "TrainingJob":
         """Enough to look at the run. To run its reward, go on to `with_local_code`."""
-        return cls(stored_settings(run), stored_metadata(run), stored_tracks(run), stored_plans(run), run)
+        inputs = stored_settings(run), stored_metadata(run), stored_tracks(run), stored_plans(run)
+        return cls(*inputs, run, opponents=stored_opponents(run))
 
     def with_local_code(self) -> "TrainingJob":
         """With paths on this machine to the newest versions of the reward and cues that the run keeps."""
@@ -133,6 +139,7 @@ def training_rules(settings: TrainingSettings, tracks: Sequence[Track]) -> Rules
         seed=settings.seed,
         randomise=settings.randomise,
         transfer=_is_made_to_transfer(settings) if settings.transfer is None else settings.transfer,
+        has_learner=settings.race_type in RACERS,
     )
 
 

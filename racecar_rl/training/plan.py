@@ -8,6 +8,8 @@ import psutil
 from racecar_rl.algorithms.registry import training_of
 from racecar_rl.console import short
 from racecar_rl.errors import InputError
+from racecar_rl.policy.kinds import checked_policy
+from racecar_rl.policy.model import Model
 from racecar_rl.race.rewards.choose import try_reward
 from racecar_rl.race.rewards.trial import RewardTrial
 from racecar_rl.settings.buckets import files_in_bucket
@@ -36,6 +38,7 @@ class TrainingPlan:
     tracks: list[Track]
     workers: list[WorkerPlan]
     parent: FoundModel | None
+    opponents: list[Model]
 
     def try_reward(self) -> RewardTrial | None:
         settings = self.resolved.settings
@@ -84,7 +87,11 @@ def plan_training(flags: Mapping[str, object]) -> TrainingPlan:
         training_of(settings.algorithm).check_parent(settings, resolved.metadata, parent)
     tracks = [*map(open_track, settings.track)]
     workers, further = plan_workers(flags, settings, len(tracks), parent.as_parent if parent else None)
-    return TrainingPlan(resolved, [*tracks, *map(open_track, further)], workers, parent)
+    opponents = [find_model(name, "best") for name in settings.opponent_models]
+    for found in opponents:
+        checked_policy(found.checkpoint.model, found.source)
+    models = [found.checkpoint.model for found in opponents]
+    return TrainingPlan(resolved, [*tracks, *map(open_track, further)], workers, parent, models)
 
 
 def settings_in_force(flags: Mapping[str, object]) -> TrainingSettings:

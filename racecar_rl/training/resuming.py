@@ -101,13 +101,15 @@ def _changes(job: TrainingJob, record: Record, asked: Resolved[TrainingSettings]
 
 
 def _is_same(job: TrainingJob, record: Record, field: str, new: Any) -> bool:
-    """Files may have moved. A track is known by its waypoints, and code by its name or its content."""
+    """Files may have moved. A track is known by its waypoints, and code by its name or content."""
     old = getattr(job.settings, field)
     if field == "track":
         pairs = zip(new, old, job.tracks, strict=False)
         return len(new) == len(old) and all(
             name == was or np.array_equal(load_track(name).rows, track.rows) for name, was, track in pairs
         )
+    if field == "opponent":
+        return portable({field: new}, "")[field] == list(old)
     for option, code in record.code.items():
         if option == field and new and (path := Path(new)).is_absolute():
             kept = [job.run.store.get(version.file) for version in code.versions]

@@ -11,21 +11,23 @@ from racecar_rl.evaluation.results import TrainingResult
 from racecar_rl.policy.kinds import training_policy
 from racecar_rl.policy.model import Model
 from racecar_rl.policy.runner import OnnxPolicy, Sample
-from racecar_rl.race.driving import Decision, ScriptedPolicy, run_policies
+from racecar_rl.race.driving import Decision, Policy, ScriptedPolicy, run_policies
 from racecar_rl.race.env import RaceEnv, Steps
 from racecar_rl.race.features import critic_features
 from racecar_rl.race.laps import EpisodeBuffer, Lap
 from racecar_rl.race.rewards.choose import compile_if_it_pays, make_reward
 from racecar_rl.race.rewards.interface import Reward, RewardError
+from racecar_rl.race.rivals import grid_of, seen_by
 from racecar_rl.race.status import INCIDENTS
 from racecar_rl.settings.sensors import Observation
-from racecar_rl.sim.interface import STEP_HZ, CarSpec, Simulator
+from racecar_rl.sim.interface import STEP_HZ, Simulator
 from racecar_rl.state_dict import StateDict, nest, part
 from racecar_rl.store.training_log import TrainingLog
 from racecar_rl.training.evaluator import Evaluator, evaluation_reward
 from racecar_rl.training.interface import Update
 from racecar_rl.training.job import TrainingJob
 from racecar_rl.training.logger import Stopwatch
+from racecar_rl.training.opponents import Opponents
 from racecar_rl.training.rollout import Rollout, sum_episodes
 from racecar_rl.video.recorder import Recording
 
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
 TRACED_CARS = 4
 _SCORED_AT_ONCE = 768
 """A compiled reward file scores so many steps while the cars drive the next."""
+_ROLLOUTS_PER_TURN = 16
+"""A world keeps its opponents for about a lap."""
 REWARD_OUTPUT, REWARD_FAILURE = "reward_output.log", "reward_failure.json"
 
 
@@ -140,6 +144,7 @@ class CpuDriver:
         self._env: RaceEnv | None = None
         self._saved_env = part("env", state)
         self._rollouts = int(state.get("segments", 0))
+        self._opponents = Opponents(job, state)
         self._quota = job.quota
         cars = self._quota or job.share(job.settings.cars)
         self._worlds = min(cars, simulator.max_worlds, (self._quota and reward.max_cars) or cars)
@@ -161,21 +166,22 @@ class CpuDriver:
             samples.append(policy.explore(observation, random))
             return samples[-1].decision
 
+        others = self._opponents.policies(model, policy, self._rollouts // _ROLLOUTS_PER_TURN)
         taken: list[Steps] = []
         scored: list[Future[np.ndarray]] = []
         part_steps = max(_SCORED_AT_ONCE // self._worlds, 1)
         with self._stopwatch("driving"), self._simulator.running():
-            env = self._ready(policy)
-            for _, step in islice(
-                run_policies(env, ScriptedPolicy(explore)), None if self._quota else self._steps
-            ):
+            env = self._ready([policy, *others])
+            driving = run_policies(env, ScriptedPolicy(explore), *others)
+            for _, whole in islice(driving, None if self._quota else self._steps):
+                step = seen_by(env.courses, whole)
                 taken.append(step)
                 if self._reward.is_worth_overlapping and len(taken) % part_steps == 0:
                     scored.append(self._scorer.submit(self._reward, Steps.stack(taken[-part_steps:])))
                 driven = step.rows["driven"][:, 0]
                 samples[-1].inputs.update({name: x[driven] for name, x in samples[-1].inputs.items()})
         self._rollouts += 1
-        with_next = Steps.stack([*taken, Steps(env.racers, env.objects)])
+        with_next = Steps.stack([*taken, seen_by(env.courses, Steps(env.racers, env.objects))])
         steps = Steps(with_next.rows[:-1], with_next.objects[:-1])
         with self._stopwatch("reward"):
             early = [each.result() for each in scored]
@@ -205,18 +211,19 @@ class CpuDriver:
 
     def save(self) -> StateDict:
         under_way = self._env.save() if self._env and not self._quota else {}
-        return {"segments": np.array(self._rollouts), "earned": self._earned.copy()} | nest("env", under_way)
+        counts = {"segments": np.array(self._rollouts), "earned": self._earned.copy()}
+        return counts | nest("env", under_way) | self._opponents.save()
 
-    def _ready(self, policy: OnnxPolicy) -> RaceEnv:
+    def _ready(self, policies: list[Policy]) -> RaceEnv:
         job = self._job
         if self._env is None:
-            car = CarSpec(job.metadata.car, policy.sensors)
-            self._env = RaceEnv(self._simulator, "training", job.tracks, job.rules, self._worlds, [car])
+            cars = grid_of(job.metadata.car, policies)
+            self._env = RaceEnv(self._simulator, "training", job.tracks, job.rules, self._worlds, cars)
             if not self._quota and not self._env.restore(self._saved_env):
                 self._env.reset(self._rollouts * self._worlds * self._steps)  # past any played
                 self._earned = np.zeros(self._worlds)
         if self._quota:
             self._env.reset(self._rollouts * self._quota, self._quota)
             self._earned = np.zeros(self._worlds)
-        policy.attach(self._env.courses, self._env.racers[:, 0])
+        policies[0].attach(self._env.courses, self._env.racers[:, 0])
         return self._env

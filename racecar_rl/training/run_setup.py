@@ -70,7 +70,7 @@ def _start(flags: Mapping[str, object], lock: ExitStack) -> TrainingJob:
     run = Run(open_output(settings.out or new_run_folder()))
     lock.enter_context(run.store.writing())
     _make_room(run, plan, code.get("reward"))
-    store_inputs(run, settings, metadata, plan.tracks, plan.workers, code)
+    store_inputs(run, settings, metadata, plan.tracks, plan.workers, code, plan.opponents)
     flush_uploads()  # other nodes read them
     if parent:
         say_parent(plan.resolved, parent)
@@ -78,7 +78,13 @@ def _start(flags: Mapping[str, object], lock: ExitStack) -> TrainingJob:
     for note in (*plan.resolved.notes, *(trial.notes if trial else ())):
         log.warning("Note: %s", note)
     job = TrainingJob(
-        settings, metadata, plan.tracks, plan.workers, run, parent.checkpoint if parent else None
+        settings,
+        metadata,
+        plan.tracks,
+        plan.workers,
+        run,
+        parent and parent.checkpoint,
+        opponents=plan.opponents,
     )
     was_in_the_run = any(lies_in(str(getattr(settings, option)), run.store.location) for option in code)
     return job.with_local_code() if was_in_the_run else job

@@ -13,12 +13,13 @@ from racecar_rl.race.driving import Policy
 from racecar_rl.race.env import RaceEnv
 from racecar_rl.race.laps import Lap
 from racecar_rl.race.rewards.builtin import BuiltinReward
+from racecar_rl.race.rivals import grid_of
 from racecar_rl.race.rules import Rules
 from racecar_rl.sim.builtin import BuiltinSimulator
-from racecar_rl.sim.interface import CarSpec
 from racecar_rl.store.progress_log import CURVE, NumberTable
 from racecar_rl.training.interface import Algorithm
 from racecar_rl.training.job import UNSEEN, TrainingJob
+from racecar_rl.training.opponents import yardsticks
 from racecar_rl.training.schedule import Schedule
 
 TEST_SEED = 2 * UNSEEN
@@ -34,13 +35,11 @@ def standard_rules(job: TrainingJob, trials: int) -> Rules:
 
 def drive_laps(job: TrainingJob, policy: Policy, rules: Rules, trials: int) -> list[Lap]:
     """The rows of each trial."""
-    simulator, car = BuiltinSimulator(), CarSpec(job.metadata.car, policy.sensors)
-    env = RaceEnv(simulator, "test", job.tracks, rules, min(trials, simulator.max_worlds), [car])
+    simulator, policies = BuiltinSimulator(), [policy, *yardsticks(job)]
+    worlds, reward = min(trials, simulator.max_worlds), BuiltinReward("progress", job.tracks)
+    env = RaceEnv(simulator, "test", job.tracks, rules, worlds, grid_of(job.metadata.car, policies))
     with simulator.running():
-        return [
-            Lap(each.rows[:, 0])
-            for each in play(env, [policy], BuiltinReward("progress", job.tracks), trials)
-        ]
+        return [Lap(each.rows[:, 0]) for each in play(env, policies, reward, trials)]
 
 
 def figures_of(laps: list[Lap]) -> dict[str, float]:

@@ -103,7 +103,7 @@ def test_the_picture_follows_the_car_to_the_episodes_end(make):
         ({"reward": "progres"}, "Did you mean progress?"),
         ({"observation": "lidr"}, "Did you mean lidar?"),
         ({"observation": []}, "observation cannot be"),
-        ({"race_type": "F1"}, "cannot be trained"),
+        ({"race_type": "F1"}, "parallel_env"),
         ({"bots": -1}, "bots cannot be -1"),
         ({"num_envs": 0}, "num_envs cannot be 0"),
         ({"num_envs": 2, "render_mode": "ansi"}, "render_mode cannot be 'ansi'"),

@@ -11,6 +11,7 @@ from racecar_rl.race.follower import follow_lane
 from racecar_rl.race.rules import Rules
 from racecar_rl.settings.actions import ActionSpace, DiscreteActions
 from racecar_rl.settings.metadata import ModelMetadata
+from racecar_rl.settings.objects import RACERS
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.car import MAX_SPEED
 from racecar_rl.sim.interface import CarSpec
@@ -29,6 +30,9 @@ def drive_trial(metadata: ModelMetadata, tracks: Sequence[Track], rules: Rules) 
     """Rows [step, world, 1], with one world for each track and direction that training will use."""
     worlds, actions = len(tracks) * (1 + rules.alternate), metadata.actions
     rules = replace(rules, max_steps=min(rules.max_steps, max(_STEP_BUDGET // worlds, _MIN_STEPS)))
+    if rules.has_learner:  # a reward sees other racers as bots
+        bots = rules.objects.bots + RACERS[rules.objects.race_type] - 1
+        rules = replace(rules, objects=rules.objects.model_copy(update={"bots": bots}))
     env = RaceEnv(BuiltinSimulator(), "trial", tracks, rules, worlds, [CarSpec(metadata.car)])
     random = np.random.default_rng(rules.seed)
     steps: list[Steps] = []

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from racecar_rl.errors import InputError
 from racecar_rl.evaluation.result_files import SIGNS, UnreadableRace, read_races
-from racecar_rl.evaluation.results import CarResult, RaceResult
+from racecar_rl.evaluation.results import RATING_COLUMNS, CarResult, RaceResult
 from racecar_rl.evaluation.trials import TITLES
 from racecar_rl.report.dashboard.folder import Folder
 from racecar_rl.store.evaluation_log import RESULTS
@@ -61,6 +61,10 @@ def _result(race: RaceResult | UnreadableRace, folder: Folder) -> Result:
     if isinstance(race, UnreadableRace):
         return Result("Unreadable", time, race.reason)
     kind = TITLES.get(race.race_type, "Race")
+    if rated := [[str(car.position), car.name, *car.rating.cells] for car in race.cars if car.rating]:
+        return Result(
+            f"Tournament on {race.conditions}", time, _winners(race), ("#", "Car", *RATING_COLUMNS), rated
+        )
     if race.leaderboard:
         kind = f"{kind} leaderboard" if race.race_type in TITLES else "Leaderboard"
     title = " on ".join(filter(None, [kind, race.conditions]))
