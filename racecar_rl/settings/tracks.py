@@ -1,4 +1,4 @@
-"""The names of generated tracks: random, random:7 and random:0-199."""
+"""The names of generated tracks: random, random:7 and random:0-199, and the same with painted."""
 
 import re
 from collections.abc import Iterable
@@ -11,12 +11,14 @@ from racecar_rl.settings.option import Options
 
 MAX_TRACKS = 256
 MAX_TRACK_SEED = 2**32 - 1
+PAINTED = "painted"
+"""The same roads as random, each in the colours of one of DeepRacer's worlds."""
 
 
 def seeds_of(name: str, job_seed: int = 0) -> range:
     """The seeds that a name stands for. Empty if it is not the name of generated tracks."""
     word, colon, seeds = name.partition(":")
-    if word.lower() != "random":
+    if word.lower() not in ("random", PAINTED):
         return range(0)
     if not colon:
         return range(job_seed, job_seed + 1)
@@ -30,15 +32,19 @@ def seeds_of(name: str, job_seed: int = 0) -> range:
     )
 
 
+def kind_of(name: str) -> str:
+    return name.partition(":")[0].lower()
+
+
 def one_track(name: str, job_seed: int = 0) -> str:
     """The name, with the seed written out if it is a generated track's."""
     seeds = seeds_of(name, job_seed)
     if len(seeds) > 1:
         raise InputError(
             f"{name} is {len(seeds):,} tracks, and only training takes several. "
-            f"Name one, such as random:{seeds[0]}."
+            f"Name one, such as {kind_of(name)}:{seeds[0]}."
         )
-    return f"random:{seeds[0]}" if seeds else name
+    return f"{kind_of(name)}:{seeds[0]}" if seeds else name
 
 
 def _each_track(names: Iterable[str], job_seed: int) -> tuple[str, ...]:
@@ -46,7 +52,9 @@ def _each_track(names: Iterable[str], job_seed: int) -> tuple[str, ...]:
     named = [(name, seeds_of(name, job_seed)) for name in names]
     if (count := sum(len(seeds) or 1 for _, seeds in named)) > MAX_TRACKS:
         raise InputError(f"--track names {count:,} tracks, and a job takes at most {MAX_TRACKS}.")
-    return tuple(each for name, seeds in named for each in [f"random:{seed}" for seed in seeds] or [name])
+    return tuple(
+        each for name, seeds in named for each in [f"{kind_of(name)}:{seed}" for seed in seeds] or [name]
+    )
 
 
 class SeededTracks(Options):

@@ -33,7 +33,7 @@ class TrainingFiles(SeededTracks):
     track: tuple[str, ...] = option(
         (DEFAULT_TRACK,),
         "A file, a built-in name, a name in RACECAR_TRACKS' folders, or generated tracks: random, random:7 "
-        "or random:0-199. Repeat it to train on several.",
+        "or random:0-199, or painted in place of random. Repeat it to train on several.",
         yaml="WORLD_NAME",
         env="DR_WORLD_NAME",
         min_length=1,

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from racecar_rl.cache import data_folder
 from racecar_rl.errors import InputError, did_you_mean
 from racecar_rl.settings.paths import absolute
 from racecar_rl.settings.text import MEGABYTE, is_file, read_bytes
-from racecar_rl.settings.tracks import one_track, seeds_of
+from racecar_rl.settings.tracks import PAINTED, kind_of, one_track, seeds_of
 from racecar_rl.track.generate import generate_track
 from racecar_rl.track.tables import COLUMNS, MAX_WAYPOINTS, parse_table
 from racecar_rl.track.track import Track
@@ -49,6 +50,8 @@ def looks() -> dict[str, dict[str, Any]]:
 
 def look_of(name: str) -> str:
     """That of the world with this name, in either direction. Empty if there is none."""
+    if painted := re.fullmatch(rf"{PAINTED}_([0-9]{{1,10}})", name):
+        return sorted(looks())[int(painted[1]) % len(looks())]
     world = re.sub(r"_c?cw$", "", name)
     return world if world in looks() else ""
 
@@ -67,7 +70,8 @@ def known_tracks() -> dict[str, Path]:
 
 def load_track(name_or_path: str) -> Track:
     if not is_file(Path(name_or_path)) and (seeds := seeds_of(one_track(name_or_path))):
-        return generate_track(seeds[0])
+        name = f"{kind_of(name_or_path)}_{seeds[0]}"
+        return replace(generate_track(seeds[0]), name=name, look=look_of(name))
     path = _find(name_or_path)
     return parse_track(read_bytes(path, MAX_FILE_SIZE), path.stem, str(path))
 
@@ -111,8 +115,10 @@ def _find(name: str) -> Path:
     for path in files:
         if name in (path.stem, path.name):
             return path
-    if generated := re.fullmatch(r"random_([0-9]{1,10})", name):
-        raise InputError(f"There is no track or file called {name}. Did you mean random:{generated[1]}?")
+    if generated := re.fullmatch(rf"(random|{PAINTED})_([0-9]{{1,10}})", name):
+        raise InputError(
+            f"There is no track or file called {name}. Did you mean {generated[1]}:{generated[2]}?"
+        )
     stem = Path(name).stem if name.endswith(SUFFIXES) else name
     hint = did_you_mean(stem, ["random", *(path.stem for path in files)])
     raise InputError(
