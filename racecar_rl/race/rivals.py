@@ -8,7 +8,7 @@ import numpy as np
 from racecar_rl.kernels import clip, kernel
 from racecar_rl.race.driving import Decision, Policy, side_by_side
 from racecar_rl.race.env import Steps
-from racecar_rl.race.state import OBJECT
+from racecar_rl.race.state import OBJECT, Phase
 from racecar_rl.settings.sensors import Observation
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.sim.car import LENGTH, NOSE, WIDTH
@@ -22,18 +22,24 @@ def seen_by(courses: Courses, steps: Steps, car: int = 0) -> Steps:
         return steps
     others = np.delete(steps.rows, car, axis=-1).ravel()
     bots = np.zeros(len(others), OBJECT)
-    _as_bots(*courses, others, bots)
+    _as_bots(*courses, steps.rows["arc"][..., car].repeat(cars - 1), others, bots)
     objects = np.concatenate([steps.objects, bots.reshape(*steps.rows.shape[:-1], cars - 1)], axis=-1)
     return Steps(steps.rows[..., car : car + 1].copy(), objects)
 
 
 @kernel
-def _as_bots(table: np.ndarray, waypoints: np.ndarray, racers: np.ndarray, bots: np.ndarray) -> None:
+def _as_bots(
+    table: np.ndarray, waypoints: np.ndarray, own_arcs: np.ndarray, racers: np.ndarray, bots: np.ndarray
+) -> None:
     for i in range(len(racers)):
         racer, bot, course = racers[i], bots[i], table[racers[i].course]
         bot.x, bot.y, bot.yaw, bot.speed = racer.x, racer.y, racer.yaw, racer.measured_speed
         bot.half_length, bot.half_width, bot.is_bot = LENGTH / 2, WIDTH / 2, True
-        bot.arc = wrap(course, racer.arc - NOSE)
+        # A parked car is off the track. Left at the finish line, it would seem to block every lap's end.
+        is_parked = racer.phase == Phase.PARK.value
+        bot.arc = wrap(course, own_arcs[i] + course.length / 2 if is_parked else racer.arc - NOSE)
+        if is_parked:
+            bot.x, bot.y = lane_point(course, waypoints, bot.arc, INNER)
         x, y = lane_point(course, waypoints, bot.arc, CENTRE)
         lane_x, lane_y = lane_point(course, waypoints, bot.arc, INNER)
         along = (bot.x - x) * (lane_x - x) + (bot.y - y) * (lane_y - y)

@@ -1,14 +1,16 @@
 import shutil
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from racecar_rl.evaluation.trials import play
 from racecar_rl.race.driving import Decision, ScriptedPolicy, run_policies
-from racecar_rl.race.env import RaceEnv
+from racecar_rl.race.env import RaceEnv, Steps
+from racecar_rl.race.features import critic_features
 from racecar_rl.race.follower import follow_lane
 from racecar_rl.race.rewards.builtin import BuiltinReward
-from racecar_rl.race.rivals import SharedWorlds
+from racecar_rl.race.rivals import SharedWorlds, seen_by
 from racecar_rl.race.rules import Rules
 from racecar_rl.race.status import Status
 from racecar_rl.settings.sensors import Sensor
@@ -84,3 +86,16 @@ def test_a_run_keeps_its_opponents_and_its_reward_sees_them(tmp_path):
 def test_naming_an_opponent_is_enough_also_for_two_workers(tmp_path):
     result = train(tmp_path / "run", *SMALL, "--opponent", "pretrained", "--steps", 1, "--workers", 2)
     assert result["race_type"] == "HEAD_TO_MODEL"
+
+
+def test_a_parked_opponent_is_out_of_the_critics_sight():
+    env = two_cars(Rules(has_learner=True), 8)
+    env.reset()
+    drivers = (
+        ScriptedPolicy(lambda _, car=car, speed=speed: Decision(follow_lane(env, speed, car - 0.5)[:, car]))
+        for car, speed in enumerate((1.0, 1.5))
+    )
+    steps = Steps.stack([step for _, step in islice(run_policies(env, *drivers), 300)])
+    rivals = critic_features(env.courses, seen_by(env.courses, steps))[..., -16:]
+    is_parked = steps.rows["status"][..., 1] == Status.PARK
+    assert is_parked.any() and rivals[~is_parked].any() and not rivals[is_parked].any()
