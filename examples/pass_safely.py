@@ -20,10 +20,10 @@ def reward_function(params):
     last["steps"] = params["steps"]
     last["progress"] = params["progress"]
     if params["is_offtrack"] or params["is_crashed"]:
-        return -40.0
+        return -25.0
 
     pace = gained / 100 * params["track_length"] * STEPS_PER_SECOND
-    reward = 1.0 + 0.35 * pace - (0.0 if params["all_wheels_on_track"] else 0.4)
+    reward = 1.0 + 0.5 * pace - (0.0 if params["all_wheels_on_track"] else 0.4)
 
     # A crash comes too late to learn from quickly. This cost begins while there is time to steer.
     for k in range(len(params["objects_distance"])):
