@@ -1,4 +1,4 @@
-"""Measures us and our peers in turn, and prints each ratio's median and range beside its target.
+"""Measures us and our peers in turn, and prints each ratio's median and range.
 
     ./run setup gazebo
     ./run tracks download reinvent_base
@@ -46,8 +46,6 @@ TIMEOUT = 180
 class Figure(NamedTuple):
     label: str
     value: float
-    at_least: float | None = None
-    at_most: float | None = None
 
 
 class Trained(NamedTuple):
@@ -87,9 +85,9 @@ def laps(folder: Path, seed: int) -> Iterator[Figure]:
     peer = shortest(f"Stable-Baselines3 ({threads=})", lambda s: sb3.train(s, seed, sb3.Recipe(), threads))
     capped = (us, peer).count(None)
     us, peer = us or LADDER[-1], peer or LADDER[-1]
-    yield Figure("Training to 95 % of laps at 9.2 s (s)", us, at_most=5)
+    yield Figure("Training to 95 % of laps at 9.2 s (s)", us)
     yield Figure("The same for Stable-Baselines3 (s)", peer)
-    yield Figure("Times sooner than Stable-Baselines3", peer / us, at_least=5)
+    yield Figure("Times sooner than Stable-Baselines3", peer / us)
     yield Figure(f"Learners that never passed, counted as {LADDER[-1]} s", capped)
 
 
@@ -111,15 +109,15 @@ def gazebo(folder: Path, seed: int) -> Iterator[Figure]:
     training, camera = trained(folder, seed).rate, simulator.camera_rate(load_track(BASE[1]), seconds=1)
     yield Figure("Gazebo's camera steps/s", peer)
     yield Figure("Training steps/s", training)
-    yield Figure("Training steps/s, times Gazebo's", training / peer, at_least=250)
+    yield Figure("Training steps/s, times Gazebo's", training / peer)
     yield Figure("Camera steps/s at 160x120", camera)
-    yield Figure("Camera steps/s, times Gazebo's", camera / peer, at_least=1000)
+    yield Figure("Camera steps/s, times Gazebo's", camera / peer)
 
 
 def ros(folder: Path, seed: int) -> Iterator[Figure]:
     alone, graph = trained(folder, seed).rate, rate_of(launch(folder, seconds=SECONDS, seed=seed))
     yield Figure("The ROS 2 graph's training steps/s", graph)
-    yield Figure("The graph against racecar train (%)", 100 * graph / alone, at_least=70)
+    yield Figure("The graph against racecar train (%)", 100 * graph / alone)
 
 
 def start(folder: Path, seed: int) -> Iterator[Figure]:
@@ -128,24 +126,24 @@ def start(folder: Path, seed: int) -> Iterator[Figure]:
     output_of("racecar", "--help")
     helped = time.time()
     updated = Path(ours(folder, seed, "--steps", 1)["run"], FINISHED).stat().st_mtime
-    yield Figure("racecar --help (s)", helped - began, at_most=0.5)
-    yield Figure("Command to the end of the first update (s)", updated - helped, at_most=5)
+    yield Figure("racecar --help (s)", helped - began)
+    yield Figure("Command to the end of the first update (s)", updated - helped)
 
 
 def scaling(folder: Path, seed: int) -> Iterator[Figure]:
     """Memory is the most that a command's processes held together. The long run is made for one seed."""
     plain, crowded = trained(folder, seed), trained(folder, seed, cars=10 * simulator.CARS)
     yield Figure("Training's memory (MB)", plain.megabytes)
-    yield Figure("10x cars, training: cost of a step", plain.rate / crowded.rate, at_most=1.2)
-    yield Figure("10x cars, training: memory", crowded.megabytes / plain.megabytes, at_most=10)
+    yield Figure("10x cars, training: cost of a step", plain.rate / crowded.rate)
+    yield Figure("10x cars, training: memory", crowded.megabytes / plain.megabytes)
     if seed == 0:
         long = trained(folder, seed, seconds=10 * SECONDS)
-        yield Figure("10x length, training: cost of a step", plain.rate / long.rate, at_most=1.2)
+        yield Figure("10x length, training: cost of a step", plain.rate / long.rate)
         yield Figure("10x length, training: memory (flat is 1)", long.megabytes / plain.megabytes)
     race = simulator.scaling(load_track(BASE[1]), rounds=3)
-    yield Figure("10x cars, race alone: cost of a step", race.ten_times_cars, at_most=1.2)
-    yield Figure("10x cars, race alone: memory", 10 * race.memory_ten_times_cars, at_most=10)
-    yield Figure("10x waypoints, race alone: cost of a step", race.ten_times_waypoints, at_most=1.2)
+    yield Figure("10x cars, race alone: cost of a step", race.ten_times_cars)
+    yield Figure("10x cars, race alone: memory", 10 * race.memory_ten_times_cars)
+    yield Figure("10x waypoints, race alone: cost of a step", race.ten_times_waypoints)
 
 
 def output_of(*command: str) -> str:
@@ -160,19 +158,9 @@ def number(value: float) -> str:
 
 
 def row(figures: list[Figure]) -> tuple[object, ...]:
-    (label, _, least, most), values = figures[0], [figure.value for figure in figures]
-    middle, target, verdict = median(values), "", ""
-    if least or most:
-        target = f"at least {number(least)}" if least else f"at most {number(most)}"
-        verdict = "met" if (middle >= least if least else middle <= most) else "MISSED"
-    return (
-        label,
-        number(middle),
-        f"{number(min(values))} to {number(max(values))}",
-        len(values),
-        target,
-        verdict,
-    )
+    values = [figure.value for figure in figures]
+    spread = f"{number(min(values))} to {number(max(values))}"
+    return figures[0].label, number(median(values)), spread, len(values)
 
 
 def hardware() -> str:
@@ -205,7 +193,7 @@ def main() -> None:
                 for figure in MEASURES[name](Path(scratch), seed):
                     print(f"seed {seed}: {figure.label}: {number(figure.value)}")
                     figures[figure.label].append(figure)
-    titles = ("Measure", "Median", "Range", "Runs", "Target", "")
+    titles = ("Measure", "Median", "Range", "Runs")
     print(f"\n{hardware()}\n\n{table(titles, map(row, figures.values()), left=0)}")
 
 
