@@ -1,4 +1,4 @@
-"""Measures what watching a run costs: the figures of docs/dashboard.md. Needs Linux, and `chromium`.
+"""Measures what watching a run costs: the figures of benchmarks/README.md. Needs Linux, and `chromium`.
 
 ./run shell python benchmarks/dashboard.py [--seconds 60]
 """

@@ -1,4 +1,4 @@
-"""Measures the figures of docs/performance.md, through the racecar command.
+"""Measures the figures of docs/performance.md and benchmarks/README.md, through the racecar command.
 
     ./run tracks download reinvent_base reInvent2019_wide
     ./run shell python benchmarks/learning.py laps objects

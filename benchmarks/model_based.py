@@ -1,4 +1,4 @@
-"""Measures the figures in docs/model-based.md.
+"""Measures the figures in benchmarks/model_based.md.
 
     ./run shell python benchmarks/model_based.py laps|first-lap|baseline|pacing|decisions [--seeds N] OPTIONS
 

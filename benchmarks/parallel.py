@@ -1,4 +1,4 @@
-"""Measures the executor's figure in docs/performance.md.
+"""Measures the executor's figure in benchmarks/README.md.
 
     ./run shell python benchmarks/parallel.py
 

@@ -1,4 +1,4 @@
-"""Measures DeepRacer's own models here: the figures of docs/deepracer.md, which says where to get them.
+"""Measures DeepRacer's own models here: the figures of benchmarks/fidelity.md, which says where to get them.
 
     ./run shell python benchmarks/real_models.py MODELS FRAMES [--track reinvent_base]
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -16,11 +17,12 @@ from racecar_rl.errors import InputError
 from racecar_rl.ros.graph import launch_file
 
 ROOT = Path(__file__).parents[1]
-README = ROOT / "README.md"
-PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+CONTENTS = ROOT / "docs" / "README.md"
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [ROOT / "README.md", *MANUAL, *sorted(ROOT.glob("benchmarks/*.md")), ROOT / "examples" / "README.md"]
 COMMAND = re.compile(r"(?:^|&& |bin/)(?:racecar|\./run|ros2(?= launch racecar_rl )) ([^&\n]+)", re.MULTILINE)
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
 def tokens(page):
@@ -91,13 +93,23 @@ def test_every_python_example_runs_and_leaves_a_result(code, tmp_path, monkeypat
     assert capsys.readouterr().out or any(tmp_path.glob("runs/*/metrics"))
 
 
-def test_the_readme_links_to_every_page():
-    assert {page.resolve() for page in PAGES[1:]} <= {file for file, _ in links(README)}
+def test_the_contents_and_the_site_list_every_page():
+    assert {page.resolve() for page in MANUAL if page != CONTENTS} <= {file for file, _ in links(CONTENTS)}
+    listed = re.findall(r"- (\S+\.md)$", (ROOT / "mkdocs.yml").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(page.name for page in MANUAL)
+
+
+def test_the_commands_page_is_up_to_date():
+    tool = runpy.run_path(str(ROOT / "tools" / "document_options.py"))
+    page = tool["COMMANDS_PAGE"].read_text(encoding="utf-8")
+    assert page == tool["commands_page"](), "Run python -m tools.document_options"
 
 
 @each_page
 def test_every_command_line_parses(page):
     for words in command_lines(page):
+        if "OPTIONS" in words:  # a usage line
+            continue
         parse(words)
 
 

@@ -46,6 +46,7 @@ from support.ros import ros_environment, ros_node, started
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs" / "ros-simulator.md").read_text()
+GUIDE = (ROOT / "docs" / "first-node.md").read_text()
 TRACK = load_track("harbour")
 X0, Y0, X1, Y1 = TRACK.field
 MIDDLE = (X0 + X1) / 2, (Y0 + Y1) / 2
@@ -467,7 +468,7 @@ def test_each_scope_of_a_reset_leaves_the_rest_alone(client):
 
 
 def test_the_manuals_node_drives(client, tmp_path):
-    (tmp_path / "wall.py").write_text(re.search(r"```python\n(.*?)```", MANUAL, re.S)[1])
+    (tmp_path / "wall.py").write_text(re.search(r"```python\n(.*?)```", GUIDE, re.S)[1])
     with started([sys.executable, "wall.py"], client.env, tmp_path, stderr=subprocess.DEVNULL):
         client.node.spin_until(lambda: math.dist(client.pose()[:2], MIDDLE) > 0.5)
 
