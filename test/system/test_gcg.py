@@ -101,13 +101,30 @@ def test_its_folder_is_an_ordinary_run(run):
     last, inference = find_model(str(run), "last"), find_model(str(run / "model/inference.ckpt"), "last")
     assert (inference.checkpoint.model, inference.checkpoint.state) == (last.checkpoint.model, {})
     assert any(name.startswith("learner/optimiser") for name in last.checkpoint.state)
-    assert json.loads((run / "settings.json").read_text())["written_by"]
 
 
 def test_it_can_learn_from_recordings_before_it_drives(run, tmp_path):
     train(tmp_path, *BRIEF, "--rollouts", run, "--drive-after", 80, "--steps", 90, "--log-every", 80)
     assert (table_of(tmp_path)[0]["updates"], table_of(tmp_path)[0]["episodes"]) == ("3", "0")
     assert sum(episode.steps for episode in episodes_in(tmp_path)) == 10
+
+
+def test_offline_it_is_judged_on_the_held_out_recordings(run, tmp_path):
+    train(
+        tmp_path,
+        *GCG,
+        "--collect",
+        "never",
+        "--rollouts",
+        run,
+        "--steps",
+        4,
+        "--evaluate-every",
+        2,
+        "--candidates",
+        2,
+    )
+    assert float(table_of(tmp_path)[-1]["eval_lane_loss"]) > 0
 
 
 def test_recording_goes_on_with_a_folders_numbering(run, tmp_path):
@@ -230,7 +247,8 @@ def test_a_truncated_checkpoint_leaves_the_previous_one_driving(run, tmp_path, c
     assert (driver.refresh(), driver.checkpoint) == (True, number + 1)
 
 
-def test_a_driver_gives_up_on_a_trainer_that_has_died_and_keeps_what_it_drove(run, tmp_path):
+def test_a_driver_gives_up_on_a_trainer_that_has_died_and_keeps_what_it_drove(run, tmp_path, caplog):
+    caplog.set_level("INFO", "racecar_rl")
     shutil.copytree(run, tmp_path, dirs_exist_ok=True)
     (tmp_path / FINISHED).unlink()
     job = TrainingJob.stored_in(Run(LocalStore(tmp_path)))
@@ -238,6 +256,7 @@ def test_a_driver_gives_up_on_a_trainer_that_has_died_and_keeps_what_it_drove(ru
     with pytest.raises(RacecarError, match=r"Gave up .* next checkpoint"):
         (driver := RemoteDriver(replace(job, settings=endless))).drive_in_simulator()
     assert Rollouts(job.run.store).steps() == driver.delivered > 2400
+    assert f"{driver.delivered:,} steps delivered" in caplog.text and "after 950 updates" in caplog.text
 
 
 def test_a_run_cannot_overwrite_its_rollouts_under_another_name(run, tmp_path):

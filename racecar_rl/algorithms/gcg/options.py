@@ -38,6 +38,8 @@ _Shares = Annotated[Points, AfterValidator(_rising_shares)]
 _DEFAULTS = {"lr": 2e-3, "batch_size": 32, "discount_factor": 0.95, "cars": 1, "knots": 3}
 _DEFAULTS |= {"warm_up_steps": 1000, "buffer_size": 1_000_000, "worker_timeout": 3600.0}
 _BOOTSTRAPPED = {"target_every": 100, "horizon_weights": "final"}
+_TOLD_GOALS = {"discount_factor": 0.8}
+"""In a longer return, the chance of a crash drowns what a goal changes."""
 _PRESETS: dict[str, dict[str, Any]] = {
     "cues": {"horizon": 14},
     "collision": {"horizon": 16},
@@ -54,6 +56,7 @@ def _defaults(given: Mapping[str, Any]) -> Mapping[str, Any]:
     return (
         _DEFAULTS
         | _PRESETS[given.get("preset", "cues")]
+        | (_TOLD_GOALS if given.get("goal_inputs") else {})
         | ({} if limited else {"steps": 3000 if offline else 5000})
         | ({"steps": given["max_updates"]} if offline and given.get("max_updates") else {})
         | ({"save_every": 200} if given.get("collect") == "apart" else {})

@@ -19,6 +19,8 @@ _CONVOLUTIONS = ((16, 4, 2), (16, 3, 2))
 """Filters, size and stride."""
 _IMAGE, _JOINED, _SMALL = 64, 128, 16
 _GATES = {"rnn": 1, "gru": 3, "lstm": 4, "multiplicative-lstm": 4}
+_GOAL_GAIN = 4
+"""A goal is one input among some eighty. From -1 to 1, a lane goal is hardly heeded."""
 WHITENING = "encoder.whitening"
 """The layer that is fitted to the readings' statistics, and not by gradients."""
 
@@ -72,7 +74,7 @@ class Network(NamedTuple):
         parts = [x, maths.array(past.reshape(batch, -1).astype(np.float32))]
         if self.design.goal_inputs:
             assert goals is not None
-            parts.append(maths.array(self.design.scaled_goals(goals)))
+            parts.append(maths.array(_GOAL_GAIN * self.design.scaled_goals(goals)))
         if self.design.readings:  # last, where `whiten` looks for them
             assert odometry is not None
             readings = maths.array(self.design.scaled_readings(odometry))

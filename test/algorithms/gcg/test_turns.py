@@ -8,7 +8,9 @@ import pytest
 
 import racecar_rl
 from racecar_rl.algorithms.gcg.algorithm import GcgAlgorithm
+from racecar_rl.algorithms.gcg.collectors import OnlineCollector
 from racecar_rl.algorithms.gcg.learner import GcgLearner
+from racecar_rl.settings.resolve import resolve_training
 from racecar_rl.training.logger import Logger
 
 
@@ -43,3 +45,30 @@ def test_no_stride_skips_an_event(cars, every, updates, tmp_path, monkeypatch):
         "reset": 3,
         "whiten": 1 + 3,
     }
+
+
+def test_an_evaluation_that_is_due_waits_for_the_end_of_the_training_episode(tmp_path, monkeypatch):
+    ends, evaluations, keep = [], [], OnlineCollector.keep
+    monkeypatch.setattr(OnlineCollector, "keep", lambda self, *x: ends.append(bool(x[0])) or keep(self, *x))
+    monkeypatch.setattr(GcgAlgorithm, "held_out_losses", lambda _: evaluations.append(len(ends)) or {})
+    racecar_rl.train(
+        **{"algorithm": "gcg", "track": "oval", "steps": 100, "evaluate_every": 2, "candidates": 2},
+        **{"min_eval_trials": 1, "final_video": False, "out": tmp_path},
+    )
+    assert evaluations == (1 + np.flatnonzero(ends[:100])).tolist() != []
+
+
+@pytest.mark.parametrize(
+    ("preset", "horizon", "label_steps", "has_target"),
+    [
+        ("cues", 14, 14, False),
+        ("collision", 16, 16, False),
+        ("value", 6, 6, True),
+        ("double-q", 1, 1, True),
+        ("double-q-5", 1, 5, True),
+    ],
+)
+def test_each_preset_has_its_horizons_and_target_network(preset, horizon, label_steps, has_target):
+    settings = resolve_training({"algorithm": "gcg", "preset": preset}).settings
+    assert (settings.horizon, settings.label_steps or settings.horizon) == (horizon, label_steps)
+    assert bool(settings.target_every) == has_target
