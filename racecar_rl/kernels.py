@@ -30,7 +30,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without the run-time, numba neither counts references to array arguments nor allows allocation.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(r"^from (racecar_rl[\w.]*) import", re.MULTILINE)
+_IMPORT = re.compile(r"^from (racecar_rl[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 class _Compiling(event.Listener):
@@ -88,7 +88,11 @@ def _source(module: str) -> str:
 
 @functools.cache
 def _reachable(module: str) -> frozenset[str]:
-    return frozenset([module]).union(*map(_reachable, _IMPORT.findall(_source(module))))
+    imported = []
+    for parent, names in _IMPORT.findall(_source(module)):
+        is_package = not _source(parent)  # the names are then modules
+        imported += [f"{parent}.{name}" for name in re.findall(r"\w+", names)] if is_package else [parent]
+    return frozenset([module]).union(*map(_reachable, imported))
 
 
 @device

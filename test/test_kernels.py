@@ -30,3 +30,5 @@ def test_a_kernels_cache_depends_on_every_module_that_it_can_call():
     reachable = kernels._reachable("racecar_rl.race.referee")
     assert {"racecar_rl.track.course", "racecar_rl.sim.car", "racecar_rl.kernels"} <= reachable
     assert "racecar_rl.sim.camera" not in reachable
+    # It says `from racecar_rl.sim import appearance`.
+    assert "racecar_rl.sim.appearance" in kernels._reachable("racecar_rl.sim.conditions")
