@@ -67,7 +67,7 @@ class Table:
                 return float(cell.replace(",", "."))
             except ValueError:
                 pass
-        readings = _readings(cell)
+        readings = readings_of(cell)
         if len(set(readings.values())) > 1:
             if len(self._decimal_marks) != 1:
                 raise ValueError(f"ambiguous: it could be {readings['.']:g} or {readings[',']:g}.")
@@ -85,10 +85,10 @@ class Table:
     def _decimal_marks(self) -> set[str]:
         """Those of the numbers that can be read in only one way."""
         cells = {cell for _, line in self.lines[:_SAMPLE_LINES] for cell in self.cells(line)}
-        return {min(readings) for readings in map(_readings, cells) if len(readings) == 1}
+        return {min(readings) for readings in map(readings_of, cells) if len(readings) == 1}
 
 
-def _readings(cell: str) -> dict[str, float]:
+def readings_of(cell: str) -> dict[str, float]:
     """What a cell is worth under each decimal mark that fits it."""
     cell = unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY).strip()
     cell = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", cell)  # a negative number in an accounting format

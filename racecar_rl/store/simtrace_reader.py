@@ -141,9 +141,8 @@ def _as_written(text: str) -> np.ndarray:
 
 
 def _line_by_line(text: str, source: str) -> np.ndarray:
-    lines = content_lines(
-        _ACTION.sub("action", text)
-    )  # a continuous action is not quoted, and may hold a comma
+    # A continuous action is not quoted, and may hold a comma.
+    lines = content_lines(_ACTION.sub("action", text))
     if "SIM_TRACE_LOG:" in text:
         lines = [(n, match[1]) for n, line in lines if (match := _LOG_LINE.search(line))]
     try:
@@ -200,7 +199,9 @@ def _split_header(table: Table) -> tuple[list[str], Lines]:
                     raise InputError(
                         f"{table.source}, line {number}: there is {problem} column called {name}."
                     )
-            return names, table.lines[i + 1 :]
+            body = table.lines[i + 1 :]
+            has_units = bool(body) and not re.search(r"\d", body[0][1])
+            return names, body[has_units:]
         if len(cells) >= _STATUS_COLUMN and cells[0].isdigit():
             is_old = not any(any(table.cells(each)[_STATUS_COLUMN:]) for _, each in table.lines[i : i + 5])
             return _USUAL_ORDER[:_STATUS_COLUMN] if is_old else _USUAL_ORDER, table.lines[i:]

@@ -9,19 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from racecar_rl.errors import InputError
-from racecar_rl.settings.table import Table, content_lines
+from racecar_rl.settings.table import MAX_TITLE_LINES, Table, content_lines, readings_of
 from racecar_rl.settings.text import decode
 
 MAX_WAYPOINTS = 20_000
 COLUMNS = "6 columns: centre x, y, inner border x, y, outer border x, y"
 
 _DELIMITERS = "\t;| ,"
-_COMMENTED_HEADER = re.compile(r"^ *#(?=.*cent)(?=.*inner)(?=.*outer)", re.IGNORECASE | re.MULTILINE)
-"""NumPy writes a header as a comment."""
 _POINTS, _POINT_WIDTHS = "x and y, and then perhaps its width, or its widths to the right and left", (2, 3, 4)
-_COMMENTED_POINTS = re.compile(
-    r"^ *#(?=(.*[^a-z\n])?x(_m)? *[,;\t ] *y(?![a-z]))", re.IGNORECASE | re.MULTILINE
-)
+_METRES = re.compile(r'(?<=\d) ?m(?= *([,;\t|"]|$))', re.MULTILINE)
+"""After a number, as a spreadsheet's number format adds it."""
 _HEADINGS = [(line, axis) for line in ("cent", "inner", "outer") for axis in "xy"]
 
 
@@ -49,9 +46,7 @@ def parse_points(data: bytes, source: str) -> Points:
         rows = _parse_npy(data, source, _POINT_WIDTHS, _POINTS)
         places = [f"row {row}" for row in range(len(rows))]
     else:
-        header, body = _header_and_body(
-            decode(data, source), source, _COMMENTED_POINTS, _point_columns, _POINTS
-        )
+        header, body = _header_and_body(decode(data, source), source, _point_columns, _POINTS)
         named = list(_point_columns(header).values())
         columns = named or _plain_columns(body, source, _POINT_WIDTHS, _POINTS)
         rows, places = _values(body, columns, header if named else [], source), list(body)
@@ -87,11 +82,10 @@ def _parse_npy(data: bytes, source: str, widths: Container[int] = (6,), wanted: 
 
 
 def _header_and_body(
-    text: str, source: str, commented: re.Pattern[str], names: Callable[[list[str]], object], wanted: str
+    text: str, source: str, names: Callable[[list[str]], object], wanted: str
 ) -> tuple[list[str], dict[str, list[str]]]:
     """The cells of each row of numbers are under the row's place. `names` tells a header from a title."""
-    if comments := re.match(r"(\s*#.*)+", text):
-        text = commented.sub("", comments[0]) + text[comments.end() :]
+    text = _METRES.sub("", text)
     if len(lines := content_lines(text)) > 2 * MAX_WAYPOINTS:
         _check_count(len(lines), source)
     if not any(re.search(r"\d", line) for _, line in lines):
@@ -108,11 +102,27 @@ def _header_and_body(
     if not body:
         raise InputError(f"{source} has no rows of numbers. A track needs {wanted}.")
     _check_count(len(body), source)
+    if not names(header):
+        header = _commented_header(text, table, next(iter(body.values())), names) or header
     return header, body
 
 
+def _commented_header(
+    text: str, table: Table, row: list[str], names: Callable[[list[str]], object]
+) -> list[str]:
+    """NumPy writes a header as a comment. Unlike other comments, it has a name for each value of a row."""
+    for line in text.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]:
+        if comment := re.fullmatch(r' *("?)#+(.*)', line):
+            cells = table.cells(comment[1] + comment[2])
+            spare = sum(map(bool, cells)) - sum(map(bool, row))
+            # Spaces split any sentence into enough cells.
+            if names(cells) and (spare == 0 if table.delimiter == " " else spare >= 0):
+                return cells
+    return []
+
+
 def _parse_csv(text: str, source: str) -> tuple[np.ndarray, list[str]]:
-    header, body = _header_and_body(text, source, _COMMENTED_HEADER, _named_columns, COLUMNS)
+    header, body = _header_and_body(text, source, _named_columns, COLUMNS)
     named = _named_columns(header)
     return _values(body, named or _plain_columns(body, source), header if named else [], source), list(body)
 
@@ -131,11 +141,12 @@ def _values(body: dict[str, list[str]], columns: Sequence[int], header: list[str
 
 
 def _number(cell: str) -> float | None:
-    """No track is a kilometre across, so a comma inside a number can only be a decimal one."""
+    """No track is a kilometre across, so a number's only comma or point is its decimal mark."""
     try:
-        return float(cell.replace(",", ".").replace("\u2212", "-"))
+        return float(cell.replace(",", "."))
     except ValueError:
-        return None
+        readings = readings_of(cell)
+        return readings.get("." if "." in cell else ",", next(iter(readings.values()), None))
 
 
 def _numbers(cells: list[str]) -> int:
@@ -145,11 +156,7 @@ def _numbers(cells: list[str]) -> int:
 def _is_heading(cells: list[str], has_borders: bool) -> bool:
     """A title or header. A first row with a typing error is neither, and must not vanish."""
     filled = list(filter(None, cells))
-    if filled[-6:] == list("012345") or filled in (
-        list("01"),
-        list("012"),
-        list("0123"),
-    ):  # as pandas names them
+    if filled[-6:] == list("012345") or filled in map(list, ("01", "012", "0123")):  # as pandas names them
         return True
     return _numbers(filled) * 2 < max(len(filled), 4 if has_borders else 2)
 
@@ -161,7 +168,8 @@ def _named_columns(header: list[str]) -> list[int]:
         [i for i, cell in enumerate(words) if line in cell and axis in re.split(r"[^a-z]", cell)]
         for line, axis in _HEADINGS
     ]
-    return [places[0] for places in found] if all(len(places) == 1 for places in found) else []
+    columns = [places[0] for places in found if len(places) == 1]
+    return columns if len(set(columns)) == len(_HEADINGS) else []
 
 
 def _point_columns(header: list[str]) -> dict[str, int]:
@@ -173,7 +181,9 @@ def _point_columns(header: list[str]) -> dict[str, int]:
     }
     columns = {name: places[0] for name, places in found.items() if len(places) == 1}
     wanted = ("x", "y", "right", "left") if {"right", "left"} <= columns.keys() else ("x", "y", "width")
-    return {name: columns[name] for name in wanted if name in columns} if {"x", "y"} <= columns.keys() else {}
+    if not {"x", "y"} <= columns.keys() or columns["x"] == columns["y"]:  # a title may mention both
+        return {}
+    return {name: columns[name] for name in wanted if name in columns}
 
 
 def _plain_columns(

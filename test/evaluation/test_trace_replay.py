@@ -130,6 +130,10 @@ def test_a_trace_reads_the_same_however_it_was_saved(text, trace, tmp_path, form
     assert np.array_equal(read_simtrace(path), trace)
 
 
+def test_a_row_of_units_may_follow_the_header(text, trace):
+    assert np.array_equal(parse_simtrace(text.replace(HEADER, f"{HEADER}-,-,m,m,deg\n"), "trace.csv"), trace)
+
+
 def test_a_trace_needs_no_times(text, trace):
     assert trace["tstamp"][:2].tolist() == [0.067, 0.133]
     timeless = trace.copy()

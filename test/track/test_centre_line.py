@@ -4,6 +4,7 @@ import shapely
 
 from racecar_rl.errors import InputError
 from racecar_rl.track.load import load_track
+from racecar_rl.track.tables import parse_points
 from support.commands import in_process
 
 ANGLES = np.linspace(0, 2 * np.pi, 200, endpoint=False)
@@ -31,6 +32,28 @@ def test_f1tenths_right_and_left_widths_are_scaled(build, header, way, radii):
     assert track.is_loop and track.is_clockwise == (way < 0) and not mended
     for line, radius in zip((track.inner, track.outer, track.centre), (*radii, np.mean(radii)), strict=True):
         assert np.hypot(*line.T) == pytest.approx(radius, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "# 8f2c\n# s_m; x_m; y_m; psi_rad; vx_mps",
+        "sep=;\nMy line;;;;\n# s_m; x_m; y_m; psi_rad; vx_mps",
+        '"# s_m";" x_m";" y_m";" psi_rad";" vx_mps"',
+        "# x and y in metres\n# S M;X M;Y M;Psi Rad;Vx Mps",
+        "s;x;y;psi;vx\nx and y in metres",
+    ],
+)
+def test_a_header_is_found_among_titles_and_comments(top):
+    given = parse_points(
+        f"{top}\n0.0;1.5;2.5;0.1;3.0\n0.2;1.7;2.6;0.1;3.0\n0.4;1.9;2.7;0.1;3.0".encode(), "file"
+    )
+    assert given.points.tolist() == [[1.5, 2.5], [1.7, 2.6], [1.9, 2.7]] and not given.widths.size
+
+
+def test_one_sides_width_is_not_taken_for_the_whole():
+    with pytest.raises(InputError, match="line 2, column 4"):
+        parse_points(b"# x_m,y_m,w_tr_right_m,w_tr_left_m\n0,0,0.5,\n1,0,0.5,\n2,1,0.5,", "file")
 
 
 def test_a_border_that_folds_is_mended_and_the_track_can_be_driven(build, tmp_path):

@@ -70,6 +70,20 @@ def test_csv_reads_the_same_however_it_was_saved(
     np.testing.assert_array_equal(parse((title + text).replace("\n", line_end).encode(encoding)).rows, RING)
 
 
+@pytest.mark.parametrize(
+    "style",
+    [
+        lambda x: f"({-x})" if x < 0 else x,
+        lambda x: f"{-x}-" if x < 0 else x,
+        lambda x: f"{x} m",
+        lambda x: f'"{x:.4f}m"'.replace(".", ","),
+        lambda x: str(x).replace("2", "\uff12").replace("-", "\u2212"),
+    ],
+)
+def test_a_spreadsheets_number_formats_are_read(style):
+    np.testing.assert_array_equal(parse(table([map(style, row) for row in RING.tolist()])).rows, RING)
+
+
 def test_a_header_may_reorder_the_columns():
     np.testing.assert_array_equal(parse(table([NAMES[::-1], *RING[:, ::-1]])).rows, RING)
 
