@@ -70,8 +70,8 @@ class Exporter:
         require_network(found.checkpoint.model, found.source, "exported")
         checked_network(found.checkpoint.model, found.source)
         self._found, self._format = found, format_
-        self._trained_on = _known_tracks(found)
-        self._track = load_track(track) if track else self._trained_on[0]
+        self._tracks = [load_track(track)] if track else _known_tracks(found)
+        self._track = self._tracks[0]
         self._reverse = found.reverse() if reverse is None else reverse
         self._exported: Model | None = None
 
@@ -143,10 +143,7 @@ class Exporter:
         return Rules(ObjectOptions(**given), reverse=self._reverse, max_steps=_MOST_STEPS)
 
     def _distil(self, shallow: bool) -> tuple[Model, float]:
-        from racecar_rl.algorithms.dagger import (
-            Lesson,  # imports PyTorch
-            distil,  # imports PyTorch
-        )
+        from racecar_rl.algorithms.dagger import Lesson, distil  # imports PyTorch
 
         teacher, settings = self._found.checkpoint.model, self._found.as_parent.layer
         log.info(
@@ -158,8 +155,7 @@ class Exporter:
         changes = {"network": network, "hidden_sizes": (), "cropped": True, "metadata": metadata}
         inherited = {name: settings[name].value for name in ("alternate", "randomise") if name in settings}
         rules = replace(self._rules(), start_advance=0.05, transfer=True, **inherited)
-        tracks = self._trained_on if self._track in self._trained_on else [self._track]
-        lesson = Lesson(teacher.manifest.model_copy(update=changes), tracks, rules, DISTILLING_STEPS)
+        lesson = Lesson(teacher.manifest.model_copy(update=changes), self._tracks, rules, DISTILLING_STEPS)
         with open_simulator("builtin") as simulator:
             return distil(teacher, lesson, simulator)
 
@@ -181,5 +177,7 @@ def _known_tracks(found: FoundModel) -> list[Track]:
     try:
         return found.tracks() or [load_track(DEFAULT_TRACK)]
     except InputError as error:
-        log.warning("Note: %s Until then, %s stands in for it.", error, DEFAULT_TRACK)
+        log.warning(
+            "Note: %s The export is made for %s instead. --track names another.", error, DEFAULT_TRACK
+        )
         return [load_track(DEFAULT_TRACK)]

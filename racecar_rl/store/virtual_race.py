@@ -155,7 +155,7 @@ def _reward(reward: bytes | str, notes: list[str]) -> bytes:
     """No race calls it, so one that an import would refuse gives way to ours. It is never run here."""
     if isinstance(reward, bytes):
         if not (fault := next(_faults(reward), None)):
-            return reward
+            return decode(reward, REWARD).encode()  # DeepRacer reads only UTF-8
         notes.append(
             f"DeepRacer on AWS would refuse this model's reward function, since it {fault}. "
             f"{REWARD} holds the progress reward in its place, which changes no race."
@@ -166,10 +166,10 @@ def _reward(reward: bytes | str, notes: list[str]) -> bytes:
 
 def _faults(source: bytes) -> Iterator[str]:
     try:
-        text = source.decode()
+        text = decode(source, REWARD)
         nodes = list(ast.walk(ast.parse(text)))
-    except (SyntaxError, ValueError, RecursionError):
-        yield "is not Python in plain UTF-8"
+    except (InputError, SyntaxError, ValueError, RecursionError):
+        yield "is not valid Python"
         return
     if len(text) > _LONGEST_REWARD:
         yield f"has more than {_LONGEST_REWARD:,} characters"

@@ -4,10 +4,11 @@ from dataclasses import replace
 import pytest
 
 from racecar_rl.errors import InputError, RacecarError
+from racecar_rl.exporting import Exporter
 from racecar_rl.policy.frozen.write import freeze
 from racecar_rl.settings.metadata import DEFAULT_METADATA, DEFAULT_SAC_METADATA
 from racecar_rl.settings.training import DEFAULT_TRACK
-from racecar_rl.store.lookup import find_model
+from racecar_rl.store.lookup import FoundModel, find_model
 from racecar_rl.store.onnx_file import encode_onnx
 from support.commands import in_process, train
 from support.models import random_model
@@ -90,3 +91,14 @@ def test_what_cannot_be_exported_is_refused_with_the_reason(tmp_path):
     ):
         with pytest.raises(InputError, match=reason):
             in_process(*arguments.split())
+
+
+def test_a_missing_track_is_noted_unless_another_is_named(trained_run, monkeypatch, caplog):
+    def missing(_):
+        raise InputError("Its track is not here.")
+
+    monkeypatch.setattr(FoundModel, "tracks", missing)
+    Exporter(find_model(str(trained_run), "best"), "onnx", "oval", None)
+    assert "not here" not in caplog.text
+    Exporter(find_model(str(trained_run), "best"), "onnx", None, None)
+    assert f"The export is made for {DEFAULT_TRACK}" in caplog.text

@@ -19,6 +19,7 @@ from racecar_rl.settings.metadata import DEFAULT_METADATA as PPO
 from racecar_rl.settings.metadata import DEFAULT_SAC_METADATA as SAC
 from racecar_rl.store.lookup import find_model
 from racecar_rl.store.onnx_file import encode_onnx
+from racecar_rl.store.virtual_race import _reward
 from racecar_rl.track.load import load_track
 from support.commands import in_process, train
 from support.data import shared_data
@@ -170,6 +171,13 @@ def test_the_reward_is_the_users_unless_their_import_would_refuse_it(trained_run
     export("run")
     assert (Path("out/reward_function.py").read_text() == REWARD + line) == (fault is None)
     assert fault is None or f"since it {fault}" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_reward_that_windows_saved_is_exported_as_utf_8(encoding):
+    text, notes = f"# Stay near the centre, as in the café.\n{REWARD}", []
+    assert _reward(text.replace("\n", "\r\n").encode(encoding), notes) == text.encode()
+    assert not notes
 
 
 @pytest.mark.parametrize("name", BUILTIN_REWARDS)
