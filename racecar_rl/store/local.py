@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 _PARTIAL = ".partial"
 _LOCK, _WRITER = ".lock", ".writer"
 _ATTEMPTS = 40
+_ABANDONED_SECONDS = 60.0
 
 
 class LocalStore(Store):
@@ -71,14 +72,21 @@ class LocalStore(Store):
             raise InputError(f"Cannot write {self.folder}: {error.strerror}.") from error
         try:
             self.put(_WRITER, _identity(os.getpid()))
-            for left_by_a_killed_trainer in self.folder.glob(f"model/.*{_PARTIAL}"):
-                left_by_a_killed_trainer.unlink()
+            self._remove_abandoned_files()
             yield
         finally:
             with suppress(OSError):  # Windows keeps a file that is open
                 (self.folder / _WRITER).unlink(missing_ok=True)
                 (self.folder / _LOCK).unlink()
             lock.release()
+
+    def _remove_abandoned_files(self) -> None:
+        """Those that a killed job was writing. Outside model/, a race or a driver may be writing one now."""
+        for path in self.folder.rglob(f".*.[0-9]*{_PARTIAL}"):
+            with suppress(OSError):
+                age = time.time() - path.stat().st_mtime
+                if path.parent == self.folder / "model" or age > _ABANDONED_SECONDS:
+                    path.unlink()
 
 
 def is_being_written(store: Store) -> bool:

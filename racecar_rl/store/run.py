@@ -41,7 +41,7 @@ class Run:
         data = self.store.get(key)
         try:
             return None if data is None else json.loads(data)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{self.store.where(key)} is damaged: {error}.") from error
 
     def flag(self, key: str) -> None:

@@ -182,3 +182,15 @@ def test_models_are_found_by_folder_name_file_or_age(tmp_path, monkeypatch):
         find_model("team/fats", "best")
     with pytest.raises(InputError, match="holds no racecar_rl checkpoint"):
         find_model(empty, "best")
+
+
+def test_a_trainer_removes_what_a_killed_one_was_writing(tmp_path):
+    (tmp_path / "replay").mkdir()
+    old, recent = tmp_path / "replay/.0-5.npz.17.partial", tmp_path / "replay/.5-9.npz.18.partial"
+    users = tmp_path / "replay/.notes.partial"
+    for path in (old, recent, users):
+        path.write_text("half")
+    for path in (old, users):
+        os.utime(path, (0, 0))
+    with LocalStore(tmp_path).writing():
+        assert (old.exists(), recent.exists(), users.exists()) == (False, True, True)
