@@ -10,13 +10,14 @@ from racecar_rl.race.rewards.params import CALL, SEEN_OBJECT, Calls, CentreLine
 from racecar_rl.race.status import Status
 from racecar_rl.sim.car import NOSE, WHEELS, to_body, to_world
 from racecar_rl.sim.interface import STEP_HZ
+from racecar_rl.sim.lens import FIELD_OF_VIEW
 from racecar_rl.track.course import directed, locate, nearest_borders, pack, segment_at
 from racecar_rl.track.track import Track
 
 FIRST_DRIVEN_STEP = 2
 """Step 1 prepares the car, and calls no reward function."""
 
-_VIEW_SLOPE, _VIEW_NEAR = math.tan(1.13 / 2), 0.2
+_VIEW_SLOPE, _VIEW_NEAR = math.tan(FIELD_OF_VIEW / 2), 0.2
 
 
 class Survey:
@@ -89,7 +90,7 @@ def _describe_objects(course: Record, waypoints: np.ndarray, objects: np.ndarray
         told.arc, told.off_centre = locate(course, waypoints, thing.arc, thing.x, thing.y)
         told.is_left = _side_and_width(course, waypoints, told.arc, thing.x, thing.y)[0]
         if last.is_bot:
-            told.heading, told.speed = thing.yaw, last.speed
+            told.heading, told.speed = thing.yaw, thing.speed if thing.is_bot else last.speed
 
 
 @device

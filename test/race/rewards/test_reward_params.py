@@ -163,6 +163,11 @@ def test_with_a_bot_every_object_has_a_heading_and_the_bots_speed():
     assert (params["objects_heading"], params["objects_speed"]) == ([0.1, 0.2], [0.7, 0.7])
 
 
+def test_each_other_racer_has_its_own_speed():
+    racers = [box(3, 0.25, speed=1.5, is_bot=True), box(8, 0.25, speed=0.7, is_bot=True)]
+    assert params_at(4, 0, things=racers)["objects_speed"] == [1.5, 0.7]
+
+
 @pytest.mark.parametrize(("yaw_deg", "seen"), [(0, True), (37, True), (45, False), (180, False)])
 def test_the_object_ahead_is_seen_within_the_cameras_field(yaw_deg, seen):
     """The field is 32 degrees each way. At 37 only a corner is in it."""
