@@ -35,7 +35,7 @@ from racecar_rl.settings.metadata import (
     read_metadata,
     require_distinct_actions,
 )
-from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, RACERS, ObjectOptions
+from racecar_rl.settings.objects import COUNT_OF, DEFAULT_OBJECTS, POOL, RACERS, SELF, ObjectOptions
 from racecar_rl.settings.option import Options, describe
 from racecar_rl.settings.params import Job, check_named_files, read_params
 from racecar_rl.settings.parent import Parent, repeated_run
@@ -99,7 +99,7 @@ def resolve_training(flags: Mapping[str, object], parent: Parent | None = None) 
         chosen.setdefault("race_type", Given("HEAD_TO_MODEL", FLAG))
     given = _with_objects(named | (parent.beneath(chosen) if parent else {}) | chosen)
     if _value(given, "race_type") not in RACERS:
-        if "opponent" in flagged:
+        if _value(flagged, "opponent") not in (None, (SELF, POOL)):  # the default may be written out
             raise InputError("--opponent needs --race-type HEAD_TO_MODEL or F1.")
         given.pop("opponent", None)
     if not _value(given, "car"):
