@@ -20,6 +20,16 @@ def data_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or platformdirs.user_data_dir()).expanduser() / "racecar_rl"
 
 
+def cached_file(name: str, text: str) -> Path:
+    """A file in the cache, written unless it is there. No other process sees it before it is whole."""
+    if not (path := cache_folder() / name).exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+    return path
+
+
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """It is locked while in use. So a later job can tell one that a killed job has left, and removes it."""

@@ -17,7 +17,7 @@ def part(name: str, saved: StateDict) -> dict[str, np.ndarray]:
 
 
 def copy_into(arrays: StateDict, saved: StateDict) -> bool:
-    """Fill every array from the saved one of its name. Does nothing, and says so, unless they all fit."""
+    """Fill every array from the saved one of its name. Unless all fit, fill none and return False."""
     if not all(key in saved and _fits(saved[key], array) for key, array in arrays.items()):
         return False
     for key, array in arrays.items():

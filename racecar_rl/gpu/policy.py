@@ -44,8 +44,7 @@ class GpuPolicy:
         self._pooled = manifest.pooled
         self.sensors = tuple(sensor_of(name, self._pooled) for name in self._metadata.sensors)
         self.discrete = isinstance(actions, DiscreteActions)
-        controls = actions.choices if isinstance(actions, DiscreteActions) else (actions.low, actions.high)
-        self._controls = torch.tensor(controls, dtype=torch.float64, device=DEVICE)
+        self._controls = torch.tensor(actions.commands, device=DEVICE)
         self._deviation = torch.tensor(manifest.deviation, device=DEVICE)
         self._epsilon = None if manifest.epsilon is None else torch.zeros((), device=DEVICE)
 

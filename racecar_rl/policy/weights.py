@@ -53,7 +53,7 @@ def nearest_actions(old: ActionSpace, new: ActionSpace) -> np.ndarray | None:
     """
     if not (isinstance(old, DiscreteActions) and isinstance(new, DiscreteActions)):
         return None
-    before, after = np.array(old.choices), np.array(new.choices)
+    before, after = old.commands, new.commands
     if np.array_equal(np.sign(before[:, None] - before), np.sign(after[:, None] - after)):
         return None
     return _distances(before, after).argmin(axis=1)
@@ -65,7 +65,7 @@ def graph_for_actions(model: Model, layers: Architecture, actions: ActionSpace) 
     if (origins := nearest_actions(old, actions)) is None:
         return model.graph
     assert isinstance(old, DiscreteActions) and isinstance(actions, DiscreteActions)
-    distances = _distances(np.array(old.choices), np.array(actions.choices)).min(axis=1)
+    distances = _distances(old.commands, actions.commands).min(axis=1)
     is_added = [
         distance > distances[origins == k].min() for k, distance in zip(origins, distances, strict=True)
     ]

@@ -14,10 +14,7 @@ GRID = np.array([10.0, 0.5])
 
 def car_of(metadata: ModelMetadata) -> Car:
     """It may use any command between the lowest and the highest of the action space."""
-    actions = metadata.actions
-    controls = np.array(
-        actions.choices if isinstance(actions, DiscreteActions) else (actions.low, actions.high)
-    )
+    controls = metadata.actions.commands
     steering = np.radians(controls[:, 0]).clip(-MAX_STEERING, MAX_STEERING).tolist()
     speeds = controls[:, 1].clip(MIN_SPEED, MAX_SPEED).tolist()
     return Car(metadata.car, (min(steering), max(steering)), (min(speeds), max(speeds)))

@@ -14,9 +14,14 @@ class DiscreteActions:
     def size(self) -> int:
         return len(self.choices)
 
+    @property
+    def commands(self) -> np.ndarray:
+        """[action, 2] steering and speed."""
+        return np.array(self.choices, np.float64)
+
     def controls(self, actions: np.ndarray) -> np.ndarray:
         """[car, 2] steering and speed, from action numbers."""
-        return np.array(self.choices, np.float64)[actions]
+        return self.commands[actions]
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,11 @@ class ContinuousActions:
     @property
     def size(self) -> int:
         return 2
+
+    @property
+    def commands(self) -> np.ndarray:
+        """The lowest steering and speed, and then the highest."""
+        return np.array((self.low, self.high), np.float64)
 
     def controls(self, actions: np.ndarray) -> np.ndarray:
         """[car, 2] steering and speed, from actions whose range is -1 to 1."""

@@ -1,7 +1,7 @@
 """A parsed file that remembers which of its keys were used, so that the rest can be named."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ class Document:
     def __init__(self, data: Mapping[str, Any], source: str) -> None:
         self.source = source
         self.data = {key: value for key, value in data.items() if not _is_blank(value)}
+        self.empty = [key for key in data if key not in self.data]
         self.used: set[str] = set()
 
     def get(self, key: str, kind: Any, default: Any = None) -> Any:
@@ -55,6 +56,10 @@ class Document:
 
     def origin(self, key: str) -> str:
         return f"{Path(self.source).name}: {key}"
+
+    def empty_notes(self, keys: Container[str]) -> list[str]:
+        """A sentence for each of `keys` that the file gives no value."""
+        return [f"{self.origin(key)} is empty, so its default is used." for key in self.empty if key in keys]
 
     def notes(self, known: Iterable[str]) -> list[str]:
         """Sentences that name the unused keys. A pattern among `known` stands for all that it matches."""

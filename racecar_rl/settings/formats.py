@@ -58,7 +58,7 @@ def _json_fault(message: str, text: str, source: str) -> str:
     return f"{source}, line {line}, column {column}: not valid JSON: {cause}."
 
 
-def parse_yaml(text: str, source: str) -> dict[str, Any]:
+def parse_yaml(text: str, source: str, expected: str = "KEY: value") -> dict[str, Any]:
     """A map whose scalars stay text, so that a car called No or 007 keeps its name."""
     import yaml
 
@@ -74,7 +74,7 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
         return "" if node is None or node.tag.endswith(":null") else node.value
 
     try:
-        data = plain(yaml.compose(text, yaml.SafeLoader))
+        data = plain(yaml.compose(text.expandtabs(), yaml.SafeLoader))  # PyYAML refuses tabs
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{source}, line {line}: not valid YAML: {error.problem}.") from None
@@ -83,7 +83,7 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
     except RecursionError:
         raise InputError(f"{source} is nested too deeply, or refers to itself.") from None
     if not isinstance(data, dict):
-        raise InputError(f"{source} must hold lines of KEY: value (YAML) or KEY=value (run.env).")
+        raise InputError(f"{source} must hold lines of {expected}.")
     return data
 
 

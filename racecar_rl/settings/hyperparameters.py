@@ -40,6 +40,7 @@ def read_hyperparameters(path: Path, metadata: ModelMetadata, flags: Layer, note
             layer[option.field] = Given(option.aliases.fallback, FALLBACK)
     if "max_episodes" in layer and (layer["max_episodes"].value or 0) >= NO_LIMIT:
         del layer["max_episodes"]
+    notes += file.empty_notes(_OPTIONS.keys() - idle)
     notes += file.notes(known) + _slowness(path, layer | flags, metadata.algorithm)
     return layer
 

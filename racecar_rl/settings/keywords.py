@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from racecar_rl.cache import cache_folder
+from racecar_rl.cache import cached_file
 from racecar_rl.errors import InputError
 
 
@@ -33,11 +33,8 @@ def _reward_file(function: Callable[..., float]) -> Path:
     if not isinstance(function, FunctionType):
         raise InputError(f"reward cannot be {function!r:.80}: it should be a plain function, or a file.")
     text = "\n\n".join(_statements("reward_function", function, function.__module__, {})) + "\n"
-    path = cache_folder() / "rewards" / hashlib.sha256(text.encode()).hexdigest()[:16] / "reward_function.py"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    return path
+    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return cached_file(f"rewards/{digest}/reward_function.py", text)
 
 
 def _statements(name: str, value: Any, home: str, written: dict[str, Any]) -> Iterator[str]:

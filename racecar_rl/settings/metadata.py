@@ -120,12 +120,12 @@ def parse_metadata(data: Any, source: str, notes: list[str] | None = None) -> Mo
     )
     if is_sac and isinstance(metadata.actions, DiscreteActions):
         raise InputError(f"{source}: training_algorithm sac needs a continuous action_space.")
-    if (_commands(metadata.actions) != _driven(metadata.actions)).any():
+    if (metadata.actions.commands != _driven(metadata.actions)).any():
         notes.append(
             f"{Path(source).name}: {_REACH}, and actions beyond that are clamped. "
             "As in DeepRacer, a reward function still sees them as written."
         )
-    notes += file.notes(_KNOWN_KEYS)
+    notes += file.empty_notes(DEFAULT_METADATA.to_json()) + file.notes(_KNOWN_KEYS)
     return metadata
 
 
@@ -133,7 +133,7 @@ def require_distinct_actions(metadata: ModelMetadata, source: str) -> None:
     """For a new model. It could not tell apart actions that the car drives alike, but a reward would."""
     if metadata.version == 1:  # its speeds are on another scale
         return
-    commands, driven = _commands(metadata.actions).tolist(), _driven(metadata.actions).tolist()
+    commands, driven = metadata.actions.commands.tolist(), _driven(metadata.actions).tolist()
     if isinstance(metadata.actions, ContinuousActions):
         for control, low, high in zip(_CONTROLS, *driven, strict=True):
             if low == high:
@@ -150,13 +150,8 @@ def require_distinct_actions(metadata: ModelMetadata, source: str) -> None:
             )
 
 
-def _commands(actions: ActionSpace) -> np.ndarray:
-    """[action, 2], or the two ends of the ranges."""
-    return np.array(actions.choices if isinstance(actions, DiscreteActions) else (actions.low, actions.high))
-
-
 def _driven(actions: ActionSpace) -> np.ndarray:
-    return _commands(actions).clip(LOWEST_COMMAND, HIGHEST_COMMAND)
+    return actions.commands.clip(LOWEST_COMMAND, HIGHEST_COMMAND)
 
 
 def _object(data: Any, source: str) -> Document:
@@ -216,5 +211,6 @@ def _lidar(file: Document, notes: list[str]) -> LidarConfig:
         raise InputError(
             f"{config.source}: num_sectors cannot be {lidar.sectors}: it must divide {LIDAR_RAYS}."
         )
-    notes += config.notes(("num_sectors", "num_values_per_sector", "clipping_dist"))
+    keys = ("num_sectors", "num_values_per_sector", "clipping_dist")
+    notes += config.empty_notes(keys) + config.notes(keys)
     return lidar

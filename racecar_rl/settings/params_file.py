@@ -23,7 +23,8 @@ class ParamsFile(Document):
         text = read_text(path)
         self.is_env = is_env(text)
         self.folder = path.parent
-        super().__init__((parse_env if self.is_env else parse_yaml)(text, str(path)), str(path))
+        source, forms = str(path), "KEY: value (YAML) or KEY=value (run.env)"
+        super().__init__(parse_env(text, source) if self.is_env else parse_yaml(text, source, forms), source)
         if self.data.keys().isdisjoint(self.aliases(TrainingSettings) | self.aliases(EvaluationSettings)):
             example = "DR_WORLD_NAME" if self.is_env else "WORLD_NAME"
             raise InputError(f"{path} sets none of DeepRacer's parameters, such as {example}.")

@@ -1,6 +1,7 @@
 """The one place where a user's file is opened and its bytes become text."""
 
 import io
+import re
 import stat
 from pathlib import Path
 
@@ -10,6 +11,8 @@ MEGABYTE = 2**20
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 """Among all code pages, a file with few accents is often taken for the wrong one."""
+_FENCED = re.compile(r"\A(\s*)```\w* *(\n.*\n)```\s*\Z", re.DOTALL)
+"""A file that was copied from a chat or a README, with Markdown's fence round it."""
 
 
 def read_bytes(path: Path, limit: int = MEGABYTE) -> bytes:
@@ -35,7 +38,8 @@ def decode(data: bytes, source: str) -> str:
     match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if match is None or "\0" in (text := str(match)):
         raise InputError(f"{source} is not a text file, or mixes encodings. Save it as UTF-8.")
-    return io.StringIO(text.lstrip("\ufeff").replace("\xa0", " "), newline=None).read()
+    text = io.StringIO(text.lstrip("\ufeff").replace("\xa0", " "), newline=None).read()
+    return fenced[1] + fenced[2] if (fenced := _FENCED.match(text)) else text
 
 
 def read_text(path: Path) -> str:

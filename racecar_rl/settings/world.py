@@ -49,8 +49,11 @@ def read_car(path: Path) -> str:
     """The car as one text, like kart(grip=5.0; delay=2), which travels wherever a car's name does."""
     file = Document(parse_yaml(read_text(path), str(path)), str(path))
     kinds = {name: field.rebuild_annotation() for name, field in CarConstants.model_fields.items()}
-    for key in file.data.keys() - kinds.keys():
-        raise InputError(f"{path}: a car has no {key!r:.80}.{did_you_mean(key[:80], kinds)}")
+    for key in (*file.data, *file.empty):
+        if key not in kinds:
+            raise InputError(f"{path}: a car has no {key!r:.80}.{did_you_mean(key[:80], kinds)}")
+        if key in file.empty:
+            raise InputError(f"{path}: {key} has no value. Give it a number, or delete the line.")
     values = (f"{key}={file.get(key, kind)}" for key, kind in kinds.items() if key in file.data)
     return re.sub(r"[^\w.-]", "_", path.stem)[:40] + f"({'; '.join(values)})"
 

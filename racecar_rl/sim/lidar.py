@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from racecar_rl.kernels import Record, device, gaussian, kernel, record, seed_stream
-from racecar_rl.settings.sensors import SENSOR_SHAPES, Sensor
+from racecar_rl.settings.sensors import LIDAR_RANGE, LIDAR_RAYS
 from racecar_rl.sim.car import to_body, to_world
 from racecar_rl.sim.interface import STEP_HZ, Mode
 from racecar_rl.sim.rays import hit_block, hit_wall
 from racecar_rl.sim.scenery import Scenery
 
-(RAYS,) = SENSOR_SHAPES[Sensor.LIDAR]
+RAYS = LIDAR_RAYS
 FIRST_ANGLE, ANGLE_STEP = math.radians(30), math.radians(300) / (RAYS - 1)
 MOUNT_X, MOUNT_Z = 0.0291, 0.1847
-MIN_RANGE, MAX_RANGE = 0.15, 12.0
+MIN_RANGE, MAX_RANGE = LIDAR_RANGE
 NOISE = 0.01
 SCAN_HZ = 10
 

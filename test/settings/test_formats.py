@@ -125,3 +125,26 @@ def test_only_small_text_files_are_read(write, tmp_path):
             read_text(path)
     with pytest.raises(InputError, match="not a text file"):
         decode(b"PK\3\4\0\0", "file")
+
+
+@pytest.mark.parametrize(("name", "text"), SAMPLES)
+def test_a_file_may_be_pasted_with_its_code_fence(write, name, text):
+    clean = resolve_training({name: write("file", text)})
+    assert resolve_training({name: write("file", f"```text\n{text}\n```\n")}) == clean
+
+
+def test_a_fence_does_not_change_the_numbers_of_lines():
+    assert decode(b"\n```python\nthird = 3\n```", "file") == "\n\nthird = 3\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "key"),
+    [
+        ("hyperparameters", {"batch_size": 64, "sac_alpha": None}, "lr"),
+        ("model_metadata", DEFAULT_SAC_METADATA.to_json() | {"preprocess_type": None}, "training_algorithm"),
+    ],
+)
+@pytest.mark.parametrize("empty", [None, ""])
+def test_an_empty_json_value_that_matters_is_named(write, name, data, key, empty):
+    notes = resolve_training({name: write("file", data | {key: empty})}).notes
+    assert [note for note in notes if "empty" in note] == [f"file: {key} is empty, so its default is used."]

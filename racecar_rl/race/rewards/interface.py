@@ -31,7 +31,7 @@ class Reward(ABC):
         """
 
     is_worth_overlapping = False
-    """Whether it runs in another process, and takes little longer for being given its steps in parts."""
+    """Whether to score part of a rollout while the rest is driven. That suits a compiled reward file."""
 
     @property
     def max_cars(self) -> int | None:

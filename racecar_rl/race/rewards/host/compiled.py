@@ -5,7 +5,6 @@ import contextlib
 import hashlib
 import importlib.util
 import operator
-import os
 import re
 import sys
 import warnings
@@ -16,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from racecar_rl.cache import cache_folder
+from racecar_rl.cache import cached_file
 from racecar_rl.race.rewards.host.translation import Translation, Untranslatable, Variable
 from racecar_rl.race.rewards.params import Calls, CentreLine
 
@@ -197,12 +196,7 @@ def _statements(node: ast.AST) -> list[ast.stmt]:
 def _imported(source: str) -> Any:
     """From a file in the user's cache, beside which numba keeps the machine code."""
     name = f"reward_{hashlib.sha256((metadata.version('numba') + source).encode()).hexdigest()[:16]}"
-    path = cache_folder() / "compiled-rewards" / f"{name}.py"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_text(source, encoding="utf-8")
-        partial.replace(path)
+    path = cached_file(f"compiled-rewards/{name}.py", source)
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
