@@ -13,14 +13,21 @@ export const describeAction = ([steering, speed]) =>
 
 export function actionEditor(limits, onchange, onchoose) {
   const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-  const tidy = (steering, speed) => [clamp(Math.round(steering), -30, 30) + 0, Math.round(10 * clamp(speed, ...limits.speed)) / 10];
-  const place = ([steering, speed]) => [-Math.sin(steering * SPREAD), -Math.cos(steering * SPREAD)].map((part) => part * (speed + 0.6));
+  const tidy = (steering, speed) => [
+    clamp(Math.round(steering), -30, 30) + 0,
+    Math.round(10 * clamp(speed, ...limits.speed)) / 10,
+  ];
+  const place = ([steering, speed]) =>
+    [-Math.sin(steering * SPREAD), -Math.cos(steering * SPREAD)].map((part) => part * (speed + 0.6));
   const label = (action, text) => el("text", { x: place(action)[0], y: place(action)[1] + 0.08 }, text);
   const arc = (speed) => el("path", { d: `M${place([30, speed])}A${speed + 0.6} ${speed + 0.6} 0 0 1 ${place([-30, speed])}` });
   const svg = el(
     "svg.fan",
     { viewBox: "-5.3 -5.2 10.6 5.6", role: "group", "aria-label": "Actions. Arrow keys move one, and Delete removes it." },
-    [1, 2, 3, 4].flatMap((speed) => [arc(speed), label([-30 - 15 / (speed + 0.6) ** 1.2, speed], speed === 4 ? "4 m/s" : `${speed}`)]),
+    [1, 2, 3, 4].flatMap((speed) => [
+      arc(speed),
+      label([-30 - 15 / (speed + 0.6) ** 1.2, speed], speed === 4 ? "4 m/s" : `${speed}`),
+    ]),
     ANGLES.flatMap((angle) => [el("path", { d: `M0 0L${place([angle, 4])}` }), label([angle, 4.35], `${Math.abs(angle)}°`)]),
   );
   const caption = el("span.muted", { role: "status" });
@@ -50,7 +57,9 @@ export function actionEditor(limits, onchange, onchoose) {
     caption.textContent = `${all.length} actions · drag one, or click to add one`;
   }
 
-  const presets = menu({ "": "Start from…", ...Object.fromEntries(Object.keys(PRESETS).map((name) => [name, name])) }, "", { "aria-label": "Sets of actions" });
+  const presets = menu({ "": "Start from…", ...Object.fromEntries(Object.keys(PRESETS).map((name) => [name, name])) }, "", {
+    "aria-label": "Sets of actions",
+  });
   presets.onchange = () => {
     if (!presets.value) return;
     set(ANGLES.flatMap((angle) => PRESETS[presets.value].map((speed) => [angle, speed])));

@@ -19,7 +19,8 @@ export async function send(method, route, body) {
   const response = await fetch(`api/${route}`, options).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (response?.ok && answer) return answer;
-  const message = answer?.error ?? (response?.status === 413 ? "That is too large." : "The studio does not answer. Is it still running?");
+  const message =
+    answer?.error ?? (response?.status === 413 ? "That is too large." : "The studio does not answer. Is it still running?");
   throw Object.assign(new Error(message), { status: answer || response?.status === 413 ? response.status : 0 });
 }
 
@@ -88,8 +89,16 @@ export function dialog(title, content, verb, action) {
     event.preventDefault();
     await attempt(async () => (await action(), box.close()));
   }
-  const buttons = el("div.row.end", button("plain", "Cancel", () => box.close()), el("button.primary", verb));
-  const box = el("dialog.card", { "aria-label": title, onclose: () => box.remove() }, el("form", { onsubmit }, el("h2", title), content, buttons));
+  const buttons = el(
+    "div.row.end",
+    button("plain", "Cancel", () => box.close()),
+    el("button.primary", verb),
+  );
+  const box = el(
+    "dialog.card",
+    { "aria-label": title, onclose: () => box.remove() },
+    el("form", { onsubmit }, el("h2", title), content, buttons),
+  );
   document.body.append(box);
   box.showModal();
 }

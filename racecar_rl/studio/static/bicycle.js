@@ -9,7 +9,11 @@ export function follow(car, model, steering, speed) {
   const blend = (lag) => 1 - Math.exp(-SUBSTEP / lag);
   const [x, y] = [car.x - model.pivot * Math.cos(car.yaw), car.y - model.pivot * Math.sin(car.yaw)];
   car.steering += (steering - car.steering) * blend(model.steering_lag);
-  car.speed += clip((model.gain * speed - car.speed) * blend(model.speed_lag), -model.braking * SUBSTEP, model.acceleration * SUBSTEP);
+  car.speed += clip(
+    (model.gain * speed - car.speed) * blend(model.speed_lag),
+    -model.braking * SUBSTEP,
+    model.acceleration * SUBSTEP,
+  );
   const turn = (car.speed * Math.tan(car.steering)) / (model.wheelbase + model.understeer * car.speed ** 2);
   const limit = model.grip / Math.max(Math.abs(car.speed), 0.05);
   car.yawRate += (clip(turn, -limit, limit) - car.yawRate) * blend(model.yaw_lag);

@@ -11,7 +11,11 @@ const LISTED = 30;
 // `onend` is called a while after the last car is home.
 export function broadcast(signal, onend = () => {}) {
   const map = trackMap("The race from above");
-  const [order, clock, banner] = [el("ol.order", { "aria-label": "Order" }), el("strong.clock"), el("span.outcome.complete", { hidden: "" })];
+  const [order, clock, banner] = [
+    el("ol.order", { "aria-label": "Order" }),
+    el("strong.clock"),
+    el("span.outcome.complete", { hidden: "" }),
+  ];
   const element = el("div.broadcast", el("div.field", map.canvas, banner), el("div.card", clock, order));
   let [replay, seconds, listed] = [null, 0, -1];
 
@@ -22,11 +26,13 @@ export function broadcast(signal, onend = () => {}) {
     const standings = standingsAt(replay, Math.floor(moment));
     map.draw(replay.track, () => {
       map.objects(replay.objects, moment);
-      for (const { car, index, isPaused } of standings.toReversed()) map.body(poseAt(car, moment), isPaused ? "#6b7280" : colourOf(index));
+      for (const { car, index, isPaused } of standings.toReversed())
+        map.body(poseAt(car, moment), isPaused ? "#6b7280" : colourOf(index));
       for (const { car, index } of standings.slice(0, LISTED)) map.tag(poseAt(car, moment), car.name, colourOf(index));
     });
     banner.hidden = seconds >= 0 && moment < last;
-    banner.textContent = seconds < 0 ? Math.ceil(-seconds) : standings[0].isHome ? `${standings[0].car.name} is first home` : "Nobody finished";
+    banner.textContent =
+      seconds < 0 ? Math.ceil(-seconds) : standings[0].isHome ? `${standings[0].car.name} is first home` : "Nobody finished";
     if (listed !== (listed = moment < last ? Math.floor(moment / 4) : Infinity)) list(standings, moment);
     if (seconds > last / replay.hz + REST_SECONDS) {
       seconds = -Infinity;
@@ -43,7 +49,13 @@ export function broadcast(signal, onend = () => {}) {
       ...standings.slice(0, LISTED).map(({ car, index, isHome, isPaused, gap }, k) => {
         const dot = el("i");
         dot.style.background = colourOf(index);
-        const text = isHome ? `${(car.x.length / replay.hz).toFixed(2)} s ⚑` : isPaused ? "penalty" : k ? `+${gap.toFixed(1)} s` : "leader";
+        const text = isHome
+          ? `${(car.x.length / replay.hz).toFixed(2)} s ⚑`
+          : isPaused
+            ? "penalty"
+            : k
+              ? `+${gap.toFixed(1)} s`
+              : "leader";
         return el("li", dot, el("span.name", car.name), el("span.number", text));
       }),
     );
@@ -68,6 +80,10 @@ export function standingsAt({ cars, hz, laps }, step) {
     return { car, index, covered, isHome, isPaused: car.paused.includes(step) };
   });
   all.sort((a, b) => b.isHome - a.isHome || (a.isHome ? a.car.x.length - b.car.x.length : b.covered - a.covered));
-  const passed = (covered) => Math.max(all[0].car.covered.findIndex((value) => value >= covered), 0);
+  const passed = (covered) =>
+    Math.max(
+      all[0].car.covered.findIndex((value) => value >= covered),
+      0,
+    );
   return all.map((each) => ({ ...each, gap: Math.max(step - passed(each.covered), 0) / hz }));
 }

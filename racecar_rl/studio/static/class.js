@@ -7,12 +7,20 @@ import { askForName, button, dialog, place, send } from "./api.js";
 export function classPage() {
   const [invitation, tools, students] = [el("div.card.invitation"), el("div.bar"), el("div")];
   const element = el("div", el("h1.unseen", "Class"), invitation, el("section", tools, students));
-  const toggle = (key, value, titles) => button("plain", titles[Number(Boolean(value))], () => send("PATCH", "class", { [key]: !value }));
+  const toggle = (key, value, titles) =>
+    button("plain", titles[Number(Boolean(value))], () => send("PATCH", "class", { [key]: !value }));
 
   function show({ url, join_code, is_locked, is_closed, failure, ...news }) {
     fill(invitation, [url, join_code, is_closed, failure], () => [
       el("img", { src: "api/class/qr.svg", alt: "A QR code of the address and the code" }),
-      el("div", el("span.muted", "Open"), el("p.address", url.replace(/^http:\/\/|\/$/g, "")), el("span.muted", "and give the code"), el("p.code", is_closed ? "Closed" : join_code), failure && el("p.message", failure)),
+      el(
+        "div",
+        el("span.muted", "Open"),
+        el("p.address", url.replace(/^http:\/\/|\/$/g, "")),
+        el("span.muted", "and give the code"),
+        el("p.code", is_closed ? "Closed" : join_code),
+        failure && el("p.message", failure),
+      ),
     ]);
     fill(tools, [news.students.length, is_locked, is_closed], () => [
       el("h2", several(news.students.length, "student"), is_locked && " · locked"),
@@ -35,8 +43,20 @@ export function classPage() {
 function row({ id, name, code, models, job, is_locked, ...queued }) {
   const route = `class/students/${id}`;
   const act = (verb, action) => button("jump", verb, action, { "aria-label": `${verb} ${name}` });
-  const showCode = () => dialog(name, el("div", el("p", "With this code, they can go on at another computer."), el("p.code", code.replace(/(...)(?=.)/g, "$1-"))), "Done", () => {});
-  const remove = () => dialog(`Remove ${name}?`, el("p", "They are signed out, and leave the leaderboards. Their work stays in the export."), "Remove", () => send("DELETE", route));
+  const showCode = () =>
+    dialog(
+      name,
+      el("div", el("p", "With this code, they can go on at another computer."), el("p.code", code.replace(/(...)(?=.)/g, "$1-"))),
+      "Done",
+      () => {},
+    );
+  const remove = () =>
+    dialog(
+      `Remove ${name}?`,
+      el("p", "They are signed out, and leave the leaderboards. Their work stays in the export."),
+      "Remove",
+      () => send("DELETE", route),
+    );
   const tools = [
     act("Code", showCode),
     act("Rename", () => askForName("Rename the student", name, (changed) => send("PATCH", route, { name: changed }))),

@@ -21,11 +21,27 @@ export function drivePage(model, signal) {
   function pedal(name, text) {
     const release = () => held.delete(name);
     const onpointerdown = (event) => (event.preventDefault(), held.add(name));
-    return el(`button.pedal.${name}`, { "aria-label": name, tabindex: -1, onpointerdown, onpointerup: release, onpointerleave: release, oncontextmenu: () => false }, text);
+    return el(
+      `button.pedal.${name}`,
+      {
+        "aria-label": name,
+        tabindex: -1,
+        onpointerdown,
+        onpointerup: release,
+        onpointerleave: release,
+        oncontextmenu: () => false,
+      },
+      text,
+    );
   }
 
-  for (const [type, verb] of [["keydown", "add"], ["keyup", "delete"]]) {
-    window.addEventListener(type, (event) => event.code in KEYS && (event.preventDefault(), held[verb](KEYS[event.code])), { signal });
+  for (const [type, verb] of [
+    ["keydown", "add"],
+    ["keyup", "delete"],
+  ]) {
+    window.addEventListener(type, (event) => event.code in KEYS && (event.preventDefault(), held[verb](KEYS[event.code])), {
+      signal,
+    });
   }
   window.addEventListener("blur", () => held.clear(), { signal });
   const restart = () => job && (lap = new Lap(job));
@@ -44,7 +60,11 @@ export function drivePage(model, signal) {
     const theirs = outcome.results[0].best_lap_seconds;
     clock.textContent = `You ${lapTime(lap.seconds)} · ghost ${lapTime(theirs)}`;
     const verdict = lap.seconds < (theirs ?? Infinity) ? "You win" : "The ghost wins";
-    const text = lap.isHome ? `${verdict}: your lap took ${lapTime(lap.seconds)}` : lap.seconds ? lap.incident : "Hold ↑ or Go to start";
+    const text = lap.isHome
+      ? `${verdict}: your lap took ${lapTime(lap.seconds)}`
+      : lap.seconds
+        ? lap.incident
+        : "Hold ↑ or Go to start";
     if (banner.textContent !== text) Object.assign(banner, { textContent: text, hidden: !text });
   });
 
@@ -54,8 +74,20 @@ export function drivePage(model, signal) {
   });
   const heading = el("div.bar", el("h1", "Drive"), clock, button("plain", "Start again", restart));
   const pedals = el("div.pedals", pedal("left", "←"), pedal("right", "→"), pedal("go", "Go"));
-  const help = el("p.muted", "Steer with ← and →, and hold ↑ to go as fast as the model can. Leaving the track costs 2 seconds, and a crash 5.");
-  return { element: el("div.drive", el("a.back", { href: "#" }, "← Workshop"), heading, el("div.field", map.canvas, banner), pedals, help) };
+  const help = el(
+    "p.muted",
+    "Steer with ← and →, and hold ↑ to go as fast as the model can. Leaving the track costs 2 seconds, and a crash 5.",
+  );
+  return {
+    element: el(
+      "div.drive",
+      el("a.back", { href: "#" }, "← Workshop"),
+      heading,
+      el("div.field", map.canvas, banner),
+      pedals,
+      help,
+    ),
+  };
 }
 
 class Lap {

@@ -7,7 +7,10 @@ let loading;
 function loadAce() {
   const added = (tag, attributes) => new Promise((onload) => document.head.prepend(el(tag, { ...attributes, onload })));
   return (loading ??= (async () => {
-    await Promise.all([added("script", { src: "editor/ace.js" }), added("link", { rel: "stylesheet", href: "editor/css/ace.css" })]);
+    await Promise.all([
+      added("script", { src: "editor/ace.js" }),
+      added("link", { rel: "stylesheet", href: "editor/css/ace.css" }),
+    ]);
     ace.config.set("useStrictCSP", true);
     await Promise.all(["mode-python", "ext-language_tools"].map((name) => added("script", { src: `editor/${name}.js` })));
   })());

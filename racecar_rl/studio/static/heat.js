@@ -4,7 +4,13 @@ import { el, fill } from "../static/dom.js";
 import { describeAction } from "./actions.js";
 import { trackMap } from "./map.js";
 
-const RAMP = [[48, 18, 89], [59, 82, 160], [33, 145, 150], [94, 201, 98], [253, 231, 37]];
+const RAMP = [
+  [48, 18, 89],
+  [59, 82, 160],
+  [33, 145, 150],
+  [94, 201, 98],
+  [253, 231, 37],
+];
 const figure = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
 
 export function heatMap() {
@@ -38,8 +44,16 @@ export function heatMap() {
       map.objects(heat?.objects ?? [], 0);
     });
     const all = el("button.jump", { onclick: () => choose(null) }, "Show the best");
-    fill(which, [Boolean(heat), index], () => heat && (index < 0 ? "The reward for the best action" : [`The reward for ${describeAction(chosen)} `, all]));
-    fill(legend, [Boolean(heat), low, high, least], () => heat && [`${least < low ? "≤ " : ""}${figure(low)}`, el("i"), figure(high)]);
+    fill(
+      which,
+      [Boolean(heat), index],
+      () => heat && (index < 0 ? "The reward for the best action" : [`The reward for ${describeAction(chosen)} `, all]),
+    );
+    fill(
+      legend,
+      [Boolean(heat), low, high, least],
+      () => heat && [`${least < low ? "≤ " : ""}${figure(low)}`, el("i"), figure(high)],
+    );
     reading.textContent = heat ? "For a car that points down the road. Choose an action to see its own reward." : "";
   }
 
@@ -47,7 +61,8 @@ export function heatMap() {
     const [x, y] = map.metresAt(event);
     const distance = ({ corners: [a, , c] }) => Math.hypot((a[0] + c[0]) / 2 - x, (a[1] + c[1]) / 2 - y);
     const nearest = cells.reduce((best, cell) => (!best || distance(cell) < distance(best) ? cell : best), null);
-    if (nearest && distance(nearest) < 0.5) reading.textContent = `At x = ${x.toFixed(1)}, y = ${y.toFixed(1)} it pays ${figure(nearest.value)}.`;
+    if (nearest && distance(nearest) < 0.5)
+      reading.textContent = `At x = ${x.toFixed(1)}, y = ${y.toFixed(1)} it pays ${figure(nearest.value)}.`;
   };
 
   function choose(action) {

@@ -2,7 +2,18 @@
 
 import { el } from "../static/dom.js";
 
-export const COLOURS = ["#ff5a5f", "#4da3ff", "#ffc23d", "#3ddc97", "#c78bff", "#ff9448", "#4fe0e8", "#ff8ad1", "#c9e265", "#ffffff"];
+export const COLOURS = [
+  "#ff5a5f",
+  "#4da3ff",
+  "#ffc23d",
+  "#3ddc97",
+  "#c78bff",
+  "#ff9448",
+  "#4fe0e8",
+  "#ff8ad1",
+  "#c9e265",
+  "#ffffff",
+];
 const [GRASS, ROAD] = ["#1d4a38", "#343a46"];
 const CAR = [0.324, 0.196];
 const MARGIN = 0.55;
@@ -86,7 +97,14 @@ export function trackMap(label) {
     const size = Math.max(12 * devicePixelRatio, canvas.width / 75);
     pen.save();
     pen.resetTransform();
-    Object.assign(pen, { font: `600 ${size}px system-ui, sans-serif`, textAlign: "center", fillStyle: colour, strokeStyle: "#10141b", lineWidth: size / 4, lineJoin: "round" });
+    Object.assign(pen, {
+      font: `600 ${size}px system-ui, sans-serif`,
+      textAlign: "center",
+      fillStyle: colour,
+      strokeStyle: "#10141b",
+      lineWidth: size / 4,
+      lineJoin: "round",
+    });
     const place = [origin[0] + scale * x, origin[1] - scale * (y + 0.16) - size / 2];
     const half = pen.measureText(text).width / 2;
     if (!tags.some(([column, row, other]) => Math.abs(column - place[0]) < half + other && Math.abs(row - place[1]) < size)) {

@@ -18,7 +18,8 @@ export async function raced(models, options, signal) {
 }
 
 export function matchPage(models, hasContact, signal) {
-  const choose = (mode) => location.replace(`#${query(...models.map((model) => ["match", model]))}${mode === MODES[1] ? "&contact" : ""}`);
+  const choose = (mode) =>
+    location.replace(`#${query(...models.map((model) => ["match", model]))}${mode === MODES[1] ? "&contact" : ""}`);
   const [results, race] = [el("div", el("p.muted", "Lining up…")), broadcast(signal, () => race.play(replay))];
   const heading = el("div.bar", el("h1", "Race"), choice(MODES, MODES[Number(hasContact)], choose));
   let replay;

@@ -16,17 +16,28 @@ export function stateOf(model) {
   if (model.state === "running") return "Training…";
   if (model.state === "failed") return "Failed";
   const { completed, trials, median_lap_seconds, mean_progress } = model.outcome.test;
-  return completed ? `${lapTime(median_lap_seconds)} a lap, ${Math.floor((100 * completed) / trials)} % finished` : `No lap yet: ${mean_progress.toFixed(0)} % of the way`;
+  return completed
+    ? `${lapTime(median_lap_seconds)} a lap, ${Math.floor((100 * completed) / trials)} % finished`
+    : `No lap yet: ${mean_progress.toFixed(0)} % of the way`;
 }
 
 export function modelPanel(first, { edit, clone }, signal) {
   const { id, label } = first;
   const map = trackMap("Sixteen cars that the model drives, at a moment of its training");
-  const [status, caption, curve, tools, player] = [el("div.bar", { role: "status" }), el("span.muted"), el("div"), el("div.row"), videos(label.id)];
+  const [status, caption, curve, tools, player] = [
+    el("div.bar", { role: "status" }),
+    el("span.muted"),
+    el("div"),
+    el("div.row"),
+    videos(label.id),
+  ];
   const slider = el("input", { type: "range", min: 0, max: 0, value: 0, "aria-label": "Moment of training", hidden: "" });
   const element = el("div", map.canvas, el("div.under", status, caption, slider, curve, tools, player.element));
   let [replay, generations, shown, seconds, isFollowing, news] = [null, [], 0, 0, true, ""];
-  get(`track?${query(["name", label.track])}`).then((track) => replay || map.draw(track), () => {});
+  get(`track?${query(["name", label.track])}`).then(
+    (track) => replay || map.draw(track),
+    () => {},
+  );
 
   function turnTo(index) {
     [shown, seconds, slider.value] = [index, 0, index];
@@ -80,7 +91,9 @@ export function modelPanel(first, { edit, clone }, signal) {
       !filming && player.element.hidden && button("plain", "Make a video", () => post(`models/${id}/film`)),
       button("plain", "File for the car", () => download("car")),
       button("plain", "Files for a virtual race", () => download("deepracer")),
-      button("plain", "Rename", () => askForName("Rename the model", model.label.name, (name) => send("PUT", `models/${id}/name`, { name }))),
+      button("plain", "Rename", () =>
+        askForName("Rename the model", model.label.name, (name) => send("PUT", `models/${id}/name`, { name })),
+      ),
       el("a.plain", { href: `#${query(["run", label.id])}` }, "Details"),
       film?.state === "failed" && el("p.message", film.outcome.error),
     ];
@@ -98,10 +111,15 @@ export function modelPanel(first, { edit, clone }, signal) {
 
   // On every answer from the server.
   async function show(model, film) {
-    fill(status, model, () => [el("h3", model.label.name), el("strong", stateOf(model)), model.state === "failed" && el("pre.message", model.outcome.error)]);
+    fill(status, model, () => [
+      el("h3", model.label.name),
+      el("strong", stateOf(model)),
+      model.state === "failed" && el("pre.message", model.outcome.error),
+    ]);
     const hasNews = news !== (news = `${model.state} ${film?.state}`);
     if (model.state === "running" || (hasNews && model.state === "done")) await follow();
-    if (hasNews && model.state === "done") player.show(JSON.parse(await ask(`api/entry?${query(["id", label.id])}`))?.clips ?? []);
+    if (hasNews && model.state === "done")
+      player.show(JSON.parse(await ask(`api/entry?${query(["id", label.id])}`))?.clips ?? []);
     fill(tools, [model.state, model.label.name, film, player.element.hidden], () => toolsOf(model, film));
   }
 
@@ -116,8 +134,15 @@ function learningCurve(generations, shown, steps) {
   const line = (key) => el(`polyline.${key}`, { points: generations.map((each) => `${x(each)},${y(each[key])}`).join(" ") });
   return el(
     "svg.curve",
-    { viewBox: "0 0 400 96", role: "img", "aria-label": "The share of the lap that the cars drive, and the share that finish, over the steps of training" },
-    [0, 50, 100].flatMap((percent) => [el("line", { x1: 34, x2: 394, y1: y(percent), y2: y(percent) }), el("text.end", { x: 30, y: y(percent) + 3 }, `${percent} %`)]),
+    {
+      viewBox: "0 0 400 96",
+      role: "img",
+      "aria-label": "The share of the lap that the cars drive, and the share that finish, over the steps of training",
+    },
+    [0, 50, 100].flatMap((percent) => [
+      el("line", { x1: 34, x2: 394, y1: y(percent), y2: y(percent) }),
+      el("text.end", { x: 30, y: y(percent) + 3 }, `${percent} %`),
+    ]),
     el("text.progress", { x: 34, y: 92 }, "● share of the lap driven"),
     el("text.finished", { x: 152, y: 92 }, "● cars that finish"),
     el("text.end", { x: 394, y: 92 }, `to ${count(steps)} steps, log scale`),

@@ -12,7 +12,8 @@ export function pointEditor(svg, model, onchange) {
   const layer = el("g");
   svg.append(layer);
   svg.classList.add("points");
-  const valueAt = (event) => model.valueAt(new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse()));
+  const valueAt = (event) =>
+    model.valueAt(new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse()));
 
   function change(changed, index) {
     set(changed, index);
@@ -22,7 +23,8 @@ export function pointEditor(svg, model, onchange) {
 
   const move = (index, value) => `${value}` !== `${values[index]}` && change(values.with(index, value), index);
   const add = (value) => values.length < model.most && change(...model.insert(values, value));
-  const remove = () => values.length > model.fewest && change(values.toSpliced(chosen, 1), Math.min(Math.max(chosen, 0), values.length - 2));
+  const remove = () =>
+    values.length > model.fewest && change(values.toSpliced(chosen, 1), Math.min(Math.max(chosen, 0), values.length - 2));
 
   function handle(index) {
     function onkeydown(event) {
@@ -59,6 +61,9 @@ export function pointEditor(svg, model, onchange) {
   svg.onpointerup = svg.onpointercancel = () => (dragged = -1);
   svg.onclick = (event) => event.target.parentNode !== layer && add(valueAt(event));
 
-  const buttons = [button("plain", "Add", () => add(model.another(values, Math.max(chosen, 0)))), button("plain", "Remove", remove)];
+  const buttons = [
+    button("plain", "Add", () => add(model.another(values, Math.max(chosen, 0)))),
+    button("plain", "Remove", remove),
+  ];
   return { set, buttons };
 }

@@ -28,12 +28,19 @@ export function projectorPage(id, signal) {
 
   function showRounds() {
     const next = () => post(`races/${id}/heats`);
-    const start = () => dialog("Start the heats?", el("p", "This closes the race. The best 36 then race in heats of up to six, with real contact."), "Start", next);
+    const start = () =>
+      dialog(
+        "Start the heats?",
+        el("p", "This closes the race. The best 36 then race in heats of up to six, with real contact."),
+        "Start",
+        next,
+      );
     const pick = ({ id: round, title: name, state }) =>
       el("button.plain", { "aria-pressed": `${round === chosen}`, disabled: state !== "done", onclick: () => play(round) }, name);
     fill(rounds, [heats, chosen], () => [
       ...[GHOSTS, ...heats].map(pick),
-      !heats.some((heat) => heat.title === "Final") && (heats.length ? button("primary", "Make the final", next) : button("primary", "Start the heats", start)),
+      !heats.some((heat) => heat.title === "Final") &&
+        (heats.length ? button("primary", "Make the final", next) : button("primary", "Start the heats", start)),
       button("plain", "Full screen", () => element.requestFullscreen()),
     ]);
   }

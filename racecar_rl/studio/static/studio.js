@@ -17,7 +17,12 @@ const me = keys.get() && (await post("session").catch((error) => (error.status =
 const nav = document.querySelector("nav");
 if (me) {
   if (given.has("key") && me.is_class && me.is_teacher) history.replaceState(null, "", "#class");
-  const pages = [["", "Workshop"], me.is_class && ["races", "Races"], ["runs", "Runs"], me.is_class && me.is_teacher && ["class", "Class"]];
+  const pages = [
+    ["", "Workshop"],
+    me.is_class && ["races", "Races"],
+    ["runs", "Runs"],
+    me.is_class && me.is_teacher && ["class", "Class"],
+  ];
   nav.append(...pages.filter(Boolean).map(([hash, title]) => el("a", { href: `#${hash}` }, title)));
   if (!me.is_teacher) nav.append(button("me", me.name, account));
   window.addEventListener("signedout", () => location.reload(), { once: true });
@@ -27,7 +32,13 @@ export function pageAt(address, signal) {
   if (address.has("key") || address.has("code")) location.reload();
   if (!me) return joinPage();
   const has = (...names) => names.some((name) => address.has(name));
-  const section = has("runs", "run", "compare") ? "#runs" : has("races", "race", "projector") ? "#races" : has("class") ? "#class" : "#";
+  const section = has("runs", "run", "compare")
+    ? "#runs"
+    : has("races", "race", "projector")
+      ? "#races"
+      : has("class")
+        ? "#class"
+        : "#";
   for (const link of nav.querySelectorAll("a")) link.ariaCurrent = link.getAttribute("href") === section ? "page" : null;
   document.body.classList.toggle("projecting", has("projector"));
   document.title = "racecar studio";
@@ -42,7 +53,11 @@ export function pageAt(address, signal) {
 }
 
 function account() {
-  const text = el("div", el("p", "To go on at another computer, give your own code in place of the class's. Keep it to yourself."), el("p.code", me.code.replace(/(...)(?=.)/g, "$1-")));
+  const text = el(
+    "div",
+    el("p", "To go on at another computer, give your own code in place of the class's. Keep it to yourself."),
+    el("p.code", me.code.replace(/(...)(?=.)/g, "$1-")),
+  );
   dialog(me.name, text, "Sign out", async () => {
     await send("DELETE", "session");
     keys.set(null);
@@ -51,7 +66,13 @@ function account() {
 }
 
 function joinPage() {
-  const code = el("input.code", { value: given.get("code") ?? "", required: "", autocomplete: "off", autocapitalize: "characters", spellcheck: "false" });
+  const code = el("input.code", {
+    value: given.get("code") ?? "",
+    required: "",
+    autocomplete: "off",
+    autocapitalize: "characters",
+    spellcheck: "false",
+  });
   const name = el("input", { maxlength: 30, autocomplete: "off" });
   const problem = el("p.message", { role: "alert", hidden: "" });
   async function onsubmit(event) {
@@ -65,9 +86,16 @@ function joinPage() {
   }
   const element = el("div.card.join", el("img", { src: "static/icon.svg", alt: "", width: 56, height: 56 }));
   get("join").then(({ is_class }) => {
-    if (!is_class) return element.append(el("h1", "The studio is locked"), el("p", "Open the link that racecar studio printed in its terminal."));
+    if (!is_class)
+      return element.append(
+        el("h1", "The studio is locked"),
+        el("p", "Open the link that racecar studio printed in its terminal."),
+      );
     const hint = el("p.muted", "Been here before? Give your own code instead, and no name.");
-    element.append(el("h1", "Join the class"), el("form", { onsubmit }, field("Code", code), field("Your name", name), problem, el("button.primary", "Join"), hint));
+    element.append(
+      el("h1", "Join the class"),
+      el("form", { onsubmit }, field("Code", code), field("Your name", name), problem, el("button.primary", "Join"), hint),
+    );
     (code.value ? name : code).focus();
   });
   return { element };

@@ -56,11 +56,17 @@ async function build(element, catalogue, address, me, signal) {
     findings.ariaBusy = "true";
     try {
       const { id, outcome } = await finished((await post(`checks${isAutomatic ? "?is_automatic" : ""}`, tried)).id, mine);
-      const replay = outcome.error ? { track: await get(`track?${query(["name", tried.track])}`) } : await get(`jobs/${id}/replay`);
+      const replay = outcome.error
+        ? { track: await get(`track?${query(["name", tried.track])}`) }
+        : await get(`jobs/${id}/replay`);
       if (mine.aborted) return;
       const needsRights = isAutomatic && !catalogue.has_sandbox && /sandbox/.test(outcome.error);
       if (tried.reward === draft.reward && !needsRights) editor.mark(outcome.line, outcome.error);
-      findings.replaceChildren(...(needsRights ? [el("p.muted", "This reward needs all of Python. Press Check to run it, with your rights.")] : report(outcome)));
+      findings.replaceChildren(
+        ...(needsRights
+          ? [el("p.muted", "This reward needs all of Python. Press Check to run it, with your rights.")]
+          : report(outcome)),
+      );
       heat.show(replay, tried.actions);
       return outcome;
     } catch (error) {
@@ -83,14 +89,22 @@ async function build(element, catalogue, address, me, signal) {
     picker.set(theirs.track);
     [raceType.value, car.value] = [theirs.race_type, theirs.car];
     change({ ...theirs, steps: draft.steps, parent });
-    tell(parent ? `The next model starts from ${model.label.name}. Change anything, then press Train.` : `The reward, actions and track are now those of ${model.label.name}.`);
+    tell(
+      parent
+        ? `The next model starts from ${model.label.name}. Change anything, then press Train.`
+        : `The reward, actions and track are now those of ${model.label.name}.`,
+    );
   }
 
   function open(id) {
     watching.abort();
     watching = new AbortController();
     const handlers = { edit: (model) => load(model, null), clone: (model) => load(model, model.id) };
-    panel = modelPanel(models.find((model) => model.id === id), handlers, watching.signal);
+    panel = modelPanel(
+      models.find((model) => model.id === id),
+      handlers,
+      watching.signal,
+    );
     stage.replaceChildren(panel.element);
     view(VIEWS[1]);
     showModels();
@@ -105,7 +119,15 @@ async function build(element, catalogue, address, me, signal) {
 
   function showParent() {
     const parent = models.find((model) => model.id === draft.parent);
-    fill(lineage, parent?.label.name ?? "", (name) => name && [`It starts from ${name}. `, el("button.jump", { onclick: () => change({ parent: null }) }, "Start from nothing")]);
+    fill(
+      lineage,
+      parent?.label.name ?? "",
+      (name) =>
+        name && [
+          `It starts from ${name}. `,
+          el("button.jump", { onclick: () => change({ parent: null }) }, "Start from nothing"),
+        ],
+    );
   }
 
   function showModels() {
@@ -116,31 +138,68 @@ async function build(element, catalogue, address, me, signal) {
     const desk = JSON.parse(await ask("api/desk"));
     if (!desk) return;
     ({ models, films } = desk);
-    fill(notices, [desk.is_locked, desk.failure], () => [desk.is_locked && el("p.message", "The teacher has locked training for now. Your edits are still saved."), desk.failure && el("p.message", desk.failure)]);
+    fill(notices, [desk.is_locked, desk.failure], () => [
+      desk.is_locked && el("p.message", "The teacher has locked training for now. Your edits are still saved."),
+      desk.failure && el("p.message", desk.failure),
+    ]);
     if (localStorage.getItem(unsaved)) save();
     showParent();
     showModels();
   }
 
-  const [heat, findings, stage, views] = [heatMap(), el("div.findings", { role: "status" }), el("div", { hidden: "" }), el("div")];
+  const [heat, findings, stage, views] = [
+    heatMap(),
+    el("div.findings", { role: "status" }),
+    el("div", { hidden: "" }),
+    el("div"),
+  ];
   const [notices, lineage, list] = [el("div"), el("p.lineage"), el("section")];
-  const editor = await codeEditor(draft.reward, params, (reward) => change({ reward }), () => check(false));
+  const editor = await codeEditor(
+    draft.reward,
+    params,
+    (reward) => change({ reward }),
+    () => check(false),
+  );
   const picker = trackPicker(catalogue.tracks, draft.track, (track) => change({ track }));
   const actions = actionEditor(limits, (changed) => change({ actions: changed }), heat.choose);
-  const setting = (key, options, title, read = String) => menu(options, draft[key], { "aria-label": title, onchange: (event) => change({ [key]: read(event.target.value) }) });
+  const setting = (key, options, title, read = String) =>
+    menu(options, draft[key], { "aria-label": title, onchange: (event) => change({ [key]: read(event.target.value) }) });
   const raceType = setting("race_type", RACE_TYPES, "Kind of race");
   const car = setting("car", Object.fromEntries(catalogue.cars.map((name) => [name, `Car: ${name}`])), "Car");
   const budgets = [...STEPS.filter((steps) => steps < limits.steps), limits.steps, draft.steps];
-  const steps = setting("steps", Object.fromEntries(budgets.map((each) => [each, `for ${count(each)} steps`])), "Steps of training", Number);
-  const example = menu({ "": "Examples…", ...Object.fromEntries(Object.keys(examples).map((title) => [title, title])) }, "", { "aria-label": "Examples" });
+  const steps = setting(
+    "steps",
+    Object.fromEntries(budgets.map((each) => [each, `for ${count(each)} steps`])),
+    "Steps of training",
+    Number,
+  );
+  const example = menu({ "": "Examples…", ...Object.fromEntries(Object.keys(examples).map((title) => [title, title])) }, "", {
+    "aria-label": "Examples",
+  });
   example.onchange = () => example.value && (editor.set(examples[example.value]), (example.value = ""));
-  const meanings = Object.entries(params).flatMap(([key, meaning]) => [el("dt", el("button.jump", { onclick: () => editor.insert(`params["${key}"]`) }, key)), el("dd", meaning)]);
-  const step = (title, tools, ...content) => el("section.card.step", el("div.bar", el("h2", title), el("div.row", tools)), ...content);
-  const side = el("section.card.side", el("div.bar.launch", el("div.row", button("primary.train", "Train", train), steps), views), lineage, heat.element, stage);
+  const meanings = Object.entries(params).flatMap(([key, meaning]) => [
+    el("dt", el("button.jump", { onclick: () => editor.insert(`params["${key}"]`) }, key)),
+    el("dd", meaning),
+  ]);
+  const step = (title, tools, ...content) =>
+    el("section.card.step", el("div.bar", el("h2", title), el("div.row", tools)), ...content);
+  const side = el(
+    "section.card.side",
+    el("div.bar.launch", el("div.row", button("primary.train", "Train", train), steps), views),
+    lineage,
+    heat.element,
+    stage,
+  );
   const inputs = el(
     "div.inputs",
     step("1 · Track", [raceType, car, picker.drawButton], picker.element),
-    step("2 · Reward", [example, button("plain", "Check", () => check(false), { title: "Ctrl+Enter" })], editor.element, findings, el("details.params", el("summary", "What is in params?"), el("dl", meanings))),
+    step(
+      "2 · Reward",
+      [example, button("plain", "Check", () => check(false), { title: "Ctrl+Enter" })],
+      editor.element,
+      findings,
+      el("details.params", el("summary", "What is in params?"), el("dl", meanings)),
+    ),
     step("3 · Actions", actions.presets, actions.element),
   );
   actions.set(draft.actions);
@@ -152,7 +211,11 @@ async function build(element, catalogue, address, me, signal) {
   if (models.some(isUnfinished)) open(models.find(isUnfinished).id);
   while (!signal.aborted) {
     const model = models.find(({ id }) => id === panel?.id);
-    if (model) await panel.show(model, films.find((film) => film.label.model === model.id));
+    if (model)
+      await panel.show(
+        model,
+        films.find((film) => film.label.model === model.id),
+      );
     else if (panel) {
       panel = null; // it was stopped while it waited
       view(VIEWS[0]);
@@ -178,22 +241,42 @@ const ticked = new Set();
 
 function modelTable(models, shown, open) {
   const chosen = () => models.filter((model) => ticked.has(model.id));
-  const go = (least, pairs) => () => (chosen().length < least ? tell(`Tick at least ${least} models first.`) : (location.hash = query(...pairs())));
+  const go = (least, pairs) => () =>
+    chosen().length < least ? tell(`Tick at least ${least} models first.`) : (location.hash = query(...pairs()));
   const rows = models.map((model) => {
     const onchange = (event) => ticked[event.target.checked ? "add" : "delete"](model.id);
-    const box = model.state === "done" && el("input", { type: "checkbox", checked: ticked.has(model.id), "aria-label": `Choose ${model.label.name}`, onchange });
+    const box =
+      model.state === "done" &&
+      el("input", { type: "checkbox", checked: ticked.has(model.id), "aria-label": `Choose ${model.label.name}`, onchange });
     const { name, track, race_type, steps } = model.label;
     return el(
       "tr",
       { "aria-current": model.id === shown && "true" },
       el("td.tick", box),
-      el("td.name", el("button.jump", { onclick: () => open(model.id) }, name), el("small.muted", `${trackName(track)} · ${RACE_TYPES[race_type]} · ${count(model.outcome?.steps ?? steps)} steps`)),
+      el(
+        "td.name",
+        el("button.jump", { onclick: () => open(model.id) }, name),
+        el("small.muted", `${trackName(track)} · ${RACE_TYPES[race_type]} · ${count(model.outcome?.steps ?? steps)} steps`),
+      ),
       el("td", stateOf(model)),
     );
   });
   const tools = [
-    el("button.plain", { onclick: go(2, () => chosen().slice(0, 8).map(({ id }) => ["match", id])) }, "Race the ticked"),
+    el(
+      "button.plain",
+      {
+        onclick: go(2, () =>
+          chosen()
+            .slice(0, 8)
+            .map(({ id }) => ["match", id]),
+        ),
+      },
+      "Race the ticked",
+    ),
     el("button.plain", { onclick: go(2, () => chosen().map(({ label }) => ["compare", label.id])) }, "Compare them"),
   ];
-  return [el("div.bar", el("h2", "Your models"), el("div.row", tools)), el("div.card.runs", table([el("th.tick"), el("th", "Model"), el("th", "Test laps")], rows))];
+  return [
+    el("div.bar", el("h2", "Your models"), el("div.row", tools)),
+    el("div.card.runs", table([el("th.tick"), el("th", "Model"), el("th", "Test laps")], rows)),
+  ];
 }
