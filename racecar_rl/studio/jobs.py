@@ -65,8 +65,10 @@ class Desk:
         files = LocalStore(self.scratch)
         files.put("reward_function.py", task["reward"].encode())
         files.put("model_metadata.json", json.dumps(metadata.to_json()).encode())
+        setting = self.setting(task)
         return {
-            **self.setting(task),
+            **setting,
+            "track": [setting["track"]],  # as text, a path would be split at any comma
             "reward": files.where("reward_function.py"),
             "model_metadata": files.where("model_metadata.json"),
             "sandbox": task["sandbox"],
@@ -193,7 +195,8 @@ def warm_up(worker: Worker, trains: bool) -> None:
         task = first_draft(1) | {"sandbox": True, "folder": "run", "seed": 0, "seconds": None}
         desk = Desk(folder, folder / "scratch")
         if trains:
-            psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+            with contextlib.suppress(psutil.AccessDenied):  # its priority is lower already
+                psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
             work(worker, "train", desk, task | {"has_video": False})
         else:
             work(worker, "check", desk, task)

@@ -108,7 +108,11 @@ def ghosts(number: int) -> Row:
 def heats(number: int) -> Row:
     require_teacher()
     return {
-        "heats": [{"id": job["id"], "state": job["state"], **job["label"]} for job in _jobs(number, "heat")]
+        "heats": [
+            {"id": job["id"], "state": job["state"], "error": (job["outcome"] or {}).get("error")}
+            | job["label"]
+            for job in _jobs(number, "heat")
+        ]
     }
 
 
@@ -129,13 +133,20 @@ def heat_replay(number: int, heat: int) -> Row:
 
 @routes.post("/<id:number>/heats")
 def next_round(number: int) -> Row:
-    """First the heats, which close the race. Then the final, among the best of each."""
+    """First the heats, which close the race. Then the final, among the best of each.
+
+    A heat that failed is raced again before the next round, or its students would be out for no reason.
+    """
     require_teacher()
     database = studio().database
     with database.transaction():
-        race, earlier = _race(number), [job for job in _jobs(number, "heat") if job["state"] != "failed"]
+        race, earlier = _race(number), _jobs(number, "heat")
         if any(job["state"] in ("waiting", "running") for job in [*earlier, *_jobs(number, "entry")]):
             raise Conflict("Some cars are still racing. Try again in a moment.")
+        if failed := [job for job in earlier if job["state"] == "failed"]:
+            for job in failed:
+                _race_again(race, job)
+            return {}
         if any(job["label"]["title"] == FINAL for job in earlier):
             raise Conflict("The final has been raced.")
         grids = [_finalists(earlier)] if earlier else _seeded(race)
@@ -144,8 +155,7 @@ def next_round(number: int) -> Row:
         if _is_open(race):
             database.update("races", number, closes=time.time())
         for k, entrants in enumerate(grids):
-            label = {"title": FINAL if len(grids) == 1 else f"Heat {k + 1}", "entrants": entrants}
-            studio().queue.add(TEACHER, "heat", _task(race, [x["folder"] for x in entrants]), label, number)
+            _add_heat(race, FINAL if len(grids) == 1 else f"Heat {k + 1}", entrants)
     return {}
 
 
@@ -216,6 +226,19 @@ def _task(race: Row, folders: list[str]) -> Row:
         "options": options | {"trials": rules["laps"], "seed": race["id"]},
         "timeout": studio().timeout(JOB_SECONDS),
     }
+
+
+def _add_heat(race: Row, title: str, entrants: list[Row]) -> None:
+    task = _task(race, [entrant["folder"] for entrant in entrants])
+    studio().queue.add(TEACHER, "heat", task, {"title": title, "entrants": entrants}, race["id"])
+
+
+def _race_again(race: Row, heat: Row) -> None:
+    """Without removed students, so that the teacher can get past a model that is damaged."""
+    studio().database.rows("DELETE FROM jobs WHERE id = ?", heat["id"])
+    present = studio().people.names()
+    if entrants := [entrant for entrant in heat["label"]["entrants"] if entrant["owner"] in present]:
+        _add_heat(race, heat["label"]["title"], entrants)
 
 
 def _figures(entry: Row, race: Row) -> Row:

@@ -117,7 +117,7 @@ def make_app(studio: Studio) -> flask.Flask:
     @app.post("/api/session")
     def sign_in() -> Response:
         """The cookie lets pictures, videos and downloads load, which cannot send a header."""
-        facts = {"id": me()["id"], "name": me()["name"], "code": me()["code"]}
+        facts = {"id": me()["id"], "name": me()["name"], "code": me()["code"], "studio": cookie}
         response = flask.jsonify(**facts, is_teacher=is_teacher(), is_class=bool(studio.class_url))
         is_secure = request.headers.get("Origin", "").startswith("https:")
         response.set_cookie(
@@ -136,8 +136,10 @@ def make_app(studio: Studio) -> flask.Flask:
 
 def _is_own_host(studio: Studio, host: str) -> bool:
     """Another site's name that was pointed at this machine is refused."""
-    if dashboard.LOOPBACK_HOST.fullmatch(host) or not studio.class_url:
-        return bool(dashboard.LOOPBACK_HOST.fullmatch(host))
+    if dashboard.LOOPBACK_HOST.fullmatch(host):
+        return True
+    if not studio.class_url:
+        return False
     name, machine = host.lower().partition(":")[0], socket.gethostname().lower()
     return (
         name in (urlsplit(studio.class_url).hostname, machine, f"{machine}.local") or name in own_addresses()

@@ -10,6 +10,8 @@ from flask import Response, request
 from werkzeug.exceptions import Conflict, Forbidden, NotFound
 
 from racecar_rl.errors import InputError
+from racecar_rl.report.dashboard.folder import Folder
+from racecar_rl.report.dashboard.videos import read_clips
 from racecar_rl.settings.world import NamedCar
 from racecar_rl.sim import car
 from racecar_rl.store.lookup import PRETRAINED
@@ -92,11 +94,11 @@ def draw_track() -> Row:
         cause = str(error).lstrip(":, ").partition(". ")[0].rstrip(".")
         raise InputError(f"That track cannot be driven: {cause}. Move the points further apart.") from None
     with database.transaction():
-        if database.value("SELECT count(*) FROM tracks WHERE owner = ?", me()["id"]) >= MAX_DRAWN_TRACKS:
+        count = database.value("SELECT count(*) FROM tracks WHERE owner = ?", me()["id"])
+        if not is_teacher() and count >= MAX_DRAWN_TRACKS:
             raise Forbidden(f"You have drawn {MAX_DRAWN_TRACKS} tracks, which is the limit.")
-        return {
-            "name": f"{DRAWN}{database.insert('tracks', owner=me()['id'], rows=drawn.rows.round(4).tolist())}"
-        }
+        number = database.insert("tracks", owner=me()["id"], rows=drawn.rows.round(4).tolist())
+    return {"name": f"{DRAWN}{number}"}
 
 
 @routes.get("/desk")
@@ -177,7 +179,10 @@ def rename(number: int) -> Row:
 
 @routes.post("/models/<id:number>/film")
 def film(number: int) -> Row:
+    """Only once, since the run keeps every video that is made."""
     model = own_model(number)
+    if read_clips(Folder(studio().folder, studio().folder / model["folder"])):
+        raise Conflict(f"{model['name']} has a video already.")
     task = setting_in(model) | {"folder": model["folder"], "name": model["name"]}
     return _add_in_place_of_earlier("film", task, JOB_SECONDS, model=number)
 

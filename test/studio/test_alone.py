@@ -11,16 +11,17 @@ import pytest
 from racecar_rl.race.rewards.params import KEYS
 from racecar_rl.sim import car
 from racecar_rl.studio.catalogue import PARAMS
+from racecar_rl.studio.workshop import MAX_DRAWN_TRACKS
 from support.browser import browser, page  # noqa: F401
 from support.commands import racecar
-from support.studio import REWARD, studio
+from support.studio import DRAFT, REWARD, studio
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with studio(tmp_path_factory.mktemp("runs")) as server:
+    with studio(tmp_path_factory.mktemp("runs") / "spring, 7b") as server:
         yield server
 
 
@@ -38,6 +39,8 @@ def test_from_an_empty_page_to_a_lapping_car_its_video_and_its_files(server, pag
     page.get_by_role("button", name="Train", exact=True).click()
     expect(page.locator(".side")).to_contain_text("s a lap")
     page.wait_for_function("() => document.querySelector('video')?.duration > 5")
+    (model,) = server.teacher("GET", "desk")["models"]
+    assert "already" in server.teacher.refusal("POST", f"models/{model['id']}/film")[1]
     assert '"speed": 2.1' in (server.folder / "model-2/model/model_metadata.json").read_text()
 
     for title, lists in (
@@ -67,6 +70,23 @@ def test_the_editor_completes_params_and_marks_an_error_at_its_line(server, page
     expect(page.locator(".findings")).to_contain_text('return 1 / 0 + params["track_width"]')
     expect(page.locator(".ace_gutter-cell.ace_error")).to_contain_text("2")
     assert set(PARAMS) == set(KEYS)
+
+
+def test_an_idle_tab_never_saves_over_newer_work(server, page):  # noqa: F811
+    page.goto(server.facts["url"])
+    expect(page.locator(".workshop")).to_be_visible()
+    me, newer = server.teacher("POST", "session"), DRAFT | {"reward": "# typed in another tab"}
+    name = f"racecar-draft-{me['studio']}-{me['id']}"
+    page.evaluate("([name, draft]) => localStorage.setItem(name, JSON.stringify(draft))", [name, newer])
+    with page.expect_response("**/api/draft"):
+        page.locator("main > *").dispatch_event("refresh")
+    assert server.teacher("GET", "catalogue")["draft"]["reward"] == newer["reward"]
+    server.teacher("PUT", "draft", DRAFT)
+
+    other = page.context.new_page()
+    other.goto(f"{server.url}style.css")
+    other.evaluate("localStorage.removeItem('racecar-key')")  # as signing out does
+    expect(page.get_by_text("The studio is locked")).to_be_visible()
 
 
 def test_a_person_drives_the_simulators_bicycle(server, page):  # noqa: F811
@@ -109,3 +129,9 @@ def test_a_drawing_that_crosses_itself_is_refused_with_the_place(server):
     eight = [[5 + 4 * math.sin(k / 10), 5 + 2 * math.sin(k / 5)] for k in range(62)]
     status, message = server.teacher.refusal("POST", "tracks", {"points": eight, "width": 0.8})
     assert status == 400 and "runs into the road at (5." in message
+
+
+def test_only_students_have_a_limit_on_drawn_tracks(server):
+    circle = [[5 + 2 * math.cos(k / 5), 5 + 2 * math.sin(k / 5)] for k in range(31)]
+    for _ in range(MAX_DRAWN_TRACKS + 1):
+        server.teacher("POST", "tracks", {"points": circle, "width": 0.8})

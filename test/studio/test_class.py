@@ -202,6 +202,26 @@ def test_a_race_ranks_limits_closes_and_is_exported(server, ada, ben):
     assert ada.refusal("POST", f"races/{brief['id']}/entries", {"model": clone["id"]})[0] == 403
 
 
+def test_a_heat_that_failed_is_shown_and_raced_again(server, ada, ben, page):  # noqa: F811
+    race = server.teacher("POST", "races", RACE | {"name": "Mended", "laps": 1})
+    route = f"races/{race['id']}/heats"
+    for student in (ada, ben):
+        entered(student, race)
+    model = server.folder / f"students/{ben('POST', 'session')['id']}/model-1"
+    hidden = model.rename(model.with_name("hidden"))
+    server.teacher("POST", route)
+    server.teacher.finished(server.teacher("GET", route)["heats"][0])
+    hidden.rename(model)
+    page.goto(server.facts["url"])
+    expect(page.locator(".invitation")).to_be_visible()
+    page.goto(f"{server.url}#projector={race['id']}")
+    expect(page.locator(".message")).to_contain_text("Final failed.")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator(".message")).to_have_count(0)
+    (final,) = server.teacher("GET", route)["heats"]
+    assert server.teacher.finished(final)["state"] == "done" and len(final["entrants"]) == 2
+
+
 def test_the_teacher_renames_locks_and_removes(server):
     student, teacher = server.join("Cy"), server.teacher
     me = student("POST", "session")

@@ -11,6 +11,9 @@ export const keys = {
   set: (key) => (key ? localStorage.setItem(KEY, key) : localStorage.removeItem(KEY)),
 };
 
+// Someone has signed in or out in another tab. This one must not save its page's work under their key.
+window.addEventListener("storage", ({ key }) => key === KEY && location.reload());
+
 // Resolves to the answer. A refusal is thrown, with its `status`, which is 0 if the server did not answer.
 export async function send(method, route, body) {
   const headers = keys.get() ? { Authorization: `Bearer ${keys.get()}` } : {};
@@ -75,6 +78,8 @@ export function button(selector, text, action, attributes = {}) {
   const element = el(`button.${selector}`, { type: "button", onclick, ...attributes }, text);
   return element;
 }
+
+export const ownCode = (code) => el("p.code", code.replace(/(...)(?=.)/g, "$1-"));
 
 export const field = (title, input) => el("label.entry", el("span", title), input);
 

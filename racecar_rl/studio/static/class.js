@@ -2,7 +2,7 @@
 
 import { el, fill, stackedTable } from "../static/dom.js";
 import { several } from "../static/format.js";
-import { askForName, button, dialog, place, send } from "./api.js";
+import { askForName, button, dialog, ownCode, place, send } from "./api.js";
 
 export function classPage() {
   const [invitation, tools, students] = [el("div.card.invitation"), el("div.bar"), el("div")];
@@ -44,12 +44,7 @@ function row({ id, name, code, models, job, is_locked, ...queued }) {
   const route = `class/students/${id}`;
   const act = (verb, action) => button("jump", verb, action, { "aria-label": `${verb} ${name}` });
   const showCode = () =>
-    dialog(
-      name,
-      el("div", el("p", "With this code, they can go on at another computer."), el("p.code", code.replace(/(...)(?=.)/g, "$1-"))),
-      "Done",
-      () => {},
-    );
+    dialog(name, el("div", el("p", "With this code, they can go on at another computer."), ownCode(code)), "Done", () => {});
   const remove = () =>
     dialog(
       `Remove ${name}?`,

@@ -10,7 +10,8 @@ const GHOSTS = { id: 0, title: "Whole class", state: "done" };
 
 export function projectorPage(id, signal) {
   const [title, rounds, race] = [el("div"), el("div.row"), broadcast(signal, () => chosen || play(0))];
-  const element = el("div.projector", el("div.bar", title, rounds), race.element);
+  const failures = el("div");
+  const element = el("div.projector", el("div.bar", title, rounds), failures, race.element);
   let [chosen, heats, turn] = [0, [], 0];
 
   // The ghosts race again and again, each time with the newest entries.
@@ -37,10 +38,16 @@ export function projectorPage(id, signal) {
       );
     const pick = ({ id: round, title: name, state }) =>
       el("button.plain", { "aria-pressed": `${round === chosen}`, disabled: state !== "done", onclick: () => play(round) }, name);
+    const failed = heats.filter(({ state }) => state === "failed");
+    fill(failures, failed, () => failed.map((heat) => el("p.message", `${heat.title} failed. ${heat.error}`)));
+    function nextButton() {
+      if (failed.length) return button("primary", "Try again", next);
+      if (!heats.length) return button("primary", "Start the heats", start);
+      return !heats.some((heat) => heat.title === "Final") && button("primary", "Make the final", next);
+    }
     fill(rounds, [heats, chosen], () => [
       ...[GHOSTS, ...heats].map(pick),
-      !heats.some((heat) => heat.title === "Final") &&
-        (heats.length ? button("primary", "Make the final", next) : button("primary", "Start the heats", start)),
+      nextButton(),
       button("plain", "Full screen", () => element.requestFullscreen()),
     ]);
   }
@@ -52,7 +59,7 @@ export function projectorPage(id, signal) {
   });
 
   function show(news) {
-    heats = news.heats.filter(({ state }) => state !== "failed");
+    heats = news.heats;
     showRounds();
   }
 

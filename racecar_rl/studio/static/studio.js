@@ -1,7 +1,7 @@
 // Signs in, fills the header, and chooses among the studio's pages.
 
 import { el } from "../static/dom.js";
-import { button, dialog, field, get, keys, post, send } from "./api.js";
+import { button, dialog, field, get, keys, ownCode, post, send } from "./api.js";
 import { classPage } from "./class.js";
 import { drivePage } from "./drive.js";
 import { matchPage } from "./match.js";
@@ -56,7 +56,7 @@ function account() {
   const text = el(
     "div",
     el("p", "To go on at another computer, give your own code in place of the class's. Keep it to yourself."),
-    el("p.code", me.code.replace(/(...)(?=.)/g, "$1-")),
+    ownCode(me.code),
   );
   dialog(me.name, text, "Sign out", async () => {
     await send("DELETE", "session");

@@ -17,20 +17,23 @@ const VIEWS = ["Reward map", "Model"];
 
 export function workshopPage(address, me, signal) {
   const element = el("div");
-  attempt(async () => build(element, await get("catalogue"), address, me, signal));
+  attempt(() => build(element, address, me, signal));
   return { element };
 }
 
-async function build(element, catalogue, address, me, signal) {
+async function build(element, address, me, signal) {
+  // Edits stay in the browser until the server has them. They are read first, since a save under way removes them.
+  const unsaved = `racecar-draft-${me.studio}-${me.id}`;
+  const edited = JSON.parse(localStorage.getItem(unsaved));
+  const catalogue = await get("catalogue");
+  if (signal.aborted) return;
   const { limits, params, examples } = catalogue;
-  const unsaved = `racecar-draft-${me.id}-${me.code}`; // what the server has yet to hear, should it go away
-  const draft = JSON.parse(localStorage.getItem(unsaved)) ?? catalogue.draft;
+  const draft = edited ?? catalogue.draft;
   for (const key of ["track", "race_type", "car"]) draft[key] = address.get(key) ?? draft[key];
   if (!(draft.track in catalogue.tracks)) draft.track = Object.keys(catalogue.tracks)[0];
   draft.steps = Math.min(draft.steps, limits.steps);
   history.replaceState(null, "", location.pathname);
   let [models, films, panel, timer, checking, watching] = [[], [], null, 0, new AbortController(), new AbortController()];
-  signal.addEventListener("abort", () => (checking.abort(), watching.abort(), editor.destroy()));
 
   function change(changes) {
     Object.assign(draft, changes);
@@ -41,9 +44,11 @@ async function build(element, catalogue, address, me, signal) {
     showParent();
   }
 
+  // The newest edits may be another tab's, so this tab's own draft is never sent.
   async function save() {
-    const text = JSON.stringify(draft);
-    await send("PUT", "draft", draft).then(
+    const text = localStorage.getItem(unsaved);
+    if (!text) return;
+    await send("PUT", "draft", JSON.parse(text)).then(
       () => localStorage.getItem(unsaved) === text && localStorage.removeItem(unsaved),
       (error) => error.status === 400 && tell(error.message),
     );
@@ -68,7 +73,6 @@ async function build(element, catalogue, address, me, signal) {
           : report(outcome)),
       );
       heat.show(replay, tried.actions);
-      return outcome;
     } catch (error) {
       if (!mine.aborted) findings.replaceChildren(el("p.message", error.message));
     } finally {
@@ -97,14 +101,12 @@ async function build(element, catalogue, address, me, signal) {
   }
 
   function open(id) {
+    const model = models.find((each) => each.id === id);
+    if (!model || signal.aborted) return;
     watching.abort();
     watching = new AbortController();
-    const handlers = { edit: (model) => load(model, null), clone: (model) => load(model, model.id) };
-    panel = modelPanel(
-      models.find((model) => model.id === id),
-      handlers,
-      watching.signal,
-    );
+    const handlers = { edit: (latest) => load(latest, null), clone: (latest) => load(latest, id) };
+    panel = modelPanel(model, handlers, watching.signal);
     stage.replaceChildren(panel.element);
     view(VIEWS[1]);
     showModels();
@@ -142,7 +144,7 @@ async function build(element, catalogue, address, me, signal) {
       desk.is_locked && el("p.message", "The teacher has locked training for now. Your edits are still saved."),
       desk.failure && el("p.message", desk.failure),
     ]);
-    if (localStorage.getItem(unsaved)) save();
+    save();
     showParent();
     showModels();
   }
@@ -160,6 +162,8 @@ async function build(element, catalogue, address, me, signal) {
     (reward) => change({ reward }),
     () => check(false),
   );
+  if (signal.aborted) return editor.destroy();
+  signal.addEventListener("abort", () => (checking.abort(), watching.abort(), editor.destroy()));
   const picker = trackPicker(catalogue.tracks, draft.track, (track) => change({ track }));
   const actions = actionEditor(limits, (changed) => change({ actions: changed }), heat.choose);
   const setting = (key, options, title, read = String) =>
