@@ -180,6 +180,7 @@ def _fingerprint(plan: TrainingPlan) -> str:
     )
     parts = [json.dumps(values, sort_keys=True).encode(), *(track.rows.tobytes() for track in plan.tracks)]
     parts += [plan.parent.checkpoint.model.graph] if plan.parent else []
+    parts += [opponent.graph for opponent in plan.opponents]
     for path in (Path(name) for name in (settings.reward, settings.cues) if name and is_file(Path(name))):
         parts += [each.read_bytes() for each in _imported_files(path)]
     return hashlib.sha256(b"".join(parts)).hexdigest()[:12]

@@ -22,10 +22,19 @@ class RacecarParallelEnv(ParallelEnv):
     metadata: ClassVar[dict[str, Any]] = {"name": "racecar_v0", "render_modes": []}  # type: ignore[misc]
     render_mode = None
 
-    def __init__(self, *, cars: int = 2, observation: str | Sequence[str] = "camera", **options: Any) -> None:
+    def __init__(
+        self,
+        *,
+        cars: int = 2,
+        observation: str | Sequence[str] = "camera",
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        if render_mode is not None:
+            raise InputError("The parallel environment draws no pictures, so render_mode must be None.")
         self._grid = Grid(cars, observation, options)
         self.possible_agents = car_names(self._grid.worlds)
-        self.agents = []
+        self.agents: list[str] = []
         self._random = np.random.default_rng()
 
     def observation_space(self, agent: str) -> Space:

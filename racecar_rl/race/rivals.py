@@ -53,11 +53,12 @@ def grid_of(car: str, policies: Sequence[Policy]) -> list[CarSpec]:
 
 
 class SharedWorlds(Policy):
-    """Several policies, each of which drives an equal share of the worlds. Any too many stay idle."""
+    """Several policies, each driving an equal share of the worlds. With too few worlds, the last are idle."""
 
     def __init__(self, policies: Sequence[Policy]) -> None:
         self._policies = policies
         self.sensors = tuple(dict.fromkeys(sensor for policy in policies for sensor in policy.sensors))
+        self.uses_odometry = any(policy.uses_odometry for policy in policies)
 
     def attach(self, courses: Courses, racers: np.ndarray) -> None:
         ends = np.linspace(0, len(racers), min(len(self._policies), len(racers)) + 1).astype(int)
@@ -70,6 +71,11 @@ class SharedWorlds(Policy):
     def reset(self, mask: np.ndarray) -> None:
         for policy, worlds in self._shares:
             policy.reset(mask[worlds])
+
+    def read_odometry(self, odometry: np.ndarray) -> None:
+        for policy, worlds in self._shares:
+            if policy.uses_odometry:
+                policy.read_odometry(odometry[worlds])
 
     def act(self, observation: Observation) -> Decision:
         parts = [

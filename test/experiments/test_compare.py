@@ -1,11 +1,13 @@
 import subprocess
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from racecar_rl.errors import InputError
-from racecar_rl.experiments.comparison import product_of
+from racecar_rl.experiments.comparison import _fingerprint, product_of
 from racecar_rl.store.lookup import find_model
+from racecar_rl.training.plan import plan_training
 from support.browser import browser, page  # noqa: F401
 from support.commands import RACECAR, in_process, racecar, started, train, wait_until
 
@@ -127,3 +129,9 @@ def test_a_wrong_option_starts_nothing(arguments, message, tmp_path):
     with pytest.raises(InputError, match=message):
         in_process("compare", *arguments, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_variant_whose_opponent_has_trained_on_is_a_new_variant():
+    plan = plan_training({"opponent": "pretrained"})
+    changed = replace(plan, opponents=[plan.opponents[0]._replace(graph=b"other weights")])
+    assert _fingerprint(changed) != _fingerprint(plan)

@@ -29,3 +29,9 @@ def test_agents_see_each_other_and_leave_one_by_one():
             assert np.hypot(*np.subtract(mine["objects_location"][0], (theirs["x"], theirs["y"]))) < 0.15
         endings += [(agent, infos[agent]["status"]) for agent in terminated if terminated[agent]]
     assert endings == [("racecar_0", "off_track"), ("racecar_1", "off_track")]
+
+
+def test_it_takes_the_render_mode_that_pettingzoos_tools_pass():
+    assert parallel_env(render_mode=None).render_mode is None
+    with pytest.raises(InputError, match="must be None"):
+        parallel_env(render_mode="rgb_array")

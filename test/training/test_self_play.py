@@ -60,6 +60,24 @@ def test_opponents_share_the_worlds_and_see_only_their_own():
     assert step.rows["steering_deg"][:, 0].tolist() == [1, 1, 1, 1, 2, 2, 3, 3]
 
 
+def test_an_opponent_that_reads_odometry_gets_that_of_its_own_worlds():
+    class Reading(ScriptedPolicy):
+        uses_odometry = True
+
+        def read_odometry(self, odometry):
+            self.odometry = odometry
+
+    def driving(speed):
+        return Reading(lambda _: Decision(np.tile([0.0, speed], (2, 1))))
+
+    slow, fast = driving(0.5), driving(1.5)
+    env = two_cars(Rules(), 4)
+    env.reset()
+    ahead = ScriptedPolicy(lambda _: Decision(np.tile([0.0, 1.5], (4, 1))))
+    list(islice(run_policies(env, ahead, SharedWorlds([slow, SharedWorlds([fast])])), 10))
+    assert slow.odometry.shape == (2, 2) and 0 < slow.odometry[:, 0].max() < fast.odometry[:, 0].min()
+
+
 def test_self_play_learns_to_lap(tmp_path):
     result = train(tmp_path / "run", "--race-type", "HEAD_TO_MODEL", "--track", "oval", "--steps", 60_000)
     assert result["evaluation"]["completed"] > result["evaluation"]["trials"] / 2
