@@ -44,25 +44,25 @@ def say_car(simulator: SimulatorName, car: str, tracks: Sequence[Track]) -> None
 def _say_worlds(tracks: Sequence[Track], official: list[str], absent: list[str]) -> None:
     real = [track.name for track in tracks if world_file(track)]
     if real:
-        log.info("World: DeepRacer's own for %s.", _listed(real))
+        log.info("World: DeepRacer's own for %s.", listed(real))
     if absent:
         log.warning(
             "World: our stand-in for %s, since DeepRacer's own is not downloaded. `%s` fetches it.",
-            _listed(absent),
+            listed(absent),
             _download(absent),
         )
     if changed := [name for name in official if name not in (*real, *absent)]:
         log.warning(
             "World: our stand-in for %s, since DeepRacer's world of that name has another road.",
-            _listed(changed),
+            listed(changed),
         )
     if others := [track.name for track in tracks if track.name not in official]:
-        log.info("World: our stand-in for %s, since DeepRacer has none of that name.", _listed(others))
+        log.info("World: our stand-in for %s, since DeepRacer has none of that name.", listed(others))
 
 
 def _download(names: list[str]) -> str:
     return command_line("tracks", "download", *names)
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(names[:_LISTED]) + f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)

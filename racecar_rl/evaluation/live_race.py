@@ -4,14 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from racecar_rl.evaluation.conditions import RaceConditions
 from racecar_rl.evaluation.entrants import Entrant, enter
 from racecar_rl.evaluation.heat import Heat, noting_errors
 from racecar_rl.evaluation.result_files import write_race
 from racecar_rl.evaluation.results import LapResult, LapSummary, RaceResult
-from racecar_rl.evaluation.trials import Trial
+from racecar_rl.evaluation.trials import Trial, png_of
 from racecar_rl.race.driving import Decision, Policy
 from racecar_rl.race.env import Steps
 from racecar_rl.race.laps import split_laps
@@ -82,7 +80,7 @@ class LiveRace:
     def step(self) -> None:
         drive, before = self.drive, self.drive.race_steps
         filmed = self.card.settings.video and not drive.driverless
-        views = tuple(_png(drive.sense(car, Sensor.CAMERA)) for car in drive.cars) if filmed else ()
+        views = tuple(png_of(drive.sense(car, Sensor.CAMERA)) for car in drive.cars) if filmed else ()
         drive.step()
         del self._views[before:]  # those of a race that a reset abandoned
         if filmed and drive.race_steps > before:
@@ -130,9 +128,3 @@ class _Elsewhere(Policy):
 
     def act(self, observation: Observation) -> Decision:
         raise TypeError("This car is driven through its topics.")
-
-
-def _png(image: np.ndarray) -> bytes:
-    import cv2
-
-    return cv2.imencode(".png", image[..., 0])[1].tobytes()

@@ -58,9 +58,10 @@ class Tournament:
             ]
             laps = [lap for part in parts for lap in part.laps]
             counts = scores.count(1), scores.count(0.5), scores.count(0), sum(lap.crashes for lap in laps)
-            position = 1 + sum(other[0] > rated[number][0] for other in rated)
+            elo, low, high = rated[number]
+            position = 1 + sum(other[0] > elo for other in rated)
             car = replace(parts[0], summary=LapSummary.of(laps), laps=laps, trace="", metrics="", videos=[])
-            cars.append(replace(car, position=position, rating=Rating(*rated[number], *counts)))
+            cars.append(replace(car, position=position, rating=Rating(elo, low, high, *counts)))
         result = replace(whole.result(cars), cars=sorted(cars, key=lambda car: car.position), leaderboard="")
         return store_standings(self._out, result, "tournament", _table(result), errors)
 

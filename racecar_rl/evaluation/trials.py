@@ -49,7 +49,7 @@ def play(
                 shown = np.flatnonzero(step.rows["status"][:, 0] != Status.IDLE).tolist() if filmed else []
                 for world in shown:
                     if first + world < FILMED_TRIALS:
-                        views[world].append(tuple(_png(observation, world) for observation in seen))
+                        views[world].append(tuple(_driver_view(observation, world) for observation in seen))
             steps = Steps.stack(taken)
             cars = 1 if env.rules.has_learner else None  # the others' rewards would mean nothing
             scored = seen_by(env.courses, steps) if cars else steps
@@ -62,11 +62,16 @@ def play(
             yield Trial(join(rows), join(objects), views[world])
 
 
-def _png(observation: Observation, world: int) -> bytes:
+def png_of(frame: np.ndarray) -> bytes:
+    """Of the first camera in a grey frame [row, column, camera]."""
     import cv2
 
+    return cv2.imencode(".png", frame[..., 0])[1].tobytes()
+
+
+def _driver_view(observation: Observation, world: int) -> bytes:
     images = observation.get(Sensor.CAMERA, observation.get(Sensor.STEREO))
-    return b"" if images is None else cv2.imencode(".png", images[world, :, :, 0])[1].tobytes()
+    return b"" if images is None else png_of(images[world])
 
 
 TITLES = {

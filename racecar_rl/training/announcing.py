@@ -6,6 +6,7 @@ from typing import Any
 
 from racecar_rl.algorithms.registry import declaration_of
 from racecar_rl.console import log, short
+from racecar_rl.evaluation.announcing import listed
 from racecar_rl.race.rewards.choose import builtin_name
 from racecar_rl.settings.document import PARENT
 from racecar_rl.settings.option import describe
@@ -13,8 +14,6 @@ from racecar_rl.settings.resolve import Resolved
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.settings.values import spell
 from racecar_rl.store.lookup import FoundModel
-
-_LISTED = 8
 
 
 def say_reward(settings: TrainingSettings) -> None:
@@ -58,6 +57,5 @@ def _differences(resolved: Resolved[TrainingSettings], parent: FoundModel) -> It
 
 def _text(field: str, value: Any) -> str:
     if field in ("track", "opponent"):
-        more = f" and {len(value) - _LISTED} more" if len(value) > _LISTED else ""
-        return ", ".join(Path(name).stem for name in value[:_LISTED]) + more
+        return listed([Path(name).stem for name in value])
     return short(spell(value)) or "unset"

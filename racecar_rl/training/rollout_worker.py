@@ -212,7 +212,7 @@ class CpuDriver:
     def save(self) -> StateDict:
         under_way = self._env.save() if self._env and not self._quota else {}
         counts = {"segments": np.array(self._rollouts), "earned": self._earned.copy()}
-        return counts | nest("env", under_way) | self._opponents.save()
+        return {**counts, **nest("env", under_way), **self._opponents.save()}
 
     def _ready(self, policies: list[Policy]) -> RaceEnv:
         job = self._job

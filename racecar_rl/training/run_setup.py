@@ -83,7 +83,7 @@ def _start(flags: Mapping[str, object], lock: ExitStack) -> TrainingJob:
         plan.tracks,
         plan.workers,
         run,
-        parent and parent.checkpoint,
+        parent.checkpoint if parent else None,
         opponents=plan.opponents,
     )
     was_in_the_run = any(lies_in(str(getattr(settings, option)), run.store.location) for option in code)

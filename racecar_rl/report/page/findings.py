@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
+from racecar_rl.evaluation.announcing import listed
 from racecar_rl.report.page.actions import ActionUse
 from racecar_rl.report.page.circuit import Circuit
 from racecar_rl.report.page.crashes import commonest_cause
@@ -21,7 +22,7 @@ FEWEST = 9
 _STEPS_PER_ACTION = 100
 _RARE = 0.02
 """Of an even share of the steps. A policy that explores tries every action now and then."""
-_LISTED, _STRETCH = 8, 40
+_STRETCH = 40
 
 
 class Finding(NamedTuple):
@@ -128,13 +129,12 @@ def unused_actions(use: ActionUse) -> Finding | None:
     if not len(rare) or steps < _STEPS_PER_ACTION * use.space.size:
         return None
     names = ["{:g}° at {:.3g} m/s".format(*use.space.choices[action]) for action in rare]
-    listed = ", ".join(names[:_LISTED]) + f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
     times = int(use.counts[rare].sum())
     return Finding(
         "unused_actions",
         f"{len(rare)} of {use.space.size} actions {'is' if len(rare) == 1 else 'are'} "
         f"{'almost ' * bool(times)}never used.",
-        f"{listed}: chosen in {times or 'none'} of the latest {steps:,} steps.",
+        f"{listed(names)}: chosen in {times or 'none'} of the latest {steps:,} steps.",
     )
 
 
