@@ -2,9 +2,7 @@
 
 import os
 import re
-import signal
 import sys
-import threading
 import time
 
 
@@ -47,9 +45,3 @@ def surroundings(worker):
 
     threads = {library["num_threads"] for library in threadpool_info()}
     return threads, os.environ["CUDA_VISIBLE_DEVICES"], {"torch", "numba"} & sys.modules.keys()
-
-
-def stop_in_mid_reply(worker):
-    """The reply is too big for the socket, so it is still being written when the caller is slow to read."""
-    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGSTOP)).start()
-    return bytes(2**23)

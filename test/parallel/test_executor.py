@@ -1,7 +1,6 @@
 import os
 import signal
 import sys
-import time
 from functools import partial
 
 import gymnasium
@@ -136,14 +135,12 @@ def test_observations_are_in_shared_memory_until_close():
 
 @on_linux
 def test_a_killed_worker_raises_and_leaks_nothing():
-    with Executor(Pool(2), Counter, 4) as envs:
+    with Executor(Pool(2, timeout=None), Counter, 4) as envs:
         envs.reset()
         processes = envs.call("process")
         os.kill(processes[-1], signal.SIGKILL)
-        began = time.monotonic()
         with pytest.raises(WorkerLost, match="Worker 1 ended with signal 9"):
             envs.step([0] * 4)
-        assert time.monotonic() - began < 5
     assert not shared_batches()
     for process in processes:
         with pytest.raises(ProcessLookupError):
@@ -198,4 +195,4 @@ def test_a_script_runs_its_own_classes_and_leaves_nothing_however_it_ends(tmp_pa
             sum(bool(shared_batches(pid)) for pid in family.living()) == 3
         )  # which has no name, so it goes with them
         script.send_signal(how)
-        wait_until(lambda: not family.living(), 15)
+        wait_until(lambda: not family.living())

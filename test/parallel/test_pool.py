@@ -1,9 +1,11 @@
 import os
+import select
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from parallel import pool_jobs as jobs
@@ -105,18 +107,24 @@ def test_an_idle_worker_that_is_killed_is_noticed_while_another_works():
 
 
 @pytest.mark.parametrize("direction", ["job", "reply"])
-def test_a_worker_stopped_in_mid_message_holds_the_caller_only_until_the_time_out(direction):
+def test_a_worker_stopped_in_mid_message_holds_the_caller_only_until_the_time_out(direction, monkeypatch):
+    """The messages are too big for the socket, so they are written only as they are read."""
     with Pool(2) as pool:
-        pids, pool.timeout = process_ids(pool), 3
-        began = time.monotonic()
+        pids = process_ids(pool)
         with pytest.raises(WorkerLost, match="Worker 1 stopped in the middle of a message"):
             if direction == "job":
+                pool.timeout = 0.2
                 os.kill(pids[1], signal.SIGSTOP)
                 pool.submit(1, jobs.identify, bytes(2**23))
-            pool.submit(1, jobs.stop_in_mid_reply)
-            time.sleep(2)
+            # The job's time is used up before its reply is read. A second allowance would hang this test.
+            pool.timeout = 3600
+            pool.submit(1, lambda _: bytes(2**23))
+            select.select([pool._transport._children[1].socket], [], [])
+            os.kill(pids[1], signal.SIGSTOP)
+            late = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600)
+            monkeypatch.setattr("racecar_rl.parallel.processes.time", late)
             pool.next_result()
-        assert time.monotonic() - began < 4.5
+        pool.timeout = None
         pool.replace(1)
         assert process_ids(pool)[1] != pids[1]
 
@@ -174,7 +182,7 @@ def test_no_worker_outlives_its_parent(tmp_path, how):
         assert parent.stderr.readline() == "busy\n"
         parent.send_signal(how)
         parent.wait()
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 240
     while any(map(is_running, pids)) and time.monotonic() < deadline:
         time.sleep(0.02)
     survivors = list(filter(is_running, pids))

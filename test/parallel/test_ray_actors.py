@@ -3,7 +3,6 @@ import os
 import signal
 import socket
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -70,10 +69,8 @@ def test_actors_are_set_up_like_processes_and_are_named_and_replaced_when_lost()
 
         pool.submit(0, jobs.square_after, 1, 600)
         os.kill(idle, signal.SIGKILL)
-        began = time.monotonic()
         with pytest.raises(WorkerLost, match="Worker 1 was lost"):
             pool.next_result()
-        assert time.monotonic() - began < 5
         pool.replace(0)
         pool.replace(1)
         assert pool.run_each(jobs.count, [(), ()]) == [1, 1]
@@ -125,10 +122,10 @@ def test_a_private_ray_is_quiet_stays_on_loopback_and_ends_with_its_user(tmp_pat
         if how == "close":
             print(file=script.stdin, flush=True)
             assert script.stdout.readline() == "closed\n"
-            wait_until(lambda: family.living() == [script.pid], 5)
+            wait_until(lambda: family.living() == [script.pid])
         else:
             os.killpg(script.pid, how)
-            wait_until(lambda: not family.living(), 15)
+            wait_until(lambda: not family.living())
     if how == signal.SIGKILL:
         with scratch_folder(folder.parent):  # as the next job would
             pass

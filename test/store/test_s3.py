@@ -1,12 +1,14 @@
 # ruff: noqa: F811 - fixtures are imported
 import contextlib
 import json
+import logging
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -126,7 +128,8 @@ def test_each_workers_and_cars_outputs_are_copied_under_deepracers_names(run, se
     assert set(keys) < set(store.list())
 
 
-def test_a_killed_trainers_lease_is_taken_at_once(run):
+def test_a_killed_trainers_lease_is_taken_at_once(run, caplog):
+    caplog.set_level(logging.INFO, "racecar_rl")
     program = f"""
 from racecar_rl.store.access import open_store
 with open_store({run.location!r}).writing():
@@ -137,9 +140,8 @@ with open_store({run.location!r}).writing():
             pass
         trainer.kill()
         trainer.wait()
-    start = time.monotonic()
     with run.writing():
-        assert time.monotonic() - start < 5
+        assert "Waiting" not in caplog.text
     assert run.get(lease.LEASE) is None
 
 
@@ -164,7 +166,7 @@ def test_an_outage_does_not_cost_the_lease(run, line, quick_lease, server):
 def test_a_trainer_that_loses_its_lease_stops_writing(run, quick_lease, server):
     with pytest.raises(RacecarError, match="has taken over"), run.writing():
         lease_from_elsewhere(run)
-        wait_until(lambda: run.put("a", b""), 20)
+        wait_until(lambda: run.put("a", b""))
     assert b"far" in server.files(run.location)[lease.LEASE]
 
 
@@ -183,10 +185,11 @@ def test_a_trainer_that_loses_its_lease_stops_writing(run, quick_lease, server):
 def test_a_bad_address_or_account_is_refused_at_once(location, changes, message, monkeypatch):
     for name, value in changes.items():
         monkeypatch.setenv(name, value.format(unused=free_ports(1)[0]))
-    start = time.monotonic()
+    pauses = []
+    monkeypatch.setattr("botocore.endpoint.time", SimpleNamespace(sleep=pauses.append))
     with pytest.raises(InputError, match=message):
         open_store(location)
-    assert time.monotonic() - start < 10
+    assert sum(pauses) < 10
 
 
 def test_a_lease_that_this_process_failed_to_release_does_not_shut_it_out(run):

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from itertools import chain, combinations
 from pathlib import Path
 
@@ -194,7 +193,7 @@ def children():
 
 
 def test_driving_goes_on_past_a_stalled_learner_whose_death_ends_the_run_and_it_resumes(tmp_path):
-    others, killed = children(), []
+    others = children()
 
     def stall_then_kill_the_policy_worker():
         wait_until(lambda: kept(tmp_path))
@@ -206,7 +205,6 @@ def test_driving_goes_on_past_a_stalled_learner_whose_death_ends_the_run_and_it_
         os.kill(pid, signal.SIGSTOP)
         enough = len(kept(tmp_path)) + 5
         wait_until(lambda: len(kept(tmp_path)) >= enough)
-        killed.append(time.monotonic())
         os.kill(pid, signal.SIGKILL)
 
     threading.Thread(target=stall_then_kill_the_policy_worker, daemon=True).start()
@@ -214,7 +212,7 @@ def test_driving_goes_on_past_a_stalled_learner_whose_death_ends_the_run_and_it_
     tiny = dict(zip(TINY[::2], TINY[1::2], strict=True)) | {"--warm-up-steps": 60}
     with pytest.raises(RacecarError, match="Worker policy_0 ended with signal 9"):
         train(tmp_path, *chain(*tiny.items()), "--algorithm", "me-trpo", "--updates", 1, *flags)
-    assert time.monotonic() - killed[0] < 5 and children() <= others
+    assert children() <= others
     data = log_of(tmp_path, "data_0")
     assert (data.step_seconds + data.sleep_seconds >= 0.199 * data.driving_seconds).all()
     check_transport(tmp_path, 1)

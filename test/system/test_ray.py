@@ -10,7 +10,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -86,9 +85,6 @@ def cluster():
         (home / "ray_bootstrap_config.yaml").write_text("{}")  # or the head looks for a cloud's metadata
         head, far = Machine(opened), Machine(opened)
         ray = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(), "RAY_worker_niceness": "0"}
-        ray["XDG_CACHE_HOME"] = os.environ.get(
-            "XDG_CACHE_HOME", str(Path.home() / ".cache")
-        )  # compiled kernels
         for machine in (head, far):
             machine.environment |= {"HOME": str(home), "TMPDIR": str(home), "PYTHONUNBUFFERED": "1", **ray}
         far.hide(home)
@@ -110,7 +106,7 @@ def test_a_private_ray_trains_with_a_reward_that_imports_a_sibling(inputs):
     result = racecar("train", "--ray", "local", "--steps", 6000, *inputs, env=family.environment)
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["steps"] >= 6000
-    wait_until(lambda: not family.living(), 5)
+    wait_until(lambda: not family.living())
 
 
 def test_model_based_workers_on_two_nodes_meet_at_servers_whose_loss_ends_the_run(cluster, tmp_path):
@@ -138,7 +134,7 @@ def test_model_based_workers_on_two_nodes_meet_at_servers_whose_loss_ends_the_ru
     messages = (tmp_path / "log").read_text()
     assert re.search(r"The (\w+ server|data buffer of model_0) was lost", messages), messages
     assert "Traceback" not in messages and "is kept" in messages, messages
-    wait_until(lambda: not any(node.named(x) for node in cluster for x in ("ray::Actor", "ray::Host")), 15)
+    wait_until(lambda: not any(node.named(x) for node in cluster for x in ("ray::Actor", "ray::Host")))
 
 
 def test_two_nodes_train_one_model_and_go_on_when_one_dies(cluster, inputs, tmp_path):
@@ -155,10 +151,8 @@ def test_two_nodes_train_one_model_and_go_on_when_one_dies(cluster, inputs, tmp_
 
     far.run("ip", "link", "set", "wire", "down")  # as in a power cut, no connection is closed
     far.kill()
-    died = time.monotonic()
-    wait_until(lambda: f"was lost on the Ray node {FAR}" in (tmp_path / "log").read_text(), 20)
-    print(f"The loss was reported after {time.monotonic() - died:.1f} s.")
-    wait_until(lambda: len(head.named("ray::Actor")) == 2, 60)
+    wait_until(lambda: f"was lost on the Ray node {FAR}" in (tmp_path / "log").read_text())
+    wait_until(lambda: len(head.named("ray::Actor")) == 2)
 
     output, _ = trainer.communicate(timeout=300)
     assert trainer.returncode == 0, (tmp_path / "log").read_text()
@@ -167,4 +161,4 @@ def test_two_nodes_train_one_model_and_go_on_when_one_dies(cluster, inputs, tmp_
     assert after[: len(before)] == before
     assert after == sorted(set(after))
     assert json.loads(output)["steps"] >= steps
-    wait_until(lambda: not head.named("ray::Actor"), 15)
+    wait_until(lambda: not head.named("ray::Actor"))

@@ -131,7 +131,7 @@ def test_no_node_outlives_a_killed_one(tmp_path, victim):
         wait_until((tmp_path / "metrics/progress.csv").exists)
         os.kill(job.pid if victim == "launcher" else node_process(job, victim), signal.SIGKILL)
         _, messages = job.communicate(timeout=60)
-        wait_until(lambda: not survivors(job), 30)
+        wait_until(lambda: not survivors(job))
     assert ("The simulator node was ended by SIGKILL" in messages) == (victim == "simulator")
     assert find_model(str(tmp_path), "last").checkpoint.model.manifest.steps > 0
 

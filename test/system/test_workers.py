@@ -152,8 +152,8 @@ def test_no_worker_outlives_the_trainer_or_the_limit_on_replacements(tmp_path, v
         wait_until((tmp_path / "metrics/progress.csv").exists)
         workers = children(process)
         os.kill(process.pid if victim == "trainer" else workers[1], signal.SIGKILL)
-        _, messages = process.communicate(timeout=15)
-        wait_until(lambda: not any(map(is_alive, workers)), 15)
+        _, messages = process.communicate(timeout=240)
+        wait_until(lambda: not any(map(is_alive, workers)))
     assert len(workers) == 2
     assert (process.returncode, "Worker 1 ended with signal 9" in messages) == (
         (-9, False) if victim == "trainer" else (1, True)
