@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import logging
+import re
 import shutil
 import signal
 import subprocess
@@ -227,22 +229,36 @@ def test_ctrl_c_keeps_the_model_and_leaves_no_process(tmp_path, number):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("train --track harbor", "Did you mean harbour?"),
         ("train --track bad.npy", "bad.npy"),
         ("train --seconds soon", "--seconds cannot be 'soon'"),
-        ("train --second 5", "--seconds"),
         ("train --reward missing.py", "missing.py does not exist"),
         ("train --model-metadata bad.npy", "bad.npy"),
         ("trian", "Did you mean train?"),
         ("evaluate pretraned", "Did you mean pretrained?"),
         ("evaluate bad.npy", "not a racecar_rl checkpoint"),
         ("evaluate --race-type HEAD_TO_BOTS", "Did you mean HEAD_TO_BOT?"),
+    ],
+)
+def test_bad_input_is_refused_in_one_line(tmp_path, monkeypatch, caplog, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    caplog.set_level(logging.INFO, "racecar_rl")
+    np.save("bad.npy", np.zeros((5, 2)))
+    with pytest.raises(InputError, match=re.escape(message)) as refusal:
+        in_process(*arguments.split())
+    assert (len(str(refusal.value).splitlines()), caplog.text) == (1, "")
+    assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train --track harbor", "Did you mean harbour?"),
+        ("train --second 5", "--seconds"),
         ("launch training.launch.py trak:=oval", "Did you mean track?"),
         ("launch train", "Did you mean training.launch.py?"),
     ],
 )
 def test_bad_input_is_one_message_and_status_2(tmp_path, arguments, message):
-    np.save(tmp_path / "bad.npy", np.zeros((5, 2)))
     result = racecar(*arguments.split(), cwd=tmp_path)
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
     assert message in result.stderr
