@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -90,7 +91,8 @@ class GcgLearner:
         starts, weights = pool.draw(count, self._steps, sampling, random, 1 - (1 - FIRST_BETA) * remaining)
         windows = pool.windows(starts, self._steps)
         goals = design.random_goals(count, random)  # the cues tell what any goal would have earned
-        aims = {name: Goal(goals[:, [column]]) for column, name in enumerate(design.goal_inputs)}  # type: ignore[arg-type]
+        targets: Any = goals.T[..., None]  # [goal, window, 1], where a user's goal has one number
+        aims = dict[str, Goal](zip(design.goal_inputs, map(Goal, targets), strict=True))
         beyond = self._beyond(pool, windows, goals)
         labels = labels_of(design, windows, beyond, with_cruising_speed(aims, self._actions))
         frames, past = pool.history(starts, design.frames, design.past_actions)

@@ -12,7 +12,7 @@ from racecar_rl.policy.gcg.network import one_thread
 
 
 class BatchProducers:
-    """A batch comes from the pool and the weights as they were when it was ordered, so timing changes none."""
+    """Timing changes no batch: each comes from the pool and weights as they were when it was ordered."""
 
     def __init__(self, learner: GcgLearner, pool: EpisodeReplay, threads: int) -> None:
         self._learner = learner

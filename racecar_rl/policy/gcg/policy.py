@@ -51,7 +51,7 @@ class Gcg(Policy):
         self._planner.reset(mask)
 
     def draw_goals(self, mask: np.ndarray, random: np.random.Generator) -> None:
-        """After a reset: until the next one, those worlds have random values for the goals that are inputs."""
+        """Until their next reset, those worlds have random values for the goals that are inputs."""
         self._goals[mask] = self._design.random_goals(int(mask.sum()), random)
 
     def read_odometry(self, odometry: np.ndarray) -> None:
