@@ -1,4 +1,4 @@
-"""Measures the figures in docs/gcg.md.
+"""Measures the figures in benchmarks/gcg.md.
 
     ./run shell python benchmarks/gcg.py laps [--seeds N] [--trials N] [--keep FOLDER] OPTIONS
     ./run shell python benchmarks/gcg.py goals [--goal GOAL]... RUN...

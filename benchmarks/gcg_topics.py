@@ -1,4 +1,4 @@
-"""Measures how GCG learns to lap through a car's topics alone, for docs/gcg.md.
+"""Measures how GCG learns to lap through a car's topics alone, for benchmarks/gcg.md.
 
     ./run shell python benchmarks/gcg_topics.py [--laps N] [--keep FOLDER] [--real-time-factor N] OPTIONS
 
