@@ -16,6 +16,11 @@ CHECKS = ["ruff check --quiet", "ruff format --check --quiet", "mypy", "lint-imp
 EXTRAS = {"test": ["test"], "launch": ["torch"], "shell": ["torch"]}
 """For the commands that cannot ask for one when they find it missing."""
 IN_PARALLEL = "--numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder"
+QUICK_TESTS = """
+    test/algorithms/test_learners.py test/evaluation test/policy test/race test/settings
+    test/sim/test_builtin.py test/test_docs.py test/track test/training test/video
+"""
+"""They start no server, browser, Gazebo or ROS 2 node."""
 
 
 def become(command: list[str], variables: dict[str, str]) -> NoReturn:
@@ -34,6 +39,8 @@ def test(environment: Environment, arguments: list[str]) -> NoReturn:
     if Path.cwd() != ROOT:  # pytest starts in the checkout, wherever the paths were typed
         arguments = [str(Path.cwd() / a) if os.path.lexists(a.split("::")[0]) else a for a in arguments]
         os.chdir(ROOT)
+    if arguments[:1] == ["quick"]:
+        arguments = [*QUICK_TESTS.split(), *arguments[1:]]
 
     failed = []
     for check in CHECKS:
