@@ -105,7 +105,8 @@ def soak(folder: Path, server: s3.S3Server, minutes: float, period: float, pause
             assert steps >= before, "A checkpoint is lost."
             print(
                 f"{(time.monotonic() - began) / 60:3.0f} min {steps:10,} steps | trainer {usage(trainer)}, "
-                f"{size:5.1f} MB in S3 | studio {usage(studio.process)}, {megabytes_in(studio.folder):5.1f} MB "
+                f"{size:5.1f} MB in S3 | studio {usage(studio.process)}, "
+                f"{megabytes_in(studio.folder):5.1f} MB "
                 f"for {len(models)} models | {megabytes_in(scratch):.1f} MB temporary | killing {victim}",
                 flush=True,
             )
