@@ -131,14 +131,18 @@ class Line:
                     (server if end is client else client).sendall(data)
 
 
+_SERVER = pytest.StashKey[S3Server]()
+
+
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = S3Server(tmp_path_factory.mktemp("s3"))
-    try:
+def server(pytestconfig, tmp_path_factory):
+    """One for all the files that a process runs, since SeaweedFS takes no file for its first 15 s."""
+    if _SERVER not in pytestconfig.stash:
+        server = S3Server(tmp_path_factory.mktemp("s3"))
+        pytestconfig.add_cleanup(server.stop)
         server.start()
-        yield server
-    finally:
-        server.stop()
+        pytestconfig.stash[_SERVER] = server
+    return pytestconfig.stash[_SERVER]
 
 
 @pytest.fixture

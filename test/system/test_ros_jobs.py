@@ -70,27 +70,19 @@ def test_two_jobs_at_once_each_learn_what_one_process_would(tmp_path):
         assert ("Video" in lines and frame_count(tmp_path / lines["Video"].strip()) > 10) == (seed == 1)
 
 
-@pytest.mark.parametrize("sync", ["sync", "async"])
-def test_each_further_worker_has_its_own_simulator_and_the_run_resumes(tmp_path, sync):
-    options = ("workers:=2", f"sync:={sync}", "final_video:=false", f"out:={tmp_path}/run")
+def test_each_further_worker_has_its_own_simulator_and_the_run_resumes_without_waiting(tmp_path):
+    run = tmp_path / "run"
+    options = "workers:=2", "final_video:=false", f"out:={run}"
     first = racecar("launch", "training.launch.py", "steps:=12000", *options)
-    assert (first.returncode, "worker_1/simulator, worker_1/rollout_worker" in first.stderr) == (0, True), (
-        first.stderr
-    )
-    assert [(tmp_path / f"run/{k}/training-simtrace/0-iteration.csv").exists() for k in range(2)] == [
-        True,
-        True,
-    ]
-    if sync == "sync":
-        alone = train(tmp_path / "alone", "--steps", 12000, "--workers", 2)["run"]
-        assert (
-            find_model(f"{tmp_path}/run", "last").checkpoint.model
-            == find_model(alone, "last").checkpoint.model
-        )
-        assert (
-            racecar_json("launch", "training.launch.py", "resume:=true", "steps:=24000", options[-1])["steps"]
-            >= 24000
-        )
+    assert first.returncode == 0, first.stderr
+    assert "worker_1/simulator, worker_1/rollout_worker" in first.stderr
+    assert all((run / f"{k}/training-simtrace/0-iteration.csv").exists() for k in range(2))
+    alone = train(tmp_path / "alone", "--steps", 12000, "--workers", 2)["run"]
+    assert find_model(str(run), "last").checkpoint.model == find_model(alone, "last").checkpoint.model
+
+    again = "resume:=true", "sync:=async", "steps:=24000", options[-1]
+    assert racecar_json("launch", "training.launch.py", *again)["steps"] >= 24000
+    assert json.loads((run / "settings.json").read_text())["settings"]["sync"] == "async"
 
 
 def test_a_running_job_shows_its_phases_waits_when_paused_and_keeps_its_model_on_ctrl_c(tmp_path):
