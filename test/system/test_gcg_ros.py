@@ -92,7 +92,7 @@ def test_the_watchdog_stops_a_car_whose_driver_is_held_up():
         speeds, link = speeds_heard(node), TopicLink(node, "racecar")
         node.spin_until(lambda: link.command(0.0, 1.0) or speeds)
         with link.guarded():
-            node.spin_until(lambda: speeds[-1] == 0, timeout=30)
+            node.spin_until(lambda: speeds[-1] == 0)
             speeds.clear()
             link.command(0.0, 1.0)  # too late: the episode is spoilt
             link.command(0.0, 0.0)
