@@ -18,7 +18,8 @@ def command(models: tuple[str, ...], flags: dict[str, Any], as_json: bool) -> No
     """Race one model, or several together.
 
     A MODEL is a run's folder or name, a checkpoint, an export, a DeepRacer model (folder, .pb or .tar.gz),
-    or pretrained. With none, the newest run under ./runs races, or else pretrained.
+    or a bundled one: pretrained, or pretrained-careful for boxes and bots. With none, the newest run under
+    ./runs races, or else the bundled one that suits the race.
     """
     from racecar_rl.api import evaluate
     from racecar_rl.evaluation.summary import describe_race

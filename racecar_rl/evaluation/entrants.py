@@ -12,7 +12,7 @@ from racecar_rl.settings.evaluation import EvaluationSettings
 from racecar_rl.settings.metadata import ModelMetadata
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.store.checkpoint import Checkpoint
-from racecar_rl.store.lookup import FoundModel, find_model
+from racecar_rl.store.lookup import CAREFUL, PRETRAINED, FoundModel, find_model
 
 _JOINERS = "\u200c\u200d"
 """They print nothing, but Persian and the Indic scripts spell names with them."""
@@ -45,7 +45,8 @@ def enter(settings: EvaluationSettings, index: int, others: Sequence[Entrant], g
         manifest = Manifest(metadata=metadata, network="custom", obstacles=None, bots=None)
         found = FoundModel(model, "none", Checkpoint(Model(manifest, b""), {}))
     else:
-        found = find_model(model, settings.checkpoint, settings.model_metadata)
+        bundled = CAREFUL if settings.obstacles or settings.bots else PRETRAINED
+        found = find_model(model, settings.checkpoint, settings.model_metadata, bundled)
         policy = checked_policy(found.checkpoint.model, found.source)
         if settings.model_metadata and not found.checkpoint.model.manifest.is_custom:
             log.warning("Note: --model-metadata has no effect on %s, which has its own.", short(found.source))

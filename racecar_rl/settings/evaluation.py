@@ -23,7 +23,7 @@ class EvaluationJob(SeededTracks):
 
     models: tuple[str, ...] = option(
         (),
-        "Runs, exports or DeepRacer's models, one a car. By default, the newest run, or else pretrained.",
+        "Runs, exports or DeepRacer's models, one a car. By default, the newest run, or else a bundled one.",
         yaml="MODEL_S3_PREFIX",
         env="DR_LOCAL_S3_MODEL_PREFIX",
     )

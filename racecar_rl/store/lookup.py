@@ -32,7 +32,8 @@ from racecar_rl.track.load import load_track, worlds_folder
 from racecar_rl.track.track import Track
 
 RUNS = Path("runs")
-PRETRAINED = "pretrained"
+PRETRAINED, CAREFUL = BUNDLED = "pretrained", "pretrained-careful"
+"""The first is quick on an empty road, and the second passes boxes and bots."""
 _SUFFIX = re.compile(r"\.(ckpt|ckpt\.index|onnx|pb|tar\.gz|tgz|tar)$", re.IGNORECASE)
 _UNTRAINED = re.compile(r"0_Step-0\.ckpt(\.index)?|model_0\.pb")
 
@@ -101,15 +102,17 @@ def _tracks_in(layer: Layer) -> list[Track]:
     return [*map(load_track, layer["track"].value)] if "track" in layer else []
 
 
-def find_model(name: str | None, which: str, metadata: Path | None = None) -> FoundModel:
-    """A folder, a file, the name of a run under ./runs, or "pretrained".
+def find_model(
+    name: str | None, which: str, metadata: Path | None = None, otherwise: str = PRETRAINED
+) -> FoundModel:
+    """A folder, a file, the name of a run under ./runs, or a bundled model.
 
-    With None, the newest run under ./runs, or else "pretrained". Untrained weights are given only to one
+    With None, the newest run under ./runs, or else `otherwise`. Untrained weights are given only to one
     who names them, as checkpoint 0 or by their file. `metadata` is for an ONNX file from another program.
     """
-    if name == PRETRAINED or (name is None and not _markers()):
-        path = worlds_folder() / f"{PRETRAINED}.onnx"
-        return replace(_in_file(str(path), which), source=PRETRAINED)
+    if name in BUNDLED or (name is None and not _markers()):
+        name = name or otherwise
+        return replace(_in_file(str(worlds_folder() / f"{name}.onnx"), which), source=name)
     if name and (_SUFFIX.search(name) if name.startswith(S3) else is_file(absolute(name))):
         found = _in_file(name, which, metadata)
     else:
@@ -192,7 +195,7 @@ def run_folder(name: str | None) -> str:
         return str(runs[name])
     if os.path.isdir(absolute(name)):  # noqa: PTH112 - it never raises
         return name
-    hint = did_you_mean(name.removeprefix(f"{RUNS}/"), [*runs, PRETRAINED])
+    hint = did_you_mean(name.removeprefix(f"{RUNS}/"), [*runs, *BUNDLED])
     raise InputError(f"There is no model {name}: no such folder or file, nor a run under ./{RUNS}.{hint}")
 
 

@@ -16,7 +16,7 @@ from racecar_rl.store.clearing import clear_run, readable_record
 from racecar_rl.store.code import CodeFiles, check_room_for_reward
 from racecar_rl.store.inputs import store_inputs
 from racecar_rl.store.local import LocalStore
-from racecar_rl.store.lookup import PRETRAINED, RUNS, new_run_folder
+from racecar_rl.store.lookup import BUNDLED, RUNS, new_run_folder
 from racecar_rl.store.run import Run
 from racecar_rl.training.announcing import say_parent, say_reward
 from racecar_rl.training.job import TrainingJob
@@ -102,7 +102,7 @@ def _make_room(run: Run, plan: TrainingPlan, reward: CodeFiles | None) -> None:
         return
     if not run.has(SETTINGS):
         raise InputError(f"{store.location} is not empty, and is not a run. Choose another --out.")
-    if parent and parent.source != PRETRAINED and lies_in(parent.source, store.location):
+    if parent and parent.source not in BUNDLED and lies_in(parent.source, store.location):
         raise InputError(f"{store.location} is the parent's own folder. Choose another --out.")
     if (run.checkpoints() or (store.list("metrics") and not settings.resume)) and not settings.overwrite:
         raise InputError(
