@@ -15,11 +15,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--track", default="harbour")
-    parser.add_argument("--steps", type=int, default=600_000)
+    parser.add_argument("--steps", type=int, default=1_500_000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--model-metadata")
+    parser.add_argument("--model-metadata", default=Path(__file__).with_name("racing.json"))
+    parser.add_argument("--reward", default="lap-time")
     asked = parser.parse_args()
-    shared = {"track": asked.track, "steps": asked.steps, "model_metadata": asked.model_metadata}
+    shared = {name: vars(asked)[name] for name in ("track", "steps", "model_metadata", "reward")}
     for seed in asked.seeds:
         runs = [
             racecar_rl.train(

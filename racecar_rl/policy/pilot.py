@@ -16,18 +16,19 @@ STALE_SECONDS = 0.3
 
 
 class Pilot:
-    """Its `feeds` are those of "left", "right" and "scan" that the policy needs."""
+    """Its `feeds` are those of "left", "right", "scan" and "odometry" that the policy needs."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._cameras = ("left", "right") if Sensor.STEREO in policy.sensors else ("left",)
         self.feeds = self._cameras + (("scan",) if Sensor.LIDAR in policy.sensors else ())
+        self.feeds += ("odometry",) if policy.uses_odometry else ()
         self._stamps = dict.fromkeys(self.feeds, -math.inf)
         self._readings: dict[str, np.ndarray] = {}
         self._answered = math.nan
 
     def sense(self, feed: str, stamp: float, reading: np.ndarray) -> None:
-        """An RGB frame or lidar ranges, and when it was taken."""
+        """An RGB frame, lidar ranges, or speed and yaw rate, and when it was taken."""
         self._stamps[feed], self._readings[feed] = stamp, reading
 
     def stale_feeds(self, now: float) -> list[str]:
@@ -43,6 +44,10 @@ class Pilot:
         stamps = [self._stamps[camera] for camera in self._cameras]
         if stamps[0] == self._answered or max(stamps) - min(stamps) > 0.5 / STEP_HZ:
             return None
+        if self._policy.uses_odometry:
+            if stamps[0] - self._stamps["odometry"] > 0.5 / STEP_HZ:
+                return None  # that of the frame's own step is still to come
+            self._policy.read_odometry(self._readings["odometry"][None])
         self._answered = stamps[0]
         steering_deg, speed = self._policy.act(self._observation()).controls[0].tolist()
         steering = clip(math.radians(steering_deg), -MAX_STEERING, MAX_STEERING)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from nav_msgs.msg import Odometry
 from rclpy.duration import Duration
 from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
@@ -112,8 +113,16 @@ def _ranges(scan: Any) -> np.ndarray:
     return np.nan_to_num(np.array(scan.ranges, np.float32), nan=np.inf, posinf=np.inf, neginf=MIN_RANGE)
 
 
+def _motion(odometry: Any) -> np.ndarray:
+    twist = odometry.twist.twist
+    if not np.isfinite(motion := np.array([twist.linear.x, twist.angular.z], np.float32)).all():
+        raise ValueError("its speed or yaw rate is not finite")
+    return motion
+
+
 _FEEDS: dict[str, tuple[str, Any, Callable[[Any], np.ndarray]]] = {
     "left": (names.CAMERA, Image, rgb_of),
     "right": (names.RIGHT_CAMERA, Image, rgb_of),
     "scan": (names.SCAN, LaserScan, _ranges),
+    "odometry": (names.ODOMETRY, Odometry, _motion),
 }

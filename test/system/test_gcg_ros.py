@@ -12,13 +12,17 @@ import pytest
 pytest.importorskip("racecar_rl.srv")
 
 from geometry_msgs.msg import Twist, Vector3
+from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 from std_msgs.msg import Float64
 from std_srvs.srv import Empty
 
+from racecar_rl.policy.pilot import Pilot
+from racecar_rl.race.driving import Decision, ScriptedPolicy
 from racecar_rl.race.status import Status
+from racecar_rl.ros.driver import TopicDriver
 from racecar_rl.ros.environment import executable
 from racecar_rl.ros.link import TopicLink
 from racecar_rl.store.local import LocalStore
@@ -85,6 +89,26 @@ def test_it_trains_by_launch_file_and_changes_its_goal_while_driving(tmp_path):
         slow = mean_speed()
         assert set_goal("speed=3:50").successful
         assert mean_speed() > slow + 0.5
+
+
+def test_a_model_with_readings_gets_them_from_the_odometry_topic():
+    policy, read = ScriptedPolicy(lambda _: Decision(np.ones((1, 2)))), []
+    policy.uses_odometry, policy.read_odometry = True, read.append
+    image, odometry = Image(height=12, width=16, step=48, encoding="rgb8", data=b"Z" * 576), Odometry()
+    odometry.twist.twist.linear.x, odometry.twist.twist.angular.z = 1.5, -2.0
+    with ros_node(ros_environment()) as node:
+        TopicDriver(node, "racecar", Pilot(policy))
+        camera = node.create_publisher(Image, "/racecar/camera/zed/rgb/image_rect_color", 1)
+        wheels = node.create_publisher(Odometry, "/racecar/odom", 1)
+
+        def publish():
+            image.header.stamp = odometry.header.stamp = node.get_clock().now().to_msg()
+            camera.publish(image)
+            wheels.publish(odometry)
+
+        node.create_timer(0.05, publish)
+        node.spin_until(lambda: read)
+    assert read[0].tolist() == [[1.5, -2.0]]
 
 
 def test_the_watchdog_stops_a_car_whose_driver_is_held_up():
