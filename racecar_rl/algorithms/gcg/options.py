@@ -157,6 +157,7 @@ def _check(settings: "TrainingSettings", metadata: ModelMetadata, cite: Citation
             settings.reward != "progress",
             "it drives by goals, and --cues adds to what they can name",
         ),
+        ("sandbox", settings.sandbox and settings.cues, "a cues file needs all of Python"),
         ("model_metadata", not metadata.has_one_camera, "it drives from one camera"),
         ("model_metadata", fixed, "it needs a range of steering and a range of speed"),
         (
