@@ -11,6 +11,11 @@ def test_training_gets_one_name_for_each_track():
     assert TrainingSettings.model_validate(settings.model_dump(mode="json")) == settings
 
 
+def test_painted_tracks_are_named_like_random_ones():
+    settings = resolve_training({"track": "painted:2-3,painted", "seed": 9}).settings
+    assert settings.track == ("painted:2", "painted:3", "painted:9")
+
+
 def test_a_params_file_may_name_a_range(tmp_path):
     (path := tmp_path / "run.env").write_text("DR_WORLD_NAME=random:0-255")
     assert len(resolve_training({"params": path}).settings.track) == 256

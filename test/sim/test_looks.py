@@ -9,7 +9,7 @@ from pytest import approx
 from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.conditions import SURFACES, conditions_of, nominal_conditions
 from racecar_rl.sim.interface import CarSpec, Mode, Scene
-from racecar_rl.track.load import load_track
+from racecar_rl.track.load import load_track, looks
 from support.contract import ROAD
 
 ON_ROAD, INSIDE, OUTSIDE, ON_GRASS = 0.25, 0.47, 0.53, 0.9
@@ -37,6 +37,13 @@ def greys(stage_with):
 def test_a_track_has_the_look_of_the_world_of_its_name(tmp_path, name, look):
     np.save(tmp_path / name, load_track("oval").rows)
     assert load_track(str(tmp_path / f"{name}.npy")).look == ("reInvent2019_track" if look else "")
+
+
+def test_a_painted_track_is_the_random_one_in_a_worlds_colours():
+    plain, painted, following = map(load_track, ("random:7", "painted:7", "painted:8"))
+    assert np.array_equal(painted.rows, plain.rows)
+    assert not plain.look
+    assert len({painted.look, following.look} & looks().keys()) == 2
 
 
 @pytest.mark.parametrize("sensor", [Sensor.CAMERA, Sensor.POOLED_CAMERA])

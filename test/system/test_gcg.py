@@ -291,6 +291,7 @@ def test_the_encoder_can_be_taken_alone(run, tmp_path):
         (("train", *GCG, "--collect", "never"), "needs --rollouts"),
         (("train", *GCG, "--rollouts", "nowhere"), "holds no rollouts"),
         (("train", *GCG, "--cues", "nowhere.py"), "not a file"),
+        (("train", *GCG, "--sandbox", "--cues", __file__), "needs all of Python"),
         (("train", *GCG, "--label-steps", 3), "less than --horizon"),
         (("train", *GCG, "--action-noise", "5,0.1;2,0.1"), "rising steps"),
         (("train", *GCG, "--goal-inputs", "lane"), "only a return depends on goals"),
