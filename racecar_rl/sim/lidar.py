@@ -13,6 +13,7 @@ from racecar_rl.sim.scenery import Scenery
 
 RAYS = LIDAR_RAYS
 FIRST_ANGLE, ANGLE_STEP = math.radians(30), math.radians(300) / (RAYS - 1)
+_COS_STEP, _SIN_STEP = math.cos(ANGLE_STEP), math.sin(ANGLE_STEP)
 MOUNT_X, MOUNT_Z = 0.0291, 0.1847
 MIN_RANGE, MAX_RANGE = LIDAR_RANGE
 NOISE = 0.01
@@ -83,15 +84,28 @@ def is_due(age: int) -> bool:
 @device
 def _scan(scanner: Record, field: Record, blocks: np.ndarray, car: int, bodies: np.ndarray) -> None:
     x, y = to_world(bodies[car], MOUNT_X, 0.0)
+    first, ranges = bodies[car].yaw + FIRST_ANGLE, scanner.ranges
+    dx, dy = math.cos(first), math.sin(first)
     for ray in range(RAYS):
-        angle = bodies[car].yaw + FIRST_ANGLE + ray * ANGLE_STEP
-        distance = hit_wall(field, x, y, math.cos(angle), math.sin(angle))[0]
-        for i in range(len(blocks)):
-            block = blocks[i]
-            if block.body != car and block.bottom <= MOUNT_Z <= block.top:
-                body = bodies[block.body]
-                forward, left = to_body(body, x, y)
-                dx, dy = math.cos(angle - body.yaw), math.sin(angle - body.yaw)
-                distance = min(distance, hit_block(block, forward, left, dx, dy, -math.inf, math.inf)[0])
-        noisy = max(distance + NOISE * gaussian(scanner), MIN_RANGE)
-        scanner.ranges[ray] = noisy if distance <= MAX_RANGE else math.inf
+        ranges[ray] = hit_wall(field, x, y, dx, dy)[0]
+        dx, dy = _next_ray(dx, dy)
+    for i in range(len(blocks)):
+        block = blocks[i]
+        if block.body != car and block.bottom <= MOUNT_Z <= block.top:
+            body = bodies[block.body]
+            forward, left = to_body(body, x, y)
+            dx, dy = math.cos(first - body.yaw), math.sin(first - body.yaw)
+            for ray in range(RAYS):
+                ranges[ray] = min(
+                    ranges[ray], hit_block(block, forward, left, dx, dy, -math.inf, math.inf)[0]
+                )
+                dx, dy = _next_ray(dx, dy)
+    for ray in range(RAYS):
+        noisy = max(ranges[ray] + NOISE * gaussian(scanner), MIN_RANGE)
+        ranges[ray] = noisy if ranges[ray] <= MAX_RANGE else math.inf
+
+
+@device
+def _next_ray(dx: float, dy: float) -> tuple[float, float]:
+    """Turning the last ray costs far less than a sine and a cosine for each."""
+    return dx * _COS_STEP - dy * _SIN_STEP, dx * _SIN_STEP + dy * _COS_STEP
