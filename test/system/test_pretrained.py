@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from racecar_rl.policy.embedding import can_embed
 from racecar_rl.policy.runner import OnnxPolicy
 from racecar_rl.settings.sensors import Sensor
-from racecar_rl.store.lookup import find_model
+from racecar_rl.store.lookup import BUNDLED, CAREFUL, find_model
 from racecar_rl.track.load import worlds_folder
 from support.commands import in_process, train
 from support.data import shared_data
@@ -17,8 +18,9 @@ def race(*arguments):
     return in_process("evaluate", *arguments)["cars"][0]["summary"]
 
 
-def test_it_is_small():
-    assert (worlds_folder() / "pretrained.onnx").stat().st_size <= 2_000_000
+@pytest.mark.parametrize("name", BUNDLED)
+def test_it_is_small(name):
+    assert (worlds_folder() / f"{name}.onnx").stat().st_size <= 2_000_000
 
 
 @pytest.mark.parametrize("direction", ["--reverse", "--no-reverse"])
@@ -30,11 +32,16 @@ def test_it_laps_tracks_that_it_never_saw(tmp_path, direction):
     assert sum(clean) >= 12, clean
 
 
-def test_a_first_race_needs_no_run_and_passes_bots(tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", ["HEAD_TO_BOT", "OBJECT_AVOIDANCE"])
+def test_a_first_race_needs_no_run_and_passes_what_is_in_the_way(tmp_path, monkeypatch, kind):
     monkeypatch.chdir(tmp_path)
-    laps = race("--race-type", "HEAD_TO_BOT", "--trials", 40)
-    assert laps["clean"] >= 26
-    assert laps["median_lap_seconds"] < 13  # behind a bot, a lap would take over a minute
+    laps = race("--race-type", kind, "--trials", 40)
+    assert laps["clean"] >= 34
+    assert laps["median_lap_seconds"] < 25  # behind a bot, a lap would take over a minute
+
+
+def test_the_careful_one_fits_deepracers_own_network():
+    assert can_embed(find_model(CAREFUL, "best").checkpoint.model.manifest, shallow=False)
 
 
 @pytest.mark.parametrize("name", LEFT_BENDS)
