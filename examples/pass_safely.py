@@ -6,6 +6,7 @@ racecar train --reward examples/pass_safely.py --race-type OBJECT_AVOIDANCE
 STEPS_PER_SECOND = 15
 BEHIND, AHEAD = 0.7, 1.5  # metres along the track, within which an object counts
 TOO_CLOSE, CLEAR = 0.15, 0.45  # metres across it, between the car's line and the object's
+MARGIN, VERGE = 0.1, 0.15  # metres inside and outside the edge, between which its cost grows
 
 last = {"steps": float("inf"), "progress": 0.0}
 
@@ -23,9 +24,11 @@ def reward_function(params):
         return -25.0
 
     pace = gained / 100 * params["track_length"] * STEPS_PER_SECOND
-    reward = 1.0 + 0.5 * pace - (0.0 if params["all_wheels_on_track"] else 0.4)
+    reward = 1.0 + 0.3 * pace
 
-    # A crash comes too late to learn from quickly. This cost begins while there is time to steer.
+    # An incident comes too late to learn from quickly. These costs begin while there is time to steer.
+    over_the_edge = params["distance_from_center"] - params["track_width"] / 2
+    reward -= 3.0 * share((over_the_edge + MARGIN) / (VERGE + MARGIN)) ** 2
     for k in range(len(params["objects_distance"])):
         gap = params["objects_distance"][k] - params["projection_distance"]
         gap = (gap + BEHIND) % params["track_length"] - BEHIND
