@@ -40,7 +40,7 @@ def tracks() -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    parser.add_argument("--seconds", type=float, default=4200)
+    parser.add_argument("--seconds", type=float, default=3900)
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for name, lines in OBJECTS.items():
