@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from racecar_rl.console import command_line, log, short
+from racecar_rl.console import command_line, interrupted, log, short
 from racecar_rl.policy.model import Model
 from racecar_rl.state_dict import nest
 from racecar_rl.store.checkpoint import Checkpoint
@@ -55,8 +55,10 @@ class Checkpointer(ABC):
     def saving_if_stopped(self) -> Iterator[None]:
         try:
             yield
-        except self.stopped_by:
-            if name := self._save_on_stop():
+        except BaseException as error:
+            # Compiled code, such as rclpy's, may turn the KeyboardInterrupt into an error of its own.
+            is_stop = isinstance(error, self.stopped_by) or interrupted.is_set()
+            if is_stop and (name := self._save_on_stop()):
                 location = short(self._job.run.store.location)
                 log.info(
                     "Stopped. Checkpoint %s is kept.\nRace it: %s\nGo on:   %s",
