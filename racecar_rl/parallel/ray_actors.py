@@ -100,7 +100,7 @@ def _load(host: Worker, folder: str | None) -> None:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if folder:
         os.environ.update(_PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex())
-        os.environ.update(TMPDIR=folder, PYTHONPATH=os.pathsep.join(sys.path))
+        os.environ.update(TMPDIR=folder, PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path)))
     from racecar_rl.parallel.ray_driver import RayCaller
 
     host.state["driver"] = RayCaller()

@@ -6,9 +6,10 @@ import pickle
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -29,7 +30,8 @@ _STORE_BYTES = 2**29
 
 
 class Actor:
-    def __init__(self, worker: int) -> None:
+    def __init__(self, worker: int, working_folder: str) -> None:
+        os.chdir(working_folder)
         self._worker = Worker(worker)
 
     def run(self, job: bytes) -> bytes:
@@ -98,6 +100,7 @@ class _Seat:
 class RayCaller:
     def __init__(self) -> None:
         self._seats: dict[int | str, _Seat] = {}
+        self._working_folder = os.curdir
 
     def connect(self, size: int, address: str, folder: str | None) -> None:
         """With a folder, start a private Ray that keeps its files there."""
@@ -106,12 +109,14 @@ class RayCaller:
         if folder:
             options = {"num_cpus": size, "num_gpus": 0, "object_store_memory": _STORE_BYTES}
             options |= {"include_dashboard": False, "_temp_dir": folder}
+            self._working_folder = str(Path.cwd())
         elif port.isdecimal() and _listens(host.strip("[]"), int(port)):
             options = {"runtime_env": {"env_vars": WORKER_ENVIRONMENT}}  # which a private Ray inherits
         else:
             raise ConnectionError("Nothing listens there.")
         try:
-            with _silenced(), _without_api_server() if folder else nullcontext():
+            # Ray puts the current folder first on its workers' path, where it would hide installed packages.
+            with chdir(folder or os.curdir), _silenced(), _without_api_server() if folder else nullcontext():
                 ray.init(address, logging_level=logging.ERROR, **options)
         except Exception as error:
             raise ConnectionError(" ".join(str(error).split())) from None  # one line, for the message
@@ -159,7 +164,7 @@ class RayCaller:
         node = max(
             nodes, key=lambda node: node["Resources"].get("CPU", 0) / (taken.count(node["NodeID"]) + 1)
         )
-        self._seats[worker] = _Seat(worker, node, _on(node, Actor).remote(worker))
+        self._seats[worker] = _Seat(worker, node, _on(node, Actor).remote(worker, self._working_folder))
 
 
 def _on(node: Node, kind: type, **options: Any) -> Any:

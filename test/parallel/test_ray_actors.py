@@ -131,3 +131,12 @@ def test_a_private_ray_is_quiet_stays_on_loopback_and_ends_with_its_user(tmp_pat
             pass
     assert not folder.exists()
     assert set(Path("/dev/shm").glob("plasma*")) <= memory
+
+
+@needs_private_ray
+def test_a_private_ray_works_in_the_current_folder_which_hides_no_package(tmp_path, monkeypatch):
+    (tmp_path / "racecar_rl").mkdir()
+    (tmp_path / "racecar_rl/__init__.py").write_text("raise ImportError('another copy')")
+    monkeypatch.chdir(tmp_path)
+    with Pool(RayActors(1, "local")) as pool:
+        assert pool.run_map(lambda _: Path.cwd(), [()]) == [tmp_path]
