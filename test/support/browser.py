@@ -33,14 +33,14 @@ def page(browser):
     context.set_default_timeout(PATIENCE_MS)
     page = context.new_page()
     page.faults = faults = []
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("console", lambda said: said.type == "error" and faults.append(f"{said.text} {said.location}"))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("dialog", lambda dialog: (faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
     page.on("request", lambda request: _is_local(request.url) or faults.append(f"request: {request.url}"))
     yield page
     seen = list(faults)
     context.close()
-    assert seen == []
+    assert not seen, seen
 
 
 def fits_its_window(page):

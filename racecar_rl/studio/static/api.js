@@ -32,12 +32,12 @@ export const post = (route, body) => send("POST", route, body);
 
 // Resolves once the job has ended, however often the server goes away meanwhile.
 export async function finished(id, signal) {
-  for (let asked = 0; !signal.aborted; asked++) {
+  for (let asked = 0; ; asked++) {
     await pause(Math.min(100 * 1.4 ** asked, SLOWEST_POLL_MS));
+    signal.throwIfAborted(); // a newer job may have taken this one's place
     const job = await get(`jobs/${id}`).catch((error) => (error.status ? Promise.reject(error) : null));
     if (job && !isUnfinished(job)) return job;
   }
-  throw signal.reason;
 }
 
 export async function succeeded(...waiting) {

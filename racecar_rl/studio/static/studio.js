@@ -29,7 +29,10 @@ if (me) {
 }
 
 export function pageAt(address, signal) {
-  if (address.has("key") || address.has("code")) location.reload();
+  if (address.has("key") || address.has("code")) {
+    location.reload();
+    return { element: el("div") };
+  }
   if (!me) return joinPage();
   const has = (...names) => names.some((name) => address.has(name));
   const section = has("runs", "run", "compare")
