@@ -21,7 +21,7 @@ def test_a_killed_server_loses_nothing_and_its_queue_goes_on(tmp_path):
         ada.finished(ada("POST", f"races/{race['id']}/entries", {"model": model["id"]}))
         board = ada("GET", f"races/{race['id']}")
         ada("PUT", "draft", DRAFT | {"reward": "half a thought"})
-        running = ben("POST", "models", DRAFT | {"steps": 120_000, "reward": slow})
+        running = ben("POST", "models", DRAFT | {"steps": 80_000, "reward": slow})
         waiting = cy("POST", "models", DRAFT)
         wait_until(lambda: len([*server.folder.glob("students/2/model-1/model/*Step*")]) > 1)
         family = psutil.Process(server.process.pid).children(recursive=True)

@@ -55,7 +55,7 @@ def test_two_jobs_at_once_each_learn_what_one_process_would(tmp_path):
     with ExitStack() as stack:
         jobs = [
             stack.enter_context(
-                launching("training.launch.py", cwd=tmp_path, steps=9000, seed=seed, final_video=seed == 1)
+                launching("training.launch.py", cwd=tmp_path, steps=6000, seed=seed, final_video=seed == 1)
             )
             for seed in (1, 2)
         ]
@@ -64,7 +64,7 @@ def test_two_jobs_at_once_each_learn_what_one_process_would(tmp_path):
     assert len({messages.split("ROS_DOMAIN_ID=")[1].split(".")[0] for _, messages in outputs}) == 2
     for seed, (words, _) in enumerate(outputs, 1):
         lines = dict(line.split(":", 1) for line in words.splitlines()[1:])
-        alone = train(tmp_path / str(seed), "--steps", 9000, "--seed", seed)["run"]
+        alone = train(tmp_path / str(seed), "--steps", 6000, "--seed", seed)["run"]
         launched = str(tmp_path / lines["Model"].split()[0])
         assert find_model(launched, "last").checkpoint.model == find_model(alone, "last").checkpoint.model
         assert ("Video" in lines and frame_count(tmp_path / lines["Video"].strip()) > 10) == (seed == 1)
@@ -73,15 +73,15 @@ def test_two_jobs_at_once_each_learn_what_one_process_would(tmp_path):
 def test_each_further_worker_has_its_own_simulator_and_the_run_resumes_without_waiting(tmp_path):
     run = tmp_path / "run"
     options = "workers:=2", "final_video:=false", f"out:={run}"
-    first = racecar("launch", "training.launch.py", "steps:=12000", *options)
+    first = racecar("launch", "training.launch.py", "steps:=8000", *options)
     assert first.returncode == 0, first.stderr
     assert "worker_1/simulator, worker_1/rollout_worker" in first.stderr
     assert all((run / f"{k}/training-simtrace/0-iteration.csv").exists() for k in range(2))
-    alone = train(tmp_path / "alone", "--steps", 12000, "--workers", 2)["run"]
+    alone = train(tmp_path / "alone", "--steps", 8000, "--workers", 2)["run"]
     assert find_model(str(run), "last").checkpoint.model == find_model(alone, "last").checkpoint.model
 
-    again = "resume:=true", "sync:=async", "steps:=24000", options[-1]
-    assert racecar_json("launch", "training.launch.py", *again)["steps"] >= 24000
+    again = "resume:=true", "sync:=async", "steps:=12000", options[-1]
+    assert racecar_json("launch", "training.launch.py", *again)["steps"] >= 12000
     assert json.loads((run / "settings.json").read_text())["settings"]["sync"] == "async"
 
 

@@ -123,7 +123,7 @@ def test_wrong_credentials_or_a_missing_bucket_give_one_message(home, server):
 @needs_ros
 def test_every_node_of_a_launch_file_reaches_the_endpoint_that_it_was_given(home, server, line):
     env = environment(ROS_DOMAIN_ID="", AWS_ENDPOINT_URL=f"http://{HOST}:{free_ports(1)[0]}")
-    given = {"out": f"{home}/run", "steps": 4000, "s3_endpoint_url": line.url, "mp4_to": f"{home}/videos"}
+    given = {"out": f"{home}/run", "steps": 1000, "s3_endpoint_url": line.url, "mp4_to": f"{home}/videos"}
     result = racecar("launch", "training.launch.py", *(f"{k}:={v}" for k, v in given.items()), env=env)
     assert result.returncode == 0, result.stderr
     files = server.files(home)

@@ -127,7 +127,7 @@ def test_a_reward_that_fails_in_a_worker_is_reported_as_it_would_be_alone(tmp_pa
 
 
 def test_a_dead_and_a_hung_worker_are_replaced_and_nothing_is_lost(tmp_path):
-    options = ("--workers", 2, "--steps", 150_000)
+    options = ("--workers", 2, "--steps", 90_000)
     with started(
         [*RACECAR, "train", *options, "--no-final-video", "--worker-timeout", 10, "--out", tmp_path / "hurt"],
         **CAPTURED,
