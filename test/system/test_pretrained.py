@@ -33,9 +33,10 @@ def test_it_laps_tracks_that_it_never_saw(tmp_path, direction):
 
 
 @pytest.mark.parametrize("kind", ["HEAD_TO_BOT", "OBJECT_AVOIDANCE"])
-def test_a_first_race_needs_no_run_and_passes_what_is_in_the_way(tmp_path, monkeypatch, kind):
+def test_a_first_race_needs_no_run_and_passes_what_is_in_the_way(tmp_path, monkeypatch, caplog, kind):
     monkeypatch.chdir(tmp_path)
     laps = race("--race-type", kind, "--trials", 40)
+    assert "never trained" not in caplog.text
     assert laps["clean"] >= 34
     assert laps["median_lap_seconds"] < 25  # behind a bot, a lap would take over a minute
 

@@ -98,6 +98,14 @@ def test_deepracer_for_clouds_worker_files_give_each_worker_its_own_race(tmp_pat
         )
 
 
+def test_a_model_has_trained_among_what_any_of_its_workers_met(tmp_path):
+    (tmp_path / "run.env").write_text("DR_WORLD_NAME=oval\nDR_TRAIN_MULTI_CONFIG=True\n")
+    (tmp_path / "worker-2.env").write_text("DR_RACE_TYPE=HEAD_TO_BOT\nDR_H2B_NUMBER_OF_BOT_CARS=2\n")
+    run = train(tmp_path / "run", "--params", tmp_path, "--episodes-per-iteration", 2, "--max-episodes", 2)
+    manifest = find_model(run["run"], "last").checkpoint.model.manifest
+    assert (manifest.obstacles, manifest.bots) == (0, 2)
+
+
 def test_evaluation_takes_the_waiting_workers_cores_and_scores_as_one_process_would(tmp_path, monkeypatch):
     monkeypatch.setattr("racecar_rl.training.evaluator.usable_cores", lambda: 2)
     (tmp_path / "r.py").write_text(

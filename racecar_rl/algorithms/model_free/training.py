@@ -182,6 +182,11 @@ class ModelFree(Algorithm):
                 self.learner.restore(graph, saved)
             else:
                 self.learner.inherit(graph, saved, theirs.deviation)
+        met = {
+            things: max(plan.settings.get(things, getattr(settings, things)) for plan in job.plans)
+            for things in ("obstacles", "bots")
+        }
+        manifest = manifest.model_copy(update=met)
         last = job.resumed.model.manifest if job.resumed else manifest
         self._model = self._model_of(manifest, last.checkpoint, last.steps)
 
