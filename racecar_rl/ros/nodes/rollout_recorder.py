@@ -1,5 +1,7 @@
 """The rollout recorder node: stores the driving of whoever commands a car, for GCG to learn from."""
 
+from contextlib import suppress
+
 from racecar_rl.algorithms.gcg.pose_labeller import PoseLabeller
 from racecar_rl.algorithms.gcg.recording import in_words, keep, store_for, watched
 from racecar_rl.console import log, short
@@ -34,4 +36,5 @@ def _work(node: RacecarNode) -> None:
         PoseLabeller(track, bool(settings.reverse)), Senses(node, settings.car).sense, car.joints.step
     )
     log.info("Recording %s on %s, into %s. Ctrl-C stops.", settings.car, track.name, short(store.location))
-    log.info(in_words(keep(store, episodes, file_steps=1), store.location))
+    with suppress(KeyboardInterrupt):  # which may also come just as an episode has been stored
+        log.info(in_words(keep(store, episodes, file_steps=1), store.location))
