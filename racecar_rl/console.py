@@ -10,7 +10,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn
@@ -74,6 +75,18 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
         signal.signal(number, signal.SIG_IGN)
     gc.freeze()  # or they are searched once more on the way out
     sys.exit(status)
+
+
+@contextmanager
+def until_interrupted() -> Iterator[None]:
+    """Ctrl-C ends the block quietly, also where a library, such as rclpy, turns it into another error."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        pass
+    except Exception:
+        if not interrupted.is_set():
+            raise
 
 
 def _ask_for(module: str) -> NoReturn:

@@ -13,7 +13,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from racecar_rl.console import interrupted, run_and_exit, wait_for
+from racecar_rl.console import run_and_exit, until_interrupted, wait_for
 from racecar_rl.errors import RacecarError
 from racecar_rl.ros.environment import LAUNCHER_PID, limit_discovery
 from racecar_rl.settings.option import Options, describe
@@ -44,14 +44,9 @@ class RacecarNode(Node):
 
     def serve(self, until: Callable[[], bool] = lambda: False) -> None:
         """Until Ctrl-C, which is how a node that only serves others is told that the job is over."""
-        try:
+        with until_interrupted():
             while not until():
                 self.spin_once()
-        except KeyboardInterrupt:
-            return
-        except Exception:
-            if not interrupted.is_set():
-                raise
 
     def parameter(self, name: str, default: Any, description: str, read_only: bool = True) -> Any:
         if not self.has_parameter(name):

@@ -10,7 +10,7 @@ from racecar_rl.algorithms.gcg.cars import CarFault, SimulatedCars
 from racecar_rl.algorithms.gcg.options import GcgOptions
 from racecar_rl.algorithms.gcg.pose_labeller import MOST_STEPS, PoseLabeller, Sensed
 from racecar_rl.algorithms.gcg.replay_buffer import UnsavedEpisodes
-from racecar_rl.console import interrupted, log, short, wait_for
+from racecar_rl.console import log, short, until_interrupted, wait_for
 from racecar_rl.errors import InputError
 from racecar_rl.evaluation.announcing import say_car
 from racecar_rl.policy.kinds import aim, checked_policy, policy_of
@@ -101,7 +101,7 @@ def watched(
             answered.clear()
         return len(answered) == 2
 
-    try:
+    with until_interrupted():  # which is how a recording ends
         while True:
             wait_for("the car's camera and pose", sensing, SILENCE_SECONDS, 0)
             sensed, (steering, speed) = answered.pop(0), commanded()  # the command that stood between the two
@@ -110,11 +110,7 @@ def watched(
                     yield from pose_labeller.add(sensed, np.array([math.degrees(steering), speed]))
                 except CarFault as fault:
                     _discard(pose_labeller, fault)
-    except (KeyboardInterrupt, Exception) as error:
-        # Ctrl-C is how a recording ends, and rclpy may turn it into an error of its own.
-        if not (isinstance(error, KeyboardInterrupt) or interrupted.is_set()):
-            raise
-        yield from pose_labeller.tape.cut()
+    yield from pose_labeller.tape.cut()
 
 
 def _discard(pose_labeller: PoseLabeller, fault: CarFault) -> None:
