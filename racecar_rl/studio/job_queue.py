@@ -20,6 +20,8 @@ SCRATCH = ".studio"
 COLUMNS = "id, owner, kind, race, state, label, outcome"
 """Of a job, without those that are large."""
 UNFINISHED = "state IN ('waiting', 'running')"
+KEPT_JOBS = 3
+"""Of those that a newer one has replaced, since a page may still be reading them."""
 _IS_SLOW = "kind IN ('train', 'film')"
 _NEXT_JOB = f"""SELECT id, kind, attempts, task FROM jobs
     WHERE state = 'waiting' AND CASE WHEN {_IS_SLOW} THEN ?
@@ -60,12 +62,15 @@ class JobQueue:
         self._changed.set()
         return number
 
-    def drop_earlier(self, owner: int, kind: str) -> None:
-        """For kinds of which only the latest matters. One that is running is left for the next time."""
-        which = "FROM jobs WHERE owner = ? AND kind = ? AND state != 'running'"
-        for job in self._database.rows(f"SELECT id {which}", owner, kind):
-            shutil.rmtree(self.scratch(job["id"]), ignore_errors=True)
-        self._database.rows(f"DELETE {which}", owner, kind)
+    def make_way(self, owner: int, kind: str) -> None:
+        """For a new job of a kind of which only the latest matters. One that is running is left alone."""
+        statement = "SELECT id, state FROM jobs WHERE owner = ? AND kind = ? AND state != 'running'"
+        for age, job in enumerate(self._database.rows(f"{statement} ORDER BY id DESC", owner, kind)):
+            if age >= KEPT_JOBS:
+                shutil.rmtree(self.scratch(job["id"]), ignore_errors=True)
+                self._database.rows("DELETE FROM jobs WHERE id = ?", job["id"])
+            elif job["state"] == "waiting" and kind != "export":  # people ask for both kinds of file at once
+                self._database.update("jobs", job["id"], state="cancelled")
 
     def stop(self, job: Row) -> None:
         """A run that has begun ends with the model that it has so far."""

@@ -248,7 +248,7 @@ def download(number: int) -> Response:
 def _add_in_place_of_earlier(kind: str, task: Row, seconds: float, **label: object) -> Row:
     require_unlocked()
     with studio().database.transaction():
-        studio().queue.drop_earlier(me()["id"], kind)
+        studio().queue.make_way(me()["id"], kind)
         task["timeout"] = studio().timeout(seconds)
         return {"id": studio().queue.add(me()["id"], kind, task, label)}
 

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from racecar_rl.studio import people
+from racecar_rl.studio.job_queue import KEPT_JOBS
 from racecar_rl.studio.server import make_app
 from support.browser import PHONE, browser, fits_its_window, page  # noqa: F401
 from support.commands import environment, racecar, wait_until
@@ -139,6 +140,19 @@ def test_the_heat_map_shows_what_each_place_and_action_pays(ada):
         heat["corners"][0][-1],
     )
     assert (x1 - x0) * (left_y - y0) - (y1 - y0) * (left_x - x0) > 0
+
+
+def test_a_job_can_still_be_read_after_a_newer_one_has_replaced_it(ada):
+    first = ada.finished(ada("POST", "checks", DRAFT))
+    newer = [ada("POST", "checks", DRAFT) for _ in range(KEPT_JOBS)]
+    assert "heat" in ada("GET", f"jobs/{first['id']}/replay")
+    *replaced, latest = [ada.finished(job)["state"] for job in newer]
+    assert latest == "done" and set(replaced) <= {"done", "cancelled"}
+    last = ada("POST", "checks", DRAFT)
+    assert ada.refusal("GET", f"jobs/{first['id']}")[0] == 404
+    route = f"models/{ada.model['id']}/export"
+    exports = [ada("POST", route, {"format": "car"}) for _ in range(2)]
+    assert [ada.finished(job)["state"] for job in (last, *exports)] == ["done"] * 3
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ export const post = (route, body) => send("POST", route, body);
 export async function finished(id, signal) {
   for (let asked = 0; ; asked++) {
     await pause(Math.min(100 * 1.4 ** asked, SLOWEST_POLL_MS));
-    signal.throwIfAborted(); // a newer job may have taken this one's place
+    signal.throwIfAborted();
     const job = await get(`jobs/${id}`).catch((error) => (error.status ? Promise.reject(error) : null));
     if (job && !isUnfinished(job)) return job;
   }

@@ -61,6 +61,7 @@ async function build(element, address, me, signal) {
     findings.ariaBusy = "true";
     try {
       const { id, outcome } = await finished((await post(`checks${isAutomatic ? "?is_automatic" : ""}`, tried)).id, mine);
+      if (!outcome) return; // a check in another tab has taken its place
       const replay = outcome.error
         ? { track: await get(`track?${query(["name", tried.track])}`) }
         : await get(`jobs/${id}/replay`);
