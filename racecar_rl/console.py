@@ -16,6 +16,7 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
+from racecar_rl import GC_THRESHOLDS
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.extras import EXTRAS, INSTALLER, install_command
 from racecar_rl.heartbeat import Heartbeat
@@ -32,12 +33,12 @@ SAVING_SECONDS = 4.0
 PEER_TIMEOUT = 3600.0
 """Seconds that one worker waits for a living other. One update of a declared network can take minutes."""
 QUIET_SECONDS = 30.0
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
     """Log to stderr, treat SIGTERM as Ctrl-C, and turn an expected error into one message and a status."""
-    # Libraries make a million lasting objects. Searching those for cycles took a fifth of a short run.
-    gc.set_threshold(2000, 10, 1000)
+    gc.set_threshold(*GC_THRESHOLDS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
             stream.reconfigure(errors="replace")  # a legacy code page lacks most letters
@@ -53,7 +54,7 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
             interrupted.set()
             raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _STOP_SIGNALS:
         signal.signal(number, interrupt)
     try:
         try:
@@ -71,7 +72,7 @@ def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
         if not interrupted.is_set():
             raise
         status = INTERRUPTED
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     gc.freeze()  # or they are searched once more on the way out
     sys.exit(status)
@@ -87,6 +88,23 @@ def until_interrupted() -> Iterator[None]:
     except Exception:
         if not interrupted.is_set():
             raise
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """A Ctrl-C that comes during the block takes effect at its end."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # only the main thread is ever interrupted
+        return
+    held: list[int] = []
+    handlers = {number: signal.signal(number, lambda came, _: held.append(came)) for number in _STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if held:
+        signal.raise_signal(held[0])
 
 
 def _ask_for(module: str) -> NoReturn:

@@ -32,11 +32,6 @@ class Entrant:
         return self.found.checkpoint.model.manifest
 
 
-def car_names(count: int) -> list[str]:
-    """As in topics, services and folders."""
-    return ["racecar"] if count == 1 else [f"racecar_{k}" for k in range(count)]
-
-
 def enter(settings: EvaluationSettings, index: int, others: Sequence[Entrant], given: Policies) -> Entrant:
     """The car of the model at `index`, with a name and colour that `others` do not have."""
     model = settings.models[index % len(settings.models)] if settings.models else None

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from racecar_rl.errors import InputError
 from racecar_rl.evaluation.announcing import say_car
 from racecar_rl.evaluation.conditions import RaceConditions
-from racecar_rl.evaluation.entrants import car_names
 from racecar_rl.evaluation.live_race import RaceCard
 from racecar_rl.policy.kinds import aim, sensing_policy
 from racecar_rl.race.free_drive import FreeDrive
 from racecar_rl.race.refereed_drive import RefereedDrive
 from racecar_rl.race.rules import Rules
+from racecar_rl.settings.evaluation import car_names
 from racecar_rl.settings.metadata import DEFAULT_METADATA
 from racecar_rl.settings.sensors import Sensor, sensor_of
 from racecar_rl.settings.simulation import RaceOptions, SimulationSettings

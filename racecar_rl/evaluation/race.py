@@ -7,14 +7,14 @@ from dataclasses import replace
 from racecar_rl.console import log, short
 from racecar_rl.evaluation.announcing import say_car
 from racecar_rl.evaluation.conditions import choose_conditions
-from racecar_rl.evaluation.entrants import Entrant, Policies, car_names, enter, warn_if_unprepared
+from racecar_rl.evaluation.entrants import Entrant, Policies, enter, warn_if_unprepared
 from racecar_rl.evaluation.heat import Heat, noting_errors
 from racecar_rl.evaluation.leaderboard import Leaderboard
 from racecar_rl.evaluation.result_files import write_race
 from racecar_rl.evaluation.results import RaceResult
 from racecar_rl.evaluation.tournament import Tournament
 from racecar_rl.settings.document import DEFAULT
-from racecar_rl.settings.evaluation import EvaluationSettings, grid_size
+from racecar_rl.settings.evaluation import EvaluationSettings, car_names, grid_size
 from racecar_rl.settings.resolve import resolve_evaluation
 from racecar_rl.sim.choose import check_downloads, check_simulator
 from racecar_rl.sim.interface import Simulator

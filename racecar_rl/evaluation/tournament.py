@@ -7,14 +7,14 @@ from racecar_rl.console import log
 from racecar_rl.errors import InputError
 from racecar_rl.evaluation.announcing import say_car
 from racecar_rl.evaluation.conditions import choose_conditions
-from racecar_rl.evaluation.entrants import Entrant, Policies, car_names, enter
+from racecar_rl.evaluation.entrants import Entrant, Policies, enter
 from racecar_rl.evaluation.heat import Heat, noting_errors
 from racecar_rl.evaluation.leaderboard import store_standings
 from racecar_rl.evaluation.ratings import ratings
 from racecar_rl.evaluation.result_files import write_race
 from racecar_rl.evaluation.results import CarResult, LapSummary, RaceResult, Rating
 from racecar_rl.settings.csv_file import csv_file
-from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.evaluation import EvaluationSettings, car_names
 from racecar_rl.sim.choose import check_downloads
 from racecar_rl.sim.interface import Simulator
 from racecar_rl.store.access import open_store

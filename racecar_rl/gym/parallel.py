@@ -9,9 +9,9 @@ from gymnasium.error import ResetNeeded
 from pettingzoo import ParallelEnv
 
 from racecar_rl.errors import InputError
-from racecar_rl.evaluation.entrants import car_names
 from racecar_rl.gym.batch import Grid, Moment
 from racecar_rl.gym.spaces import of_world
+from racecar_rl.settings.evaluation import car_names
 
 ByAgent = dict[str, Any]
 

@@ -1,16 +1,19 @@
 """The program that a worker process runs."""
 
 import contextlib
+import gc
 import pickle
 import signal
 import socket
 import sys
 
+from racecar_rl import GC_THRESHOLDS
 from racecar_rl.parallel.transport import Worker, answer
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(*GC_THRESHOLDS)
     worker = Worker(int(sys.argv[1]))
     if sys.platform == "win32":
         parent = socket.fromshare(bytes.fromhex(sys.stdin.readline()))
@@ -23,3 +26,4 @@ def main() -> None:
         while True:
             # Pickled twice, so that a message that cannot be unpickled leaves the stream in step.
             parent.sendall(pickle.dumps(answer(worker, pickle.load(jobs))))
+    gc.freeze()  # or its objects are searched once more on the way out

@@ -51,7 +51,7 @@ def write_bundle(tensors: Mapping[str, np.ndarray]) -> dict[str, bytes]:
         values = tensors[name].astype("<f4").tobytes()
         shape = {"axes": [{"size": size} for size in tensors[name].shape]}
         entry = _Entry(
-            dtype=_FLOAT32, shape=shape, offset=data.tell(), size=len(values), checksum=_checksum(values)
+            dtype=_FLOAT32, shape=shape, offset=data.tell(), size=len(values), checksum=masked_crc(values)
         )
         entries.append((name.encode(), entry.SerializeToString()))
         data.write(values)
@@ -82,7 +82,7 @@ def read_bundle(index: bytes, data: bytes, prefix: str, source: str) -> dict[str
 
 def _tensor(entry: Any, data: bytes, name: str) -> np.ndarray:
     values, shape = data[entry.offset : entry.offset + entry.size], [axis.size for axis in entry.shape.axes]
-    if len(values) != 4 * math.prod(shape) or _checksum(values) != entry.checksum:
+    if len(values) != 4 * math.prod(shape) or masked_crc(values) != entry.checksum:
         raise ValueError(f"its data file does not hold {name}")
     return np.frombuffer(values, "<f4").reshape(shape)
 
@@ -92,14 +92,14 @@ def _write_block(file: io.BytesIO, entries: Iterable[tuple[bytes, bytes]]) -> by
     block = b"".join(_numbers(0, len(key), len(value)) + key + value for key, value in entries)
     block += struct.pack("<II", 0, 1)  # one point, the start, from which keys can be read
     place = _numbers(file.tell(), len(block))
-    file.write(block + b"\0" + struct.pack("<I", _checksum(block + b"\0")))  # 0 is for no compression
+    file.write(block + b"\0" + struct.pack("<I", masked_crc(block + b"\0")))  # 0 is for no compression
     return place
 
 
 def _read_block(index: bytes, place: io.BytesIO) -> list[tuple[bytes, bytes]]:
     start, size = _read_numbers(place, 2)
     kind, checksum = struct.unpack("<BI", index[start + size : start + size + 5])
-    if kind or checksum != _checksum(index[start : start + size + 1]):
+    if kind or checksum != masked_crc(index[start : start + size + 1]):
         raise ValueError("its index has a wrong checksum")
     block = index[start : start + size]
     end = size - 4 * (1 + int.from_bytes(block[-4:], "little"))
@@ -133,7 +133,7 @@ def _read_numbers(file: io.BytesIO, count: int) -> Iterator[int]:
         yield number
 
 
-def _checksum(data: bytes) -> int:
-    """CRC-32C, masked as LevelDB does."""
+def masked_crc(data: bytes) -> int:
+    """CRC-32C, masked as LevelDB does, and TensorFlow in all its files."""
     crc = google_crc32c.value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

@@ -11,14 +11,13 @@ import racecar_rl.srv as srv
 from racecar_rl.console import PEER_TIMEOUT, log, wait_for
 from racecar_rl.errors import RacecarError
 from racecar_rl.ros import names
+from racecar_rl.ros.experience import experience_request, update_of
 from racecar_rl.ros.messages import (
     arrays_of,
-    experience_request,
     floats,
     frames_request,
     reading_of,
     reset_request,
-    update_of,
 )
 from racecar_rl.ros.node import CALL_TIMEOUT, RacecarNode, Remote
 from racecar_rl.sim.interface import Reading, Scene, Simulator, SimulatorPaused

@@ -12,7 +12,7 @@ import racecar_rl.srv as srv
 from racecar_rl.console import PEER_TIMEOUT
 from racecar_rl.errors import RacecarError
 from racecar_rl.ros import names
-from racecar_rl.ros.messages import delivery_of, experience_response
+from racecar_rl.ros.experience import delivery_of, experience_response
 from racecar_rl.ros.node import VANISHED_SECONDS, RacecarNode
 from racecar_rl.training.collector import WorkerCollector
 from racecar_rl.training.interface import Update

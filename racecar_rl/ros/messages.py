@@ -10,7 +10,6 @@ import numpy as np
 import racecar_rl.msg as msg
 import racecar_rl.srv as srv
 from racecar_rl.errors import RacecarError
-from racecar_rl.policy.model import Manifest, Model
 from racecar_rl.settings.evaluation import MAX_RACERS
 from racecar_rl.settings.objects import MAX_OBJECTS
 from racecar_rl.settings.sensors import Sensor
@@ -18,12 +17,8 @@ from racecar_rl.settings.values import parse_value
 from racecar_rl.settings.world import CarName, older_car
 from racecar_rl.sim.appearance import CAR_RGB
 from racecar_rl.sim.interface import CAR_STATE, POSE, CarSpec, Reading, Scene, Shape
-from racecar_rl.state_dict import StateDict
 from racecar_rl.track.load import checked_track
 from racecar_rl.track.track import Track
-from racecar_rl.training.interface import Update
-from racecar_rl.training.rollout import Rollout
-from racecar_rl.training.rollout_worker import Delivery
 from racecar_rl.video.frame import CAR_ON_FILM, Film, Frame
 from racecar_rl.video.recorder import Clip
 
@@ -113,40 +108,6 @@ def reading_of(response: Any, shape: tuple[int, ...]) -> Reading:
         car, sensor = name.split("/")
         reading.observations[int(car)][Sensor(sensor)] = values
     return reading
-
-
-def experience_request(delivery: Delivery) -> Any:
-    return srv.Experience.Request(
-        worker=delivery.worker,
-        checkpoint=delivery.rollout.checkpoint,
-        arrays=array_messages(delivery.rollout.to_arrays()),
-        activities=list(delivery.seconds),
-        seconds=list(delivery.seconds.values()),
-        state=array_messages(delivery.state),
-    )
-
-
-def delivery_of(request: Any) -> Delivery:
-    rollout = Rollout.from_arrays(request.checkpoint, arrays_of(request.arrays))
-    seconds = dict(zip(request.activities, request.seconds, strict=True))
-    return Delivery(request.worker, rollout, seconds, arrays_of(request.state))
-
-
-def experience_response(update: Update, state: StateDict) -> Any:
-    """Records stay behind. They are a simulator's state, which the one behind the services cannot restore."""
-    return srv.Experience.Response(
-        manifest=update.model.manifest.model_dump_json(),
-        graph=array.array("B", update.model.graph),
-        stored_as=update.stored_as,
-        finished=update.finished,
-        seconds=update.seconds,
-        state=array_messages({name: array for name, array in state.items() if array.dtype.names is None}),
-    )
-
-
-def update_of(response: Any) -> Update:
-    model = Model(Manifest.model_validate_json(response.manifest), response.graph.tobytes())
-    return Update(model, response.stored_as, response.finished, response.seconds)
 
 
 def frames_request(clip: Clip, frames: Iterable[Frame]) -> Any:

@@ -179,3 +179,8 @@ def grid_size(settings: EvaluationSettings) -> int:
     if len(settings.models) > 1:
         return len(settings.models)
     return RACERS.get(settings.race_type, 1)
+
+
+def car_names(count: int) -> list[str]:
+    """As in topics, services and folders."""
+    return ["racecar"] if count == 1 else [f"racecar_{k}" for k in range(count)]

@@ -42,7 +42,13 @@ def option(
 class Options(BaseModel):
     """A group of options."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, populate_by_name=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        populate_by_name=True,
+        defer_build=True,  # most groups are only inherited from, and need no validator of their own
+    )
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ A Store cannot append, so each file is written whole. Rows get rarer as a run ge
 """
 
 import contextlib
-import io
 import math
+import struct
 from collections.abc import Mapping, Sequence
 
 from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from racecar_rl.errors import InputError
+from racecar_rl.policy.bundle import masked_crc
 from racecar_rl.settings.table import parse_numbers
 from racecar_rl.store.interface import Store
 from racecar_rl.store.set_aside import copy_aside
@@ -74,9 +74,7 @@ class ProgressLog:
     def __init__(self, store: Store, steps: int) -> None:
         """Keeps the stored rows up to `steps`, where a resumed run goes on."""
         self._store = store
-        self._events = io.BytesIO()
-        self._records = RecordWriter(self._events)
-        self._records.write(Event(file_version="brain.Event:2").SerializeToString())
+        self._events = bytearray(_record(Event(file_version="brain.Event:2")))
         self._table = NumberTable(store, TABLE, ("steps", "seconds"), digits=12)
         self._table.earlier = [row for row in self._table.earlier if row["steps"] <= steps]
         for row in self._table.earlier:
@@ -86,7 +84,7 @@ class ProgressLog:
         self._table.add(row)
         self._table.flush()
         self._add_event(row)
-        self._store.put(EVENTS, self._events.getvalue())
+        self._store.put(EVENTS, bytes(self._events))
 
     def _add_event(self, row: dict[str, float]) -> None:
         event = Event(step=int(row["steps"]), wall_time=row.get("wall_clock", 0.0))
@@ -98,4 +96,11 @@ class ProgressLog:
                     else f"train/{name}"
                 )
                 event.summary.value.add(tag=_TAGS.get(name, tag), simple_value=value)
-        self._records.write(event.SerializeToString())
+        self._events += _record(event)
+
+
+def _record(event: Event) -> bytes:
+    """A TFRecord. TensorBoard's own writer takes a fifth of a run's start-up to import."""
+    data = event.SerializeToString()
+    length = struct.pack("<Q", len(data))
+    return b"".join(part + struct.pack("<I", masked_crc(part)) for part in (length, data))

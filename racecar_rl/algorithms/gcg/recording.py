@@ -10,7 +10,7 @@ from racecar_rl.algorithms.gcg.cars import CarFault, SimulatedCars
 from racecar_rl.algorithms.gcg.options import GcgOptions
 from racecar_rl.algorithms.gcg.pose_labeller import MOST_STEPS, PoseLabeller, Sensed
 from racecar_rl.algorithms.gcg.replay_buffer import UnsavedEpisodes
-from racecar_rl.console import log, short, until_interrupted, wait_for
+from racecar_rl.console import log, short, uninterrupted, until_interrupted, wait_for
 from racecar_rl.errors import InputError
 from racecar_rl.evaluation.announcing import say_car
 from racecar_rl.policy.kinds import aim, checked_policy, policy_of
@@ -39,17 +39,19 @@ def store_for(settings: RecordingPlace) -> Store:
 
 
 def keep(store: Store, episodes: Iterable[Episode], file_steps: int = FILE_STEPS) -> Counts:
-    """Returns the steps stored. However it ends, every finished episode is."""
+    """Returns the steps stored. However it ends, every finished episode is stored, and only once."""
     counts, unsaved = dict.fromkeys(PURPOSES, 0), UnsavedEpisodes(store, GcgOptions())
     try:
         for number, episode in enumerate(episodes, 1):
             purpose: Purpose = "training" if number % HELD_OUT else "evaluation"
-            unsaved.episodes[purpose].append(episode)
-            counts[purpose] += episode.steps
-            if unsaved.steps(purpose) >= file_steps:
-                unsaved.save()
+            with uninterrupted():
+                unsaved.episodes[purpose].append(episode)
+                counts[purpose] += episode.steps
+                if unsaved.steps(purpose) >= file_steps:
+                    unsaved.save()
     finally:
-        unsaved.save()
+        with uninterrupted():
+            unsaved.save()
     return counts
 
 

@@ -4,7 +4,6 @@ import sys
 
 from rclpy.utilities import remove_ros_args
 
-from racecar_rl.evaluation.entrants import car_names
 from racecar_rl.evaluation.race import plan_event
 from racecar_rl.evaluation.summary import describe_race
 from racecar_rl.ros import names
@@ -12,7 +11,7 @@ from racecar_rl.ros.clients import RosRecorder, RosSimulator
 from racecar_rl.ros.deepracer_flags import read_flags, with_deepracer_defaults
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.ros.presence import Presence, WorkerPhase
-from racecar_rl.settings.evaluation import EvaluationSettings
+from racecar_rl.settings.evaluation import EvaluationSettings, car_names
 from racecar_rl.settings.values import parse_value
 
 

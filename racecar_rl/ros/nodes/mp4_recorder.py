@@ -9,11 +9,10 @@ from std_srvs.srv import Empty
 import racecar_rl.srv as srv
 from racecar_rl.console import log
 from racecar_rl.errors import RacecarError
-from racecar_rl.evaluation.entrants import car_names
 from racecar_rl.ros import names
 from racecar_rl.ros.messages import clip_of
 from racecar_rl.ros.node import RacecarNode, run_node
-from racecar_rl.settings.evaluation import MAX_RACERS
+from racecar_rl.settings.evaluation import MAX_RACERS, car_names
 from racecar_rl.settings.resolve import resolve_flags
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.values import parse_value

@@ -1,12 +1,12 @@
 """The rollout worker node. It takes its settings from the run that the training worker has opened."""
 
 from racecar_rl.errors import InputError
-from racecar_rl.evaluation.entrants import car_names
 from racecar_rl.evaluation.summary import describe_training
 from racecar_rl.ros import names
 from racecar_rl.ros.clients import RosRecorder, RosSimulator, RosTrainer
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.ros.presence import Presence, WorkerPhase
+from racecar_rl.settings.evaluation import car_names
 from racecar_rl.settings.resolve import resolve_flags
 from racecar_rl.settings.storage import StorageOptions
 from racecar_rl.settings.values import parse_value

@@ -6,7 +6,6 @@ With GCG or a model-based algorithm it drives the simulator itself, and reports 
 from racecar_rl.algorithms.model_free.training import train_with
 from racecar_rl.algorithms.registry import traits_of
 from racecar_rl.errors import InputError
-from racecar_rl.evaluation.entrants import car_names
 from racecar_rl.evaluation.summary import describe_training
 from racecar_rl.ros import names
 from racecar_rl.ros.clients import RosRecorder, RosSimulator
@@ -14,6 +13,7 @@ from racecar_rl.ros.collector import RosCollector
 from racecar_rl.ros.graph import ONLY_WITHOUT_ROS
 from racecar_rl.ros.node import RacecarNode, run_node
 from racecar_rl.ros.presence import Presence, WorkerPhase
+from racecar_rl.settings.evaluation import car_names
 from racecar_rl.settings.training import TrainingSettings
 from racecar_rl.store.access import flush_uploads
 from racecar_rl.training.job import TrainingJob

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import signal
 import sys
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from racecar_rl.algorithms.gcg.cars import CarFault
 from racecar_rl.algorithms.gcg.pose_labeller import PoseLabeller, Sensed
 from racecar_rl.algorithms.gcg.real_car import RealCar
-from racecar_rl.algorithms.gcg.recording import watched
+from racecar_rl.algorithms.gcg.recording import keep, watched
 from racecar_rl.algorithms.gcg.remote_driver import RemoteDriver
 from racecar_rl.errors import RacecarError
 from racecar_rl.race.driving import Decision, Policy, odometry_of
@@ -24,7 +25,8 @@ from racecar_rl.settings.objects import ObjectOptions
 from racecar_rl.settings.sensors import Sensor
 from racecar_rl.sim.builtin import BuiltinSimulator
 from racecar_rl.sim.interface import STEP_HZ, CarSpec
-from racecar_rl.store.rollouts import Rollouts
+from racecar_rl.store.local import LocalStore
+from racecar_rl.store.rollouts import Episode, Rollouts
 from racecar_rl.track.load import load_track
 from racecar_rl.training.run_setup import open_for_training
 
@@ -138,6 +140,22 @@ def test_someone_elses_driving_is_recorded_with_the_command_that_answered_each_f
     assert driven.ending == "crash"
     np.testing.assert_allclose(driven.controls[:, 0], driven.rows["wall_clock"] * STEP_HZ, rtol=1e-5)
     assert driven.controls[0, 0] == pytest.approx(9)
+
+
+@pytest.mark.parametrize("file_steps", [1, 1000])
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_ctrl_c_while_a_recording_is_written_neither_loses_nor_repeats_it(tmp_path, file_steps, is_stored):
+    class Interrupted(LocalStore):
+        def put(self, key, data):
+            if is_stored:
+                super().put(key, data)
+            signal.raise_signal(signal.SIGINT)
+            super().put(key, data)
+
+    episode = Episode(None, np.zeros((5, 2), np.float32), {}, "crash")
+    with pytest.raises(KeyboardInterrupt):
+        keep(Interrupted(tmp_path), [episode], file_steps)
+    assert Rollouts(LocalStore(tmp_path)).steps() == 5
 
 
 @pytest.mark.parametrize(("start", "ending"), [(0.0, Status.LAP_COMPLETE), (10.0, Status.TIME_UP)])
