@@ -283,6 +283,8 @@ class Environment:
             command = self.colcon("build", workspace, packages)
             command += ["--event-handlers", "console_cohesion+", "console_stderr-", "--cmake-args", "-GNinja"]
             command += [f"-DPython3_EXECUTABLE={self.python}"]
+            if not self.ros_python:  # it is known to work with the pinned wheels
+                command += [f"-DCMAKE_PROJECT_INCLUDE={ROOT / 'tools/cmake/unity.cmake'}"]
             names = " and ".join("racecar_rl" if package == ROOT else package.name for package in packages)
             call(f"building {names}", command, self._variables([]))
 
