@@ -196,3 +196,9 @@ def test_a_script_runs_its_own_classes_and_leaves_nothing_however_it_ends(tmp_pa
         )  # which has no name, so it goes with them
         script.send_signal(how)
         wait_until(lambda: not family.living())
+
+
+def test_arrays_are_writable_on_both_sides(any_pool):
+    (result,) = any_pool.run_map(lambda _, array: np.add(array, 1, out=array), [(np.zeros(10**6),)])
+    result += 1
+    assert result.sum() == 2 * 10**6

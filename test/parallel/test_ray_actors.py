@@ -19,12 +19,6 @@ from racecar_rl.parallel.transport import JobFailed, WorkerLost
 from support.commands import wait_until
 
 
-def test_arrays_are_writable_on_both_sides(any_pool):
-    (result,) = any_pool.run_map(lambda _, array: np.add(array, 1, out=array), [(np.zeros(10**6),)])
-    result += 1
-    assert result.sum() == 2 * 10**6
-
-
 def test_a_missing_package_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(InputError, match="pip install ray"):
@@ -57,8 +51,12 @@ def check_hosting(actors, pool):
 
 
 @needs_private_ray
-def test_actors_are_set_up_like_processes_and_are_named_and_replaced_when_lost():
+def test_actors_are_set_up_like_processes_and_are_named_and_replaced_when_lost(tmp_path, monkeypatch):
+    (tmp_path / "racecar_rl").mkdir()  # they work in the current folder, which must hide no package
+    (tmp_path / "racecar_rl/__init__.py").write_text("raise ImportError('another copy')")
+    monkeypatch.chdir(tmp_path)
     with Pool(actors := RayActors(2, "local")) as pool:
+        assert pool.run_map(lambda _: Path.cwd(), [()]) == [tmp_path]
         check_hosting(actors, pool)
         ((threads, gpus, heavy),) = pool.run_map(jobs.surroundings, [()])
         assert (threads <= {1}, gpus, heavy) == (True, "", set())
@@ -131,12 +129,3 @@ def test_a_private_ray_is_quiet_stays_on_loopback_and_ends_with_its_user(tmp_pat
             pass
     assert not folder.exists()
     assert set(Path("/dev/shm").glob("plasma*")) <= memory
-
-
-@needs_private_ray
-def test_a_private_ray_works_in_the_current_folder_which_hides_no_package(tmp_path, monkeypatch):
-    (tmp_path / "racecar_rl").mkdir()
-    (tmp_path / "racecar_rl/__init__.py").write_text("raise ImportError('another copy')")
-    monkeypatch.chdir(tmp_path)
-    with Pool(RayActors(1, "local")) as pool:
-        assert pool.run_map(lambda _: Path.cwd(), [()]) == [tmp_path]

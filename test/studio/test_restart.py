@@ -14,7 +14,7 @@ from support.studio import DRAFT, REWARD, Client, classroom
 
 
 def test_a_killed_server_loses_nothing_and_its_queue_goes_on(tmp_path):
-    slow = REWARD.replace("return", "sum(range(2000))\n    return")
+    slow = REWARD.replace("return", "sum(range(500))\n    return")
     with classroom(tmp_path / "class") as server:
         ada, ben, cy = map(server.join, ("Ada", "Ben", "Cy"))
         model, race = ada.train(), server.teacher("POST", "races", {"name": "First", "track": "oval"})

@@ -21,7 +21,8 @@ def browser():
         pytest.skip("chromium is not installed")
     playwright.expect.set_options(timeout=PATIENCE_MS)
     with playwright.sync_playwright() as driver:
-        chromium = driver.chromium.launch(executable_path=program, args=_OFFLINE)
+        # Where there is no GPU, Chromium would imitate one, which is slower than drawing without it.
+        chromium = driver.chromium.launch(executable_path=program, args=[*_OFFLINE, "--disable-gpu"])
         yield chromium
         chromium.close()
 

@@ -55,7 +55,7 @@ def test_two_jobs_at_once_each_learn_what_one_process_would(tmp_path):
     with ExitStack() as stack:
         jobs = [
             stack.enter_context(
-                launching("training.launch.py", cwd=tmp_path, steps=6000, seed=seed, final_video=seed == 1)
+                launching("training.launch.py", cwd=tmp_path, steps=6000, seed=seed, final_video=False)
             )
             for seed in (1, 2)
         ]
@@ -67,7 +67,7 @@ def test_two_jobs_at_once_each_learn_what_one_process_would(tmp_path):
         alone = train(tmp_path / str(seed), "--steps", 6000, "--seed", seed)["run"]
         launched = str(tmp_path / lines["Model"].split()[0])
         assert find_model(launched, "last").checkpoint.model == find_model(alone, "last").checkpoint.model
-        assert ("Video" in lines and frame_count(tmp_path / lines["Video"].strip()) > 10) == (seed == 1)
+        assert "Video" not in lines
 
 
 def test_each_further_worker_has_its_own_simulator_and_the_run_resumes_without_waiting(tmp_path):

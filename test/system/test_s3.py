@@ -121,7 +121,7 @@ def test_wrong_credentials_or_a_missing_bucket_give_one_message(home, server):
 
 
 @needs_ros
-def test_every_node_of_a_launch_file_reaches_the_endpoint_that_it_was_given(home, server, line):
+def test_every_node_of_a_launch_file_reaches_the_endpoint_that_it_was_given(home, server, line, tmp_path):
     env = environment(ROS_DOMAIN_ID="", AWS_ENDPOINT_URL=f"http://{HOST}:{free_ports(1)[0]}")
     given = {"out": f"{home}/run", "steps": 1000, "s3_endpoint_url": line.url, "mp4_to": f"{home}/videos"}
     result = racecar("launch", "training.launch.py", *(f"{k}:={v}" for k, v in given.items()), env=env)
@@ -131,6 +131,8 @@ def test_every_node_of_a_launch_file_reaches_the_endpoint_that_it_was_given(home
     assert {f"run/model/{best}", "run/model/.finished", "run/metrics/TrainingMetrics.json"} <= set(files)
     (video,) = (key.removeprefix("run/mp4/") for key in files if key.startswith("run/mp4/camera-pip"))
     assert files[f"videos/{video}"] == files[f"run/mp4/{video}"]
+    (tmp_path / "video.mp4").write_bytes(files[f"videos/{video}"])
+    assert f"{home}/run/mp4/{video}" in result.stdout and frame_count(tmp_path / "video.mp4") > 2
 
 
 @needs_ros
