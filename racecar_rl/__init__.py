@@ -8,10 +8,6 @@ from typing import TYPE_CHECKING, Any
 # Every command, node and worker imports this file first, and child processes inherit the variable.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-GC_THRESHOLDS = (2000, 10, 1000)
-"""For processes that are wholly ours. Libraries make a million lasting objects as they are imported, and
-Python's own thresholds spend a fifth of a short run searching those for cycles."""
-
 if TYPE_CHECKING:
     from racecar_rl.algorithms.model_free.learner import Critic, Learner
     from racecar_rl.algorithms.model_free.replay_buffer import ReplayBuffer

@@ -16,7 +16,6 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from racecar_rl import GC_THRESHOLDS
 from racecar_rl.errors import InputError, RacecarError
 from racecar_rl.extras import EXTRAS, INSTALLER, install_command
 from racecar_rl.heartbeat import Heartbeat
@@ -38,7 +37,8 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def run_and_exit(main: Callable[[], int | None]) -> NoReturn:
     """Log to stderr, treat SIGTERM as Ctrl-C, and turn an expected error into one message and a status."""
-    gc.set_threshold(*GC_THRESHOLDS)
+    # Libraries make a million lasting objects. Searching those for cycles took a fifth of a short run.
+    gc.set_threshold(2000, 10, 1000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
             stream.reconfigure(errors="replace")  # a legacy code page lacks most letters

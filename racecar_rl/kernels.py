@@ -10,13 +10,14 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import UserProvidedCacheLocator
 from numba.extending import register_jitable
 
 from racecar_rl.cache import cache_folder
@@ -58,12 +59,23 @@ def device(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function on its first call, and keep the result in the user's cache folder."""
-    with cache_for(function):
+    locators = f"{__name__}.{SharedLocator.__name__},InTreeCacheLocator,UserWideCacheLocator"
+    with cache_for(function), _configured("CACHE_LOCATOR_CLASSES", locators):
         return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
-@contextmanager
-def cache_for(function: Callable[..., Any]) -> Iterator[None]:
+class SharedLocator(UserProvidedCacheLocator):
+    """Lets all copies of the same source share their kernels, such as a checkout and its colcon build."""
+
+    @classmethod
+    def get_suitable_cache_subpath(cls, py_file: str) -> str:
+        return f"{Path(py_file).parent.name}-numba{numba.__version__}-numpy{np.__version__}"
+
+    def get_source_stamp(self) -> None:
+        """`cache_for` has named the folder after the source."""
+
+
+def cache_for(function: Callable[..., Any]) -> AbstractContextManager[None]:
     """Choose the cache folder of the kernels that are declared in this block.
 
     numba notices edits to a kernel's own file only, so the folder is named after the source of every
@@ -72,12 +84,19 @@ def cache_for(function: Callable[..., Any]) -> Iterator[None]:
     digest = hashlib.sha256()
     for module in sorted(_reachable(function.__module__)):
         digest.update(_source(module).encode())
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(users_folder or cache_folder()) / digest.hexdigest()[:16])
+    folder = Path(numba.config.CACHE_DIR or cache_folder()) / digest.hexdigest()[:16]
+    return _configured("CACHE_DIR", str(folder))
+
+
+@contextmanager
+def _configured(name: str, value: str) -> Iterator[None]:
+    """The user's own numba functions keep the user's setting."""
+    users = getattr(numba.config, name)
+    setattr(numba.config, name, value)
     try:
         yield
     finally:
-        numba.config.CACHE_DIR = users_folder
+        setattr(numba.config, name, users)
 
 
 @functools.cache

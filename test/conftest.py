@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from racecar_rl import GC_THRESHOLDS
 from racecar_rl.cache import cache_folder
 from support.commands import train
 
@@ -22,7 +21,7 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder()))
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # or each process looks for them in every package
-gc.set_threshold(*GC_THRESHOLDS)  # as the racecar command does
+gc.set_threshold(2000, 10, 1000)  # as the racecar command does
 
 RECIPE = ("--steps", 200_000, "--reward", "centre-line")
 """A reward for speed pays a car to cut an apex, and some seeds then cut it too fine. This one pays for the

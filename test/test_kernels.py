@@ -1,9 +1,15 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from racecar_rl import kernels
 from racecar_rl.kernels import gaussian, record, seed_stream, uniform
+from support.commands import environment
 
 
 def draws(draw, seed, index, count=2000):
@@ -32,3 +38,20 @@ def test_a_kernels_cache_depends_on_every_module_that_it_can_call():
     assert "racecar_rl.sim.camera" not in reachable
     # It says `from racecar_rl.sim import appearance`.
     assert "racecar_rl.sim.appearance" in kernels._reachable("racecar_rl.sim.conditions")
+
+
+def test_copies_of_one_source_share_their_kernels_and_an_edited_copy_does_not(tmp_path):
+    script = "from racecar_rl import sums; print(sums.total(1), len(sums.total.stats.cache_hits))"
+    source = "from racecar_rl.kernels import kernel\nfrom racecar_rl.terms import term\n"
+    source += "@kernel\ndef total(x): return x + term()\n"
+    said = []
+    for copy, term in (("first", 1), ("second", 1), ("edited", 2)):
+        (package := tmp_path / copy / "racecar_rl").mkdir(parents=True)
+        for name in ("__init__", "cache", "heartbeat", "kernels"):
+            shutil.copy(Path(kernels.__file__).with_stem(name), package)
+        (package / "sums.py").write_text(source)
+        terms = f"from racecar_rl.kernels import device\n@device\ndef term(): return {term}\n"
+        (package / "terms.py").write_text(terms)
+        variables = environment(PYTHONPATH=str(package.parent), NUMBA_CACHE_DIR=str(tmp_path / "cache"))
+        said.append(subprocess.check_output([sys.executable, "-P", "-c", script], env=variables, text=True))
+    assert said == ["2 0\n", "2 1\n", "3 0\n"]

@@ -52,7 +52,7 @@ def first_runs(tmp_path_factory):
     shutil.copytree(ROOT / "tools", checkout / "tools")
     (checkout / "pyproject.toml").write_text(PYPROJECT)
     (checkout / "racecar_rl/cli").mkdir(parents=True)
-    shutil.copy(ROOT / "racecar_rl/__init__.py", checkout / "racecar_rl")
+    (checkout / "racecar_rl/__init__.py").touch()
     (checkout / "racecar_rl/cli/main.py").write_text(ECHO)
     at_once = [start(checkout, "--json"), start(checkout, "--json")]
     return checkout, [finish(process) for process in at_once]

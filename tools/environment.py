@@ -124,12 +124,27 @@ class Environment:
         def run_jobs() -> None:
             say("compiling the simulator (once)")
             with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as threads:
-                for job in ("train --steps 1 --no-final-video", "evaluate pretrained --trials 1 --video"):
-                    command = [self.python, str(self.racecar), *job.split(), "--out", f"{scratch}/{job[0]}"]
+                for command in self._compiling_jobs(scratch):
                     threads.submit(subprocess.run, command, env=self.variables(), capture_output=True)
 
         with checkout_locked():
-            self._step(f"kernels-{'built' if self.has_ros else 'sources'}", None, run_jobs)
+            self._step("kernels", None, run_jobs)
+
+    def prepare_for_tests(self) -> None:
+        """Installing leaves a core idle. It fills the caches that the linters and the tests will need."""
+        self.prepare()
+        variables = self.variables()
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as thread:
+
+            def meanwhile(*command: str) -> None:
+                thread.submit(subprocess.run, command, env=variables, cwd=ROOT, capture_output=True)
+
+            for command in self._compiling_jobs(scratch):
+                meanwhile(*command)
+            self.prepare(["test"])
+            meanwhile("mypy")
+            meanwhile("pytest", "--collect-only")  # for the libraries' bytecode
+            self.prepare(["test"], needs_ros=True)
 
     def use_gpu(self) -> None:
         self.prepare()
@@ -152,6 +167,12 @@ class Environment:
             *(self.python, "-m", "colcon", "--log-base", os.devnull, verb, "--merge-install"),
             *("--build-base", str(workspace / "build"), "--install-base", str(workspace / "install")),
             *("--paths", *map(str, packages)),
+        ]
+
+    def _compiling_jobs(self, scratch: str) -> list[list[str]]:
+        jobs = "train --steps 1 --no-final-video", "evaluate pretrained --trials 1 --video"
+        return [
+            [self.python, str(self.racecar), *job.split(), "--out", f"{scratch}/{job[0]}"] for job in jobs
         ]
 
     def _variables(self, overlays: list[Path]) -> dict[str, str]:
@@ -298,6 +319,6 @@ class Environment:
 
 if __name__ == "__main__":
     try:
-        Environment().prepare(["test"], needs_ros=True)
+        Environment().prepare_for_tests()
     except SetupError as problem:
         sys.exit(f"run: {problem}")

@@ -7,13 +7,12 @@ import signal
 import socket
 import sys
 
-from racecar_rl import GC_THRESHOLDS
 from racecar_rl.parallel.transport import Worker, answer
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(*GC_THRESHOLDS)
+    gc.set_threshold(2000, 10, 1000)  # as console.run_and_exit does, and for its reason
     worker = Worker(int(sys.argv[1]))
     if sys.platform == "win32":
         parent = socket.fromshare(bytes.fromhex(sys.stdin.readline()))
