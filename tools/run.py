@@ -41,6 +41,10 @@ def test(environment: Environment, arguments: list[str]) -> NoReturn:
         os.chdir(ROOT)
     if arguments[:1] == ["quick"]:
         arguments = [*QUICK_TESTS.split(), *arguments[1:]]
+    elif arguments[:1] == ["all"]:
+        arguments = arguments[1:]
+    elif not arguments:
+        arguments = ["-m", "not slow"]
 
     failed = []
     for check in CHECKS:

@@ -50,7 +50,7 @@ jobs:
           rosdep update
           rosdep install --from-paths . --ignore-src --rosdistro jazzy -y
       - name: colcon test
-        run: source /opt/ros/jazzy/setup.bash && ./run test
+        run: source /opt/ros/jazzy/setup.bash && ./run test all
       - name: ros2 launch
         run: |
           source /opt/ros/jazzy/setup.bash

@@ -107,7 +107,9 @@ def listening_addresses(processes):
 
 
 @needs_private_ray
-@pytest.mark.parametrize("how", ["close", signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "how", ["close", pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGKILL]
+)
 def test_a_private_ray_is_quiet_stays_on_loopback_and_ends_with_its_user(tmp_path, how):
     family, memory = Family(), set(Path("/dev/shm").glob("plasma*"))
     with family.script(tmp_path, SCRIPT) as script:

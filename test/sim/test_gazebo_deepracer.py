@@ -39,6 +39,7 @@ def gazebo(shared):
     return shared
 
 
+@pytest.mark.slow
 class TestTheUrdfOnOurOwnTrack(SimulatorContract):
     """Without those parts of the contract that need further worlds and do not depend on the car."""
 

@@ -228,6 +228,7 @@ def test_a_model_based_workers_table_goes_on_after_a_spreadsheet_saved_it(tmp_pa
     assert pd.read_csv(table)["real_steps"].sum() == 60
 
 
+@pytest.mark.slow
 def test_a_slow_machine_stores_and_ranks_the_same_checkpoints(tmp_path, monkeypatch):
     options = "--track", "oval", "--cars", 64, "--steps", 54_000
     quick = train(tmp_path / "quick", *options)

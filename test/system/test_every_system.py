@@ -88,6 +88,7 @@ def test_a_reward_that_hangs_is_stopped(home):
     assert b"still running after 1 s" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_killed_run_of_two_workers_leaves_nothing_and_resumes_beside_the_dashboard(home, model):
     dashboard = start(home, "dashboard", "--port", 0, "--json")
     trainer = start(
@@ -134,6 +135,7 @@ def test_a_killed_run_of_two_workers_leaves_nothing_and_resumes_beside_the_dashb
     assert len([*model.glob("mp4/*/0-video.mp4")]) == 3 and not any((home / "temp").glob("racecar*"))
 
 
+@pytest.mark.slow
 def test_export_and_report(home, model):
     run(home, "export", model, "--format", "deepracer", "--trials", 1, "--out", "for a race")
     assert any((home / "for a race").rglob("*.pb"))

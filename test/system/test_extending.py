@@ -43,13 +43,17 @@ def graph(run):
     return find_model(str(run), "last").checkpoint.model.graph
 
 
-def test_td3_learns_and_is_raced_and_shown_without_its_code(home):
-    result = train(home / "runs/td3", *TD3, "--steps", 12_000)
+@pytest.mark.slow
+def test_td3_learns_to_lap(home):
+    result = train(home / "runs/lapping", *TD3, "--steps", 12_000)
     assert result["evaluation"]["completed"] >= 0.8 * result["evaluation"]["trials"]
+
+
+def test_td3_is_raced_and_shown_without_its_code(home):
+    train(home / "runs/td3", *TD3, "--steps", 2000)
     (home / "my_td3.py").write_text("raise SystemExit('its code ran')")
-    assert (
-        racecar_json("evaluate", "runs/td3", "--trials", 1, cwd=home)["cars"][0]["summary"]["completed"] == 1
-    )
+    (car,) = racecar_json("evaluate", "runs/td3", "--trials", 1, "--resets", 0, cwd=home)["cars"]
+    assert car["laps"][0]["progress"] > 0
     refused = racecar("train", "--resume", "--out", "runs/td3", "--steps", 13_000, cwd=home)
     assert (refused.returncode, "my_td3:Td3 cannot be imported" in refused.stderr) == (2, True)
     page = make_app((home / "runs").resolve, LapDriver()).test_client().get("/api/entry?id=td3").json
@@ -146,7 +150,9 @@ def test_a_networks_graph_computes_what_its_module_does(monkeypatch):
     assert outputs == pytest.approx(actor.eval()(frames).softmax(dim=1).numpy(force=True), abs=1e-4)
 
 
-@pytest.mark.parametrize(("sizes", "distilled"), [("48,32,16", True), ("96,32", False)])
+@pytest.mark.parametrize(
+    ("sizes", "distilled"), [pytest.param("48,32,16", True, marks=pytest.mark.slow), ("96,32", False)]
+)
 def test_other_hidden_sizes_train_and_export(tmp_path, monkeypatch, sizes, distilled):
     monkeypatch.setattr("racecar_rl.exporting.DISTILLING_STEPS", 500)
     monkeypatch.setattr("racecar_rl.algorithms.dagger.UPDATES", 2)

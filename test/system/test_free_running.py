@@ -487,6 +487,7 @@ def test_several_cars_have_their_own_names_and_frames():
         assert on_map(client.transforms(), frame, (0, 0, 0))[:2] == pytest.approx(parked[:2])
 
 
+@pytest.mark.slow
 def test_policy_driver_laps_on_the_road(trained_run):
     arcs = np.linspace(0, TRACK.length, 2000)
     centre = TRACK.points_at(arcs)[:, :2]

@@ -15,6 +15,7 @@ GAZEBO = ("--simulator", "gazebo")
 
 
 @needs_gazebo
+@pytest.mark.slow
 def test_a_model_of_the_built_in_simulator_laps_in_gazebo(trained_run, tmp_path):
     race = ("evaluate", trained_run, "--trials", 2, "--spread-starts", "--resets", 0, "--out", tmp_path)
     at_home, away = (in_process(*race, *where)["cars"][0]["summary"] for where in ((), GAZEBO))
@@ -55,6 +56,7 @@ def test_a_job_that_is_killed_leaves_no_gazebo(trained_run, tmp_path):
 
 
 @needs_gazebo
+@pytest.mark.slow
 def test_a_launched_race_uses_gazebo(trained_run, tmp_path):
     pytest.importorskip("racecar_rl.srv", reason="the package was not built by colcon")
     arguments = (

@@ -50,6 +50,7 @@ def speeds_heard(node):
     return speeds
 
 
+@pytest.mark.slow
 def test_it_trains_by_launch_file_and_changes_its_goal_while_driving(tmp_path):
     env, options = ros_environment(), BRIEF | {"steps": 900, "cars": 16, "learn_after": 400, "out": tmp_path}
     launch = [

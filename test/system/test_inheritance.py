@@ -125,6 +125,7 @@ def test_a_childs_params_repeat_it_from_the_same_parent(parent):
     assert model("again") == model("child")
 
 
+@pytest.mark.slow
 def test_a_repeat_gives_each_worker_its_own_track_again():
     write("run.env", "DR_WORLD_NAME=oval\nDR_TRAIN_MULTI_CONFIG=True")
     write("worker-2.env", "DR_WORLD_NAME=sprint")

@@ -241,6 +241,7 @@ def test_a_few_checkpoints_are_filmed_evenly_spaced(tmp_path, monkeypatch):
 
 
 @needs_private_ray
+@pytest.mark.slow
 def test_on_ray_every_model_worker_gets_every_batch_and_weights_bypass_the_coordinator(tmp_path, monkeypatch):
     ask, with_weights = RayActors._ask, set()
 
@@ -260,6 +261,7 @@ def test_on_ray_every_model_worker_gets_every_batch_and_weights_bypass_the_coord
     assert with_weights == {"call"}  # its own pulls from the server, and no worker's job or reply
 
 
+@pytest.mark.slow
 def test_the_launch_file_learns_what_one_process_would(tmp_path):
     pytest.importorskip("racecar_rl.srv", reason="the package was not built by colcon")
     flags = [*TINY, "--algorithm", "me-trpo", "--steps", 40, "--updates", 1]

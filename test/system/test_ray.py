@@ -109,6 +109,7 @@ def test_a_private_ray_trains_with_a_reward_that_imports_a_sibling(inputs):
     wait_until(lambda: not family.living())
 
 
+@pytest.mark.slow
 def test_model_based_workers_on_two_nodes_meet_at_servers_whose_loss_ends_the_run(cluster, tmp_path):
     (head, far), run = cluster, tmp_path / "run"
     far.hide(tmp_path)
@@ -137,6 +138,7 @@ def test_model_based_workers_on_two_nodes_meet_at_servers_whose_loss_ends_the_ru
     wait_until(lambda: not any(node.named(x) for node in cluster for x in ("ray::Actor", "ray::Host")))
 
 
+@pytest.mark.slow
 def test_two_nodes_train_one_model_and_go_on_when_one_dies(cluster, inputs, tmp_path):
     (head, far), run, steps = cluster, tmp_path / "run", 60_000
     far.hide(tmp_path)

@@ -70,6 +70,7 @@ def test_two_jobs_at_once_each_learn_what_one_process_would(tmp_path):
         assert "Video" not in lines
 
 
+@pytest.mark.slow
 def test_each_further_worker_has_its_own_simulator_and_the_run_resumes_without_waiting(tmp_path):
     run = tmp_path / "run"
     options = "workers:=2", "final_video:=false", f"out:={run}"
@@ -117,7 +118,7 @@ def test_a_running_job_shows_its_phases_waits_when_paused_and_keeps_its_model_on
     assert "Traceback" not in messages
 
 
-@pytest.mark.parametrize("victim", ["simulator", "launcher"])
+@pytest.mark.parametrize("victim", [pytest.param("simulator", marks=pytest.mark.slow), "launcher"])
 def test_no_node_outlives_a_killed_one(tmp_path, victim):
     with launching("training.launch.py", seconds=600, out=tmp_path) as job:
         wait_until((tmp_path / "metrics/progress.csv").exists)
@@ -199,6 +200,7 @@ def test_the_launch_files_work_under_ros2_launch(tmp_path):
         assert (refused.returncode, message in refused.stdout + refused.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_launch_file_takes_a_users_algorithm_and_car(tmp_path):
     shutil.copy(Path(__file__).parents[2] / "examples/td3.py", tmp_path)
     (tmp_path / "kart.yaml").write_text("grip: 5")

@@ -115,6 +115,7 @@ def test_a_moved_run_trains_from_its_own_copies_and_names_no_absolute_path(tmp_p
     assert [path for path in files if str(tmp_path).encode() in path.read_bytes()] == []
 
 
+@pytest.mark.slow
 def test_a_run_on_s3_trains_its_workers_and_children_from_its_own_copies(server, line):
     run = start(f"s3://{server.new_bucket()}/a")["run"]
     shutil.rmtree("code")

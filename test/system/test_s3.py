@@ -136,6 +136,7 @@ def test_every_node_of_a_launch_file_reaches_the_endpoint_that_it_was_given(home
 
 
 @needs_ros
+@pytest.mark.slow
 def test_the_evaluation_worker_takes_a_bucket_for_each_car(model, server, line, tmp_path):
     other, env = server.new_bucket(), ros_environment()
     for key, data in server.files(model).items():

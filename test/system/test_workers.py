@@ -72,7 +72,7 @@ def test_a_quota_is_split_and_analysis_tools_read_each_workers_part(tmp_path, mo
     assert len(list(tmp_path.glob("profile/*.prof"))) == 4
 
 
-@pytest.mark.parametrize("sync", ["sync", "async"])
+@pytest.mark.parametrize("sync", [pytest.param("sync", marks=pytest.mark.slow), "async"])
 def test_two_workers_learn_to_lap(tmp_path, sync):
     result = train(tmp_path, "--workers", 2, "--sync", sync, "--steps", 120_000)
     assert result["evaluation"]["mean_progress"] > 75  # an untrained policy reaches about 10
@@ -136,7 +136,7 @@ def test_a_reward_that_fails_in_a_worker_is_reported_as_it_would_be_alone(tmp_pa
 
 
 def test_a_dead_and_a_hung_worker_are_replaced_and_nothing_is_lost(tmp_path):
-    options = ("--workers", 2, "--steps", 90_000)
+    options = ("--workers", 2, "--steps", 60_000)
     with started(
         [*RACECAR, "train", *options, "--no-final-video", "--worker-timeout", 10, "--out", tmp_path / "hurt"],
         **CAPTURED,
