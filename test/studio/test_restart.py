@@ -22,7 +22,7 @@ def test_a_killed_server_loses_nothing_and_its_queue_goes_on(tmp_path):
         board = ada("GET", f"races/{race['id']}")
         ada("PUT", "draft", DRAFT | {"reward": "half a thought"})
         running = ben("POST", "models", DRAFT | {"steps": 60_000, "reward": slow})
-        waiting = cy("POST", "models", DRAFT | {"steps": 5000})
+        waiting = cy("POST", "models", DRAFT | {"steps": 10_000})
         wait_until(lambda: len([*server.folder.glob("students/2/model-1/model/*Step*")]) > 1)
         family = psutil.Process(server.process.pid).children(recursive=True)
         server.process.kill()
@@ -44,7 +44,7 @@ def test_a_killed_server_loses_nothing_and_its_queue_goes_on(tmp_path):
         assert steps == sorted(set(steps)) and steps[0] < 5000 and steps[-1] == reached
         assert ada.finished(ada("POST", "matches", {"models": [model["id"]]}))["state"] == "done"
 
-        job = cy("POST", "models", DRAFT | {"steps": 5000})
+        job = cy("POST", "models", DRAFT | {"steps": 10_000})
         wait_until(lambda: cy("GET", f"jobs/{job['id']}")["state"] == "running")
         for worker in psutil.Process(again.process.pid).children():
             if "parallel.serve" in " ".join(worker.cmdline()):

@@ -50,7 +50,7 @@ def test_td3_learns_to_lap(home):
 
 
 def test_td3_is_raced_and_shown_without_its_code(home):
-    train(home / "runs/td3", *TD3, "--steps", 2000)
+    train(home / "runs/td3", *TD3, "--steps", 1000)
     (home / "my_td3.py").write_text("raise SystemExit('its code ran')")
     (car,) = racecar_json("evaluate", "runs/td3", "--trials", 1, "--resets", 0, cwd=home)["cars"]
     assert car["laps"][0]["progress"] > 0
