@@ -170,7 +170,9 @@ def _from_table(data: bytes, source: str, old_algorithm: str | None) -> Curves:
 def _episodes(data: bytes, source: str) -> Iterator[tuple[float, ...]]:
     try:
         for item in json.loads(decode(data, source))["metrics"]:
-            if item.get("phase", "training") == "training":
+            if (phase := item.get("phase", "training")) not in ("training", "evaluation"):
+                raise InputError(f"{source}: an episode's phase is {phase!r}, not training or evaluation.")
+            if phase == "training":
                 times = float(item["metric_time"]) / 1000, float(item["elapsed_time_in_milliseconds"]) / 1000
                 yield *times, float(item["reward_score"]), float(item["completion_percentage"])
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:

@@ -105,3 +105,9 @@ def test_runs_differ_in_their_options_and_their_reward_files_but_not_their_folde
     differing = differences([settings("a", "1", lr=0.001), settings("b", "2", lr=0.0003, seed=4)])
     assert len(set(differing.pop("reward_sha256"))) == 2
     assert differing == {"lr": ["0.001", "0.0003"], "seed": ["", "4"]}
+
+
+def test_an_episode_of_an_unknown_phase_is_named_and_not_left_out(tmp_path):
+    episodes = {"metrics": [episode(10, 2, 20), episode(20, 4, 40, "Training ")]}
+    with pytest.raises(InputError, match="phase is 'Training '"):
+        read_curves(stored(tmp_path, {"TrainingMetrics.json": episodes}))
