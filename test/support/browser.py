@@ -21,8 +21,7 @@ def browser():
         pytest.skip("chromium is not installed")
     playwright.expect.set_options(timeout=PATIENCE_MS)
     with playwright.sync_playwright() as driver:
-        # Where there is no GPU, Chromium would imitate one, which is slower than drawing without it.
-        chromium = driver.chromium.launch(executable_path=program, args=[*_OFFLINE, "--disable-gpu"])
+        chromium = driver.chromium.launch(executable_path=program, args=_OFFLINE)
         yield chromium
         chromium.close()
 
