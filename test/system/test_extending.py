@@ -47,6 +47,9 @@ def graph(run):
 def test_td3_learns_to_lap(home):
     result = train(home / "runs/lapping", *TD3, "--steps", 12_000)
     assert result["evaluation"]["completed"] >= 0.8 * result["evaluation"]["trials"]
+    (home / "my_td3.py").write_text("raise SystemExit('its code ran')")
+    (car,) = racecar_json("evaluate", "runs/lapping", "--trials", 1, cwd=home)["cars"]
+    assert car["summary"]["completed"] == 1
 
 
 def test_td3_is_raced_and_shown_without_its_code(home):

@@ -132,7 +132,7 @@ def test_every_node_of_a_launch_file_reaches_the_endpoint_that_it_was_given(home
     (video,) = (key.removeprefix("run/mp4/") for key in files if key.startswith("run/mp4/camera-pip"))
     assert files[f"videos/{video}"] == files[f"run/mp4/{video}"]
     (tmp_path / "video.mp4").write_bytes(files[f"videos/{video}"])
-    assert f"{home}/run/mp4/{video}" in result.stdout and frame_count(tmp_path / "video.mp4") > 2
+    assert f"{home}/run/mp4/{video}" in result.stdout and frame_count(tmp_path / "video.mp4") > 10
 
 
 @needs_ros

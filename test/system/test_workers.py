@@ -74,16 +74,15 @@ def test_a_quota_is_split_and_analysis_tools_read_each_workers_part(tmp_path, mo
 
 @pytest.mark.parametrize("sync", [pytest.param("sync", marks=pytest.mark.slow), "async"])
 def test_two_workers_learn_to_lap(tmp_path, sync):
-    result = train(tmp_path, "--workers", 2, "--sync", sync, "--steps", 120_000)
+    result = in_process("train", "--out", tmp_path, "--workers", 2, "--sync", sync, "--steps", 120_000)
     assert result["evaluation"]["mean_progress"] > 75  # an untrained policy reaches about 10
+    assert frame_count(result["video"]) > 100
     lag = progress(tmp_path)["lag"]
     assert lag.max() == 1 if sync == "sync" else 0 < lag.max() <= 4
 
 
 def test_tracks_can_be_dealt_out(tmp_path):
-    tracks = "--split-tracks", "--track", "oval", "--track", "lagoon"
-    result = in_process("train", "--out", tmp_path, "--workers", 2, *tracks, "--steps", 4000)
-    assert frame_count(result["video"]) > 2
+    train(tmp_path, "--workers", 2, "--split-tracks", "--track", "oval", "--track", "lagoon", "--steps", 4000)
     lengths = [set(trace(tmp_path, worker)["track_len"].round(3)) for worker in range(2)]
     assert lengths == [{round(load_track(name).length, 3)} for name in ("oval", "lagoon")]
 
